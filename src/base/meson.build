@@ -1,0 +1,1 @@
+library_sources += files('cursor.c', 'error.c', 'idmap.c')

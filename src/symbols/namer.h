@@ -1,0 +1,29 @@
+/* Names addresses in ELF files on a thread of its own, so that no debug file delays recording. */
+#pragma once
+
+#include "trace/model.h"
+
+struct dw_namer;
+
+/* It reads local files only. */
+struct dw_namer *dw_namer_new(void);
+void dw_namer_free(struct dw_namer *namer);
+
+/*
+ * Introduces a module, just before its first request. `fd` is borrowed until the namer is freed,
+ * and is read with pread only. `path` is where the program saw it, for finding its debug file.
+ * The file may be overwritten later: its names are then the old ones or none, never the new ones.
+ */
+void dw_namer_add_module(struct dw_namer *namer, uint32_t module, int fd, const char *path);
+
+/* Cheap, and never waits. `function_start` stands in the answer if no symbol covers the frame. */
+void dw_namer_request(struct dw_namer *namer, struct dw_frame frame, uint64_t function_start);
+
+/* The location is borrowed for the call. */
+typedef void dw_location_sink(void *context, const struct dw_location *location);
+
+/*
+ * Hands the requests so far to the thread, and passes the answers that are ready to `sink`, on the
+ * caller's thread: one for each request. With `wait`, these are all the answers.
+ */
+void dw_namer_collect(struct dw_namer *namer, bool wait, dw_location_sink *sink, void *context);

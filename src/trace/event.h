@@ -1,0 +1,152 @@
+/*
+ * The event table: every kind of event, with its fields. It drives the file's columns, `dwell
+ * events` and the help. Stored numbers (types, field positions, enum values) never change meaning.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* What `-t` selects, as bits. */
+enum dw_source {
+	DW_SOURCE_SAMPLE = 1 << 0,
+	DW_SOURCE_CONTEXT_SWITCH = 1 << 1,
+};
+
+enum dw_event_type {
+	DW_EVENT_THREAD_START = 0,
+	DW_EVENT_THREAD_RENAME = 1,
+	DW_EVENT_THREAD_USAGE = 2,
+	DW_EVENT_THREAD_EXIT = 3,
+	DW_EVENT_PROCESS_START = 4,
+	DW_EVENT_PROCESS_EXEC = 5,
+	DW_EVENT_PROCESS_EXIT = 6,
+	DW_EVENT_MAPPING = 7,
+	DW_EVENT_LOST = 8,
+	DW_EVENT_SAMPLE = 9,
+	DW_EVENT_TYPE_COUNT
+};
+
+enum dw_event_flag {
+	/* Part of a segment's checkpoint: it repeats what earlier segments said, and is no news. */
+	DW_EVENT_RESTATED = 1 << 0,
+	/* The recorder had to finish the stack from a copy; the kernel finished all others. */
+	DW_EVENT_UNWOUND_LATE = 1 << 1,
+};
+
+#define DW_EVENT_MAX_FIELDS 8
+#define DW_NO_CPU UINT32_MAX
+
+/* What a process runs. All three are strings. */
+struct dw_image_fields {
+	uint64_t label; /* "cc1 big.c" */
+	uint64_t executable;
+	uint64_t args; /* the whole command line, if asked for */
+};
+
+/*
+ * Threads have ids of their own, since pids are reused; a process has the id of its first thread.
+ * A thread's first event is its THREAD_START, followed by PROCESS_START if its process is new. Its
+ * last is THREAD_EXIT, after PROCESS_EXIT if it was the last of its process.
+ *
+ * Strings and stacks are ids of the writer or reader that the event goes to or came from. String 0
+ * is "".
+ */
+struct dw_event {
+	uint64_t time_ns; /* from the start of the recording */
+	uint16_t type;
+	uint16_t flags;
+	uint32_t thread; /* 0 only for LOST */
+	uint32_t cpu;    /* or DW_NO_CPU */
+	uint32_t stack;  /* for kinds that have one */
+	union {
+		uint64_t fields[DW_EVENT_MAX_FIELDS];
+		struct {
+			uint64_t process, pid, tid;
+			uint64_t name;
+			uint64_t creator;    /* a thread, or 0 if it is not recorded */
+			uint64_t existing;   /* it is older than the recording */
+			uint64_t started_ns; /* differs from time_ns only when restated */
+		} thread_start;
+		struct {
+			uint64_t name;
+			uint64_t tid; /* an exec gives its thread the leader's tid */
+		} thread_rename;
+		/* The kernel's count within the recording. USAGE is for threads that outlive it. */
+		struct {
+			uint64_t cpu_ns;
+		} thread_usage, thread_exit;
+		struct {
+			struct dw_image_fields image;
+			uint64_t parent; /* a process, or 0 if it is not recorded */
+			uint64_t started_ns;
+		} process_start;
+		struct dw_image_fields process_exec;
+		struct {
+			uint64_t code;   /* what it passed to exit() */
+			uint64_t signal; /* what killed it, or 0 */
+		} process_exit;
+		/* Executable memory. It supersedes what the process had at those addresses. */
+		struct {
+			uint64_t address, size_bytes, file_offset;
+			uint64_t path;
+		} mapping;
+		/* `count` events of `type` are missing between since_ns and time_ns. */
+		struct {
+			uint64_t type, count, since_ns;
+			uint64_t
+				skipped; /* the kernel did not run the hook; they may not be ours */
+		} lost;
+		struct {
+			uint64_t period_ns; /* the CPU time it stands for */
+		} sample;
+	};
+};
+
+enum dw_field_type {
+	DW_FIELD_NUMBER,
+	DW_FIELD_BOOL,
+	DW_FIELD_ADDRESS,
+	DW_FIELD_TIME, /* from the start of the recording */
+	DW_FIELD_STRING,
+	DW_FIELD_STACK,
+	DW_FIELD_THREAD,
+	DW_FIELD_PROCESS,
+	DW_FIELD_EVENT_TYPE,
+	DW_FIELD_ENUM,
+};
+
+struct dw_field {
+	const char *name; /* NULL after the last */
+	enum dw_field_type type;
+	const char *const *values; /* of an enum; NULL-terminated */
+};
+
+struct dw_event_kind {
+	const char *name;
+	unsigned source; /* 0 if it is always recorded */
+	bool has_stack;
+	struct dw_field fields[DW_EVENT_MAX_FIELDS + 1];
+};
+
+extern const struct dw_event_kind dw_event_kinds[DW_EVENT_TYPE_COUNT];
+
+unsigned dw_event_field_count(enum dw_event_type type);
+
+/* The name of an enum's or event type's value; "unknown" for one from a later version. */
+const char *dw_field_value_name(const struct dw_field *field, uint64_t value);
+
+struct dw_source_kind {
+	const char *name; /* NULL after the last */
+	enum dw_source source;
+	const char *summary;
+};
+
+extern const struct dw_source_kind dw_source_kinds[];
+
+const char *dw_source_name(enum dw_source source);
+
+/* Adds the sources in a list such as "sample,context_switch" or "all" to *sources. */
+struct dw_error *dw_sources_parse(const char *list, unsigned *sources);

@@ -1,0 +1,9 @@
+cmocka = dependency('cmocka')
+
+# One cmocka program each, from test_NAME.c.
+unit_tests = [
+]
+
+foreach name : unit_tests
+  test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [libdwell, cmocka]))
+endforeach
