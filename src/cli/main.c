@@ -1,7 +1,67 @@
-#include <stdio.h>
+/* Finds the subcommand and runs it. */
+#include <string.h>
 
-int main(void)
+#include "base/text.h"
+#include "cli/cli.h"
+
+struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+};
+
+#define COMMAND(name, summary) \
+	&(const struct command) \
+	{ \
+#name, dw_command_##name, summary \
+	}
+
+static const struct command *const commands[] = {
+	NULL,
+};
+
+static void print_help(FILE *stream)
 {
-	puts("dwell " DW_VERSION);
+	fputs("Usage: dwell COMMAND [OPTION...]\n"
+	      "Record a program, and see where its time went.\n\nCommands:\n",
+	      stream);
+	for (const struct command *const *command = commands; *command; command++)
+		fprintf(stream, "  %-11s%s\n", (*command)->name, (*command)->summary);
+	fputs("\nExamples:\n"
+	      "  dwell record -- python3 script.py\n"
+	      "  dwell report\n"
+	      "  dwell export --format svg -o flame.svg\n\n"
+	      "'dwell COMMAND --help' gives a command's options; 'dwell --version' the version.\n",
+	      stream);
+}
+
+static int run_command(int argc, char **argv)
+{
+	size_t index = 0;
+
+	if (dw_cli_report(dw_name_lookup("command", argv[0], commands, &index)))
+		return DW_EXIT_USAGE;
+
+	g_autofree char *title = g_strconcat("dwell ", commands[index]->name, NULL);
+
+	argv[0] = title;
+	return commands[index]->run(argc, argv);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 2) {
+		print_help(stderr);
+		return DW_EXIT_USAGE;
+	}
+	if (!strcmp(argv[1], "help") && argc > 2)
+		return run_command(2, (char *[]){ argv[2], "--help", NULL });
+
+	if (g_strv_contains((const char *[]){ "help", "--help", "-h", "-?", NULL }, argv[1]))
+		print_help(stdout);
+	else if (g_strv_contains((const char *[]){ "version", "--version", "-V", NULL }, argv[1]))
+		puts("dwell " DW_VERSION);
+	else
+		return run_command(argc - 1, argv + 1);
 	return 0;
 }

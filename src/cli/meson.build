@@ -1,1 +1,4 @@
-cli_sources = files('main.c')
+cli_sources = files(
+  'cli.c',
+  'main.c',
+)

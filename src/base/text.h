@@ -1,0 +1,29 @@
+/* Makes names, which are any bytes a profiled program chose, fit to be shown. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+/* A copy in valid UTF-8, with '?' for control characters and those that reorder text. */
+char *dw_text_printable(const char *bytes);
+
+/* The terminal columns that printable text takes. */
+size_t dw_text_width(const char *text);
+
+/*
+ * A copy of printable text that takes at most `width` columns. A function's name first loses its
+ * parameters and template arguments; then any text loses its middle.
+ */
+char *dw_text_shorten(const char *text, size_t width);
+
+/* "unknown KIND 'NAME'", with the closest of the NULL-terminated `known`, or else all of them. */
+struct dw_error *dw_error_unknown_name(const char *kind, const char *name,
+				       const char *const *known);
+
+/*
+ * Finds `name`, in any letter case, in a NULL-terminated array of pointers to structs whose first
+ * member is their name.
+ */
+struct dw_error *dw_name_lookup(const char *kind, const char *name, const void *table,
+				size_t *index);

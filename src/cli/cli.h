@@ -1,0 +1,38 @@
+/* What the subcommands share. */
+#pragma once
+
+#include <argp.h>
+#include <stdio.h>
+
+#include "base/error.h"
+
+#define DW_DEFAULT_RECORDING "profile.dwell"
+
+enum dw_exit_status {
+	DW_EXIT_FAILURE = 1,
+	DW_EXIT_USAGE = 2,
+};
+
+/* A subcommand returns the exit status. Its argv[0] is "dwell NAME", which argp shows. */
+int dw_command_events(int argc, char **argv);
+int dw_command_export(int argc, char **argv);
+int dw_command_info(int argc, char **argv);
+int dw_command_record(int argc, char **argv);
+int dw_command_report(int argc, char **argv);
+int dw_command_symbolize(int argc, char **argv);
+
+/* "dwell: warning: ..." on standard error. Control characters in it are made harmless. */
+__attribute__((format(printf, 1, 2))) void dw_cli_warn(const char *format, ...);
+
+/* Prints and frees `error`, and returns DW_EXIT_FAILURE; returns 0 if it is NULL. */
+int dw_cli_report(struct dw_error *error);
+
+/* argp_parse(), which exits after --help, and with `usage_status` on bad usage. */
+void dw_cli_parse(const struct argp *argp, int argc, char **argv, unsigned argp_flags,
+		  int usage_status, void *input);
+
+/* For an argp parser: if `error` is not NULL, it is bad usage of `option` (which may be NULL). */
+void dw_cli_check_usage(const struct argp_state *state, const char *option, struct dw_error *error);
+
+/* Prints what `dwell report PATH` would. */
+struct dw_error *dw_cli_print_summary(const char *path, FILE *stream);
