@@ -1,0 +1,1 @@
+"""Measures dwell beside other profilers. Run it with scripts/bench."""

@@ -1,0 +1,109 @@
+# shellcheck shell=bash
+# Set-up that the scripts share. Sourcing it moves to the top of the repository.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# Debian keeps bpftool in /usr/sbin, which a plain user's PATH lacks.
+export PATH=$PATH:/usr/sbin:/sbin
+# Keeps root from leaving files in the source tree.
+export PYTHONDONTWRITEBYTECODE=1
+
+# Debian's own: it sees the packaged modules, and is the one that the tests and benchmark profile.
+export PYTHON=/usr/bin/python3
+
+say() {
+	echo "==> $*" >&2
+}
+
+die() {
+	echo "$0: $*" >&2
+	exit 1
+}
+
+# Runs a program as root, through sudo only if we are not root already.
+as_root() {
+	if ((EUID == 0)); then
+		"$@"
+	elif command -v sudo >/dev/null; then
+		sudo "$@"
+	else
+		die "'$*' needs root and sudo is not installed; run this script as root"
+	fi
+}
+
+# Installs those of the named Debian packages that are missing. Name only packages that bring no
+# service with them; recommended packages, which might, are left out.
+need_packages() {
+	command -v apt-get >/dev/null || die "apt-get not found; install the equivalents of: $*"
+	local package missing=()
+	for package; do
+		if [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) != installed* ]]; then
+			missing+=("$package")
+		fi
+	done
+	((${#missing[@]})) || return 0
+
+	say "Installing missing packages: ${missing[*]}"
+	as_root apt-get -qq update >&2
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 \
+		install --no-install-recommends "${missing[@]}" >&2
+}
+
+# need_program PROGRAM PACKAGE, for programs that often come from outside Debian.
+need_program() {
+	"$1" --version >/dev/null 2>&1 || need_packages "$2"
+}
+
+need_build_packages() {
+	need_packages gcc libc6-dev meson ninja-build pkg-config clang llvm bpftool libbpf-dev \
+		libelf-dev libdw-dev libdebuginfod-dev libdeflate-dev libzstd-dev libxxhash-dev \
+		libiberty-dev libglib2.0-dev libjson-c-dev zlib1g-dev liblzma-dev
+}
+
+# The real programs that the tests and the benchmark profile.
+need_workload_packages() {
+	need_packages python3 sqlite3 g++
+	need_program rustc rustc
+	# rustup's launcher finds its compiler through HOME, which sudo changes.
+	PATH=$(rustc --print sysroot)/bin:$PATH
+}
+
+# Unpacks Debian's kernel in build/guest, for the virtual machine. It is never installed.
+need_guest() {
+	need_packages python3 qemu-system-x86 busybox-static cpio
+	[[ ! -d build/guest/kernel ]] || return 0
+
+	say "Downloading Debian's kernel into build/guest"
+	rm -rf build/guest
+	mkdir -p build/guest
+	# Debian withdraws superseded kernels, so an old package list names one that is gone.
+	(cd build/guest && { download_kernel || { as_root apt-get -qq update && download_kernel; }; })
+	dpkg-deb --extract build/guest/*.deb build/guest/unpacking
+	rm build/guest/*.deb
+	mv build/guest/unpacking build/guest/kernel
+}
+
+download_kernel() {
+	local package
+	package=$(apt-cache depends linux-image-cloud-amd64 | grep -om1 'linux-image-[0-9].*') &&
+		apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$package"
+}
+
+# build_in DIRECTORY [MESON OPTION...]
+build_in() {
+	local directory=$1
+	shift
+	if [[ ! -f $directory/build.ninja ]]; then
+		meson setup "$directory" "$@" >&2
+	elif (($#)); then
+		meson configure "$directory" "$@" >&2
+	fi
+	ninja -C "$directory" >&2
+}
+
+# The normal build, with its unit tests and with warnings as errors.
+build_strictly() {
+	need_build_packages
+	need_packages libcmocka-dev
+	build_in build -Dtests=true -Dwerror=true
+}
