@@ -1,1 +1,11 @@
-library_sources += files()
+library_sources += files(
+  'chunk.c',
+  'contents.c',
+  'event.c',
+  'names_codec.c',
+  'reader.c',
+  'segment_decoder.c',
+  'segment_encoder.c',
+  'tables.c',
+  'writer.c',
+)

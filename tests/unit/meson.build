@@ -2,6 +2,7 @@ cmocka = dependency('cmocka')
 
 # One cmocka program each, from test_NAME.c.
 unit_tests = [
+  'trace',
 ]
 
 foreach name : unit_tests

@@ -1,0 +1,32 @@
+#include "base/io.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+bool dw_read_all_at(int fd, void *bytes, size_t size, uint64_t offset)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t count = TEMP_FAILURE_RETRY(
+			pread(fd, (char *)bytes + done, size - done, (off_t)(offset + done)));
+
+		if (count == 0)
+			errno = ENODATA;
+		if (count <= 0)
+			return false;
+		done += (size_t)count;
+	}
+	return true;
+}
+
+bool dw_write_all(int fd, const void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t count =
+			TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + done, size - done));
+
+		if (count < 0)
+			return false;
+		done += (size_t)count;
+	}
+	return true;
+}

@@ -1,0 +1,120 @@
+#include "trace/event.h"
+
+#include <string.h>
+
+#define IMAGE_FIELDS \
+	{ "label", DW_FIELD_STRING }, { "executable", DW_FIELD_STRING }, \
+	{ \
+		"args", DW_FIELD_STRING \
+	}
+
+/* clang-format off */
+const struct dw_event_kind dw_event_kinds[DW_EVENT_TYPE_COUNT] = {
+	[DW_EVENT_THREAD_START] = { "thread_start", .fields = {
+		{ "process", DW_FIELD_PROCESS },
+		{ "pid", DW_FIELD_NUMBER },
+		{ "tid", DW_FIELD_NUMBER },
+		{ "name", DW_FIELD_STRING },
+		{ "creator", DW_FIELD_THREAD },
+		{ "existing", DW_FIELD_BOOL },
+		{ "started_ns", DW_FIELD_TIME },
+	} },
+	[DW_EVENT_THREAD_RENAME] = { "thread_rename", .fields = {
+		{ "name", DW_FIELD_STRING },
+		{ "tid", DW_FIELD_NUMBER },
+	} },
+	[DW_EVENT_THREAD_USAGE] = { "thread_usage", .fields = {
+		{ "cpu_ns", DW_FIELD_NUMBER },
+	} },
+	[DW_EVENT_THREAD_EXIT] = { "thread_exit", .fields = {
+		{ "cpu_ns", DW_FIELD_NUMBER },
+	} },
+	[DW_EVENT_PROCESS_START] = { "process_start", .fields = {
+		IMAGE_FIELDS,
+		{ "parent", DW_FIELD_PROCESS },
+		{ "started_ns", DW_FIELD_TIME },
+	} },
+	[DW_EVENT_PROCESS_EXEC] = { "process_exec", .fields = {
+		IMAGE_FIELDS,
+	} },
+	[DW_EVENT_PROCESS_EXIT] = { "process_exit", .fields = {
+		{ "code", DW_FIELD_NUMBER },
+		{ "signal", DW_FIELD_NUMBER },
+	} },
+	[DW_EVENT_MAPPING] = { "mapping", .fields = {
+		{ "address", DW_FIELD_ADDRESS },
+		{ "size_bytes", DW_FIELD_NUMBER },
+		{ "file_offset", DW_FIELD_NUMBER },
+		{ "path", DW_FIELD_STRING },
+	} },
+	[DW_EVENT_LOST] = { "lost", .fields = {
+		{ "lost_type", DW_FIELD_EVENT_TYPE },
+		{ "count", DW_FIELD_NUMBER },
+		{ "since_ns", DW_FIELD_TIME },
+		{ "skipped", DW_FIELD_BOOL },
+	} },
+	[DW_EVENT_SAMPLE] = { "sample", DW_SOURCE_SAMPLE, .has_stack = true, .fields = {
+		{ "period_ns", DW_FIELD_NUMBER },
+	} },
+};
+/* clang-format on */
+
+const struct dw_source_kind dw_source_kinds[] = {
+	{ "sample", DW_SOURCE_SAMPLE, "what each thread runs, on a timer" },
+	{ 0 },
+};
+
+unsigned dw_event_field_count(enum dw_event_type type)
+{
+	unsigned count = 0;
+
+	while (dw_event_kinds[type].fields[count].name)
+		count++;
+	return count;
+}
+
+const char *dw_field_value_name(const struct dw_field *field, uint64_t value)
+{
+	if (field->type == DW_FIELD_EVENT_TYPE)
+		return value < DW_EVENT_TYPE_COUNT ? dw_event_kinds[value].name : "unknown";
+	return value < g_strv_length((char **)field->values) ? field->values[value] : "unknown";
+}
+
+const char *dw_source_name(enum dw_source source)
+{
+	for (const struct dw_source_kind *kind = dw_source_kinds; kind->name; kind++) {
+		if (kind->source == source)
+			return kind->name;
+	}
+	return "unknown";
+}
+
+static struct dw_error *unknown_source(const char *name)
+{
+	g_autoptr(GString) known = g_string_new(NULL);
+
+	for (const struct dw_source_kind *kind = dw_source_kinds; kind->name; kind++)
+		g_string_append_printf(known, "%s, ", kind->name);
+	return dw_error_new("unknown event type '%s'; choose from %sall", name, known->str);
+}
+
+struct dw_error *dw_sources_parse(const char *list, unsigned *sources)
+{
+	g_auto(GStrv) names = g_strsplit(list, ",", -1);
+
+	if (!names[0])
+		return unknown_source(list);
+	for (char **name = names; *name; name++) {
+		bool all = g_ascii_strcasecmp(g_strstrip(*name), "all") == 0;
+		unsigned named = 0;
+
+		for (const struct dw_source_kind *kind = dw_source_kinds; kind->name; kind++) {
+			if (all || g_ascii_strcasecmp(*name, kind->name) == 0)
+				named |= kind->source;
+		}
+		if (!named)
+			return unknown_source(*name);
+		*sources |= named;
+	}
+	return NULL;
+}

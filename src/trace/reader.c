@@ -1,0 +1,345 @@
+#include "trace/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/cleanup.h"
+#include "trace/contents.h"
+#include "trace/layout.h"
+#include "trace/names_codec.h"
+#include "trace/segment_decoder.h"
+
+/* A damaged file could otherwise have one for every chunk. */
+#define MAX_WARNINGS 32
+
+struct segment {
+	uint32_t number;
+	guint first_chunk, last_chunk; /* other kinds of chunk lie between them too */
+	struct dw_time_range range;
+};
+
+struct dw_trace {
+	int fd;
+	struct dw_trace_info info;
+	struct dw_contents contents;
+	GArray *segments; /* struct segment */
+	struct dw_tables tables;
+	struct dw_locations locations;
+	GPtrArray *warnings;
+};
+
+static double seconds(uint64_t ns)
+{
+	return (double)ns / 1e9;
+}
+
+/* Takes `text`. Reading a segment again repeats its warnings, which are kept once. */
+static void warn(struct dw_trace *trace, char *text)
+{
+	if (trace->warnings->len >= MAX_WARNINGS ||
+	    g_ptr_array_find_with_equal_func(trace->warnings, text, g_str_equal, NULL))
+		g_free(text);
+	else
+		g_ptr_array_add(trace->warnings, text);
+}
+
+static const struct dw_chunk *chunk_at(const struct dw_trace *trace, guint index)
+{
+	return &g_array_index(trace->contents.chunks, struct dw_chunk, index);
+}
+
+static struct dw_error *load_header(struct dw_trace *trace)
+{
+	g_autoptr(dw_payload) payload = NULL;
+
+	if (trace->contents.chunks->len && chunk_at(trace, 0)->header.kind == DW_CHUNK_HEADER)
+		payload = dw_chunk_read(trace->fd, chunk_at(trace, 0));
+	if (!payload)
+		return dw_error_new("its header is damaged or missing; copy or record it again");
+
+	struct dw_cursor *columns = payload->by_id;
+
+	trace->info.header = (struct dw_trace_header){
+		.start_monotonic_ns = dw_cursor_uleb(&columns[DW_HEADER_START_MONOTONIC]),
+		.start_unix_ns = dw_cursor_uleb(&columns[DW_HEADER_START_UNIX]),
+		.sources = (unsigned)dw_cursor_uleb(&columns[DW_HEADER_SOURCES]),
+		.sample_hz = (uint32_t)dw_cursor_uleb(&columns[DW_HEADER_SAMPLE_HZ]),
+		.cpu_count = (uint32_t)dw_cursor_uleb(&columns[DW_HEADER_CPU_COUNT]),
+		.command_pid = (uint32_t)dw_cursor_uleb(&columns[DW_HEADER_COMMAND_PID]),
+		.kernel_release =
+			dw_strings_share(&trace->tables.strings,
+					 dw_cursor_string(&columns[DW_HEADER_KERNEL_RELEASE])),
+	};
+	return NULL;
+}
+
+static void load_names(struct dw_trace *trace)
+{
+	g_autoptr(GPtrArray) strings = g_ptr_array_new();
+	uint32_t sequence = 0;
+
+	for (guint i = 0; i < trace->contents.chunks->len; i++) {
+		const struct dw_chunk *chunk = chunk_at(trace, i);
+
+		if (chunk->header.kind != DW_CHUNK_NAMES)
+			continue;
+
+		g_autoptr(dw_payload) payload = dw_chunk_read(trace->fd, chunk);
+
+		if (!payload || chunk->header.sequence != sequence++ ||
+		    !dw_names_decode(payload, strings, &trace->locations)) {
+			warn(trace, g_strdup_printf("damage at byte %" PRIu64 " took some names; "
+						    "'dwell symbolize' can look them up again",
+						    chunk->offset));
+			return;
+		}
+	}
+}
+
+static void load_note(struct dw_trace *trace, const struct dw_chunk *chunk)
+{
+	g_autoptr(dw_payload) payload = dw_chunk_read(trace->fd, chunk);
+
+	warn(trace, g_strdup(payload ? dw_cursor_string(&payload->by_id[DW_NOTE_TEXT])
+				     : "damage took a note from the recorder"));
+}
+
+static void add_to_segment(struct dw_trace *trace, guint index)
+{
+	const struct dw_chunk_header *header = &chunk_at(trace, index)->header;
+	GArray *segments = trace->segments;
+
+	if (!segments->len ||
+	    g_array_index(segments, struct segment, segments->len - 1).number != header->segment) {
+		struct segment next = { header->segment, index, .range.from_ns = header->from_ns };
+
+		g_array_append_val(segments, next);
+	}
+
+	struct segment *segment = &g_array_index(segments, struct segment, segments->len - 1);
+
+	segment->last_chunk = index;
+	segment->range.to_ns = header->to_ns;
+}
+
+static void survey_chunks(struct dw_trace *trace)
+{
+	struct dw_trace_info *info = &trace->info;
+
+	for (guint i = 0; i < trace->contents.chunks->len; i++) {
+		const struct dw_chunk *chunk = chunk_at(trace, i);
+		uint32_t kind = chunk->header.kind;
+
+		/* Time that runs backwards makes a chunk as good as missing. */
+		if (kind == DW_CHUNK_EVENTS && chunk->header.from_ns < info->duration_ns) {
+			warn(trace, g_strdup_printf("the events from byte %" PRIu64
+						    " on are out of order, and were skipped",
+						    chunk->offset));
+			break;
+		}
+		if (kind == DW_CHUNK_EVENTS)
+			add_to_segment(trace, i);
+		if (kind == DW_CHUNK_EVENTS || kind == DW_CHUNK_END)
+			info->duration_ns = MAX(info->duration_ns, chunk->header.to_ns);
+		if (kind == DW_CHUNK_NOTE)
+			load_note(trace, chunk);
+		info->finished |= kind == DW_CHUNK_END;
+	}
+	info->format_version = DW_FORMAT_VERSION;
+	info->size_bytes = trace->contents.size_bytes;
+	info->segment_count = trace->segments->len;
+
+	if (!info->finished)
+		warn(trace,
+		     g_strdup_printf("the recording is cut off after %.3f s: the recorder "
+				     "was killed or is still running, or the copy is partial",
+				     seconds(info->duration_ns)));
+	if (trace->contents.damaged_bytes)
+		warn(trace, g_strdup_printf("%" PRIu64 " damaged bytes were skipped, the first at "
+					    "byte %" PRIu64,
+					    trace->contents.damaged_bytes,
+					    trace->contents.first_damage_offset));
+}
+
+struct dw_error *dw_trace_open(const char *path, struct dw_trace **out)
+{
+	g_autoptr(dw_trace) trace = g_new0(struct dw_trace, 1);
+
+	trace->segments = g_array_new(FALSE, FALSE, sizeof(struct segment));
+	trace->warnings = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+	dw_tables_init(&trace->tables);
+	dw_locations_init(&trace->locations);
+
+	/* O_NONBLOCK, so that a FIFO is refused rather than waited for. */
+	trace->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	if (trace->fd < 0) {
+		struct dw_error *error = dw_error_os(errno, "cannot open %s", path);
+
+		if (error->os_code == EACCES)
+			return dw_error_hint(error,
+					     "a recording is private to the user who made it");
+		return dw_error_hint(error, "name a recording, or make one with "
+					    "'dwell record -- COMMAND'");
+	}
+
+	struct dw_error *error = dw_contents_find(trace->fd, &trace->contents);
+
+	if (!error)
+		error = load_header(trace);
+	if (error)
+		return dw_error_wrap(error, "cannot read %s", path);
+	survey_chunks(trace);
+	load_names(trace);
+
+	*out = g_steal_pointer(&trace);
+	return NULL;
+}
+
+void dw_trace_close(struct dw_trace *trace)
+{
+	if (!trace)
+		return;
+	dw_fd_drop(&trace->fd);
+	if (trace->contents.chunks)
+		g_array_unref(trace->contents.chunks);
+	g_array_unref(trace->segments);
+	g_ptr_array_unref(trace->warnings);
+	dw_tables_clear(&trace->tables);
+	dw_locations_clear(&trace->locations);
+	g_free(trace);
+}
+
+/* Returns false if the visitor asked to stop. */
+static bool visit_segment(struct dw_trace *trace, const struct segment *segment,
+			  dw_event_visitor *visit, void *context)
+{
+	g_autoptr(dw_segment_decoder) decoder = dw_segment_decoder_new(&trace->tables);
+	uint64_t whole_until_ns = segment->range.from_ns;
+	uint32_t sequence = 0;
+
+	for (guint i = segment->first_chunk; i <= segment->last_chunk; i++) {
+		const struct dw_chunk *chunk = chunk_at(trace, i);
+
+		if (chunk->header.kind != DW_CHUNK_EVENTS)
+			continue;
+
+		g_autoptr(dw_payload) payload = dw_chunk_read(trace->fd, chunk);
+		enum dw_decode_result result = DW_DECODE_DAMAGED;
+
+		if (payload && chunk->header.sequence == sequence++)
+			result =
+				dw_segment_decode(decoder, &chunk->header, payload, visit, context);
+		if (result == DW_DECODE_DAMAGED)
+			warn(trace, g_strdup_printf("damage near byte %" PRIu64
+						    " took the events from %.3f s to %.3f s",
+						    chunk->offset, seconds(whole_until_ns),
+						    seconds(segment->range.to_ns)));
+		if (result != DW_DECODE_DONE)
+			return result != DW_DECODE_STOPPED;
+		whole_until_ns = chunk->header.to_ns;
+	}
+	return true;
+}
+
+struct dw_error *dw_trace_read(struct dw_trace *trace, uint64_t from_ns, uint64_t to_ns,
+			       dw_event_visitor *visit, void *context)
+{
+	for (guint i = 0; i < trace->segments->len; i++) {
+		const struct segment *segment = &g_array_index(trace->segments, struct segment, i);
+
+		if (segment->range.to_ns >= from_ns && segment->range.from_ns <= to_ns &&
+		    !visit_segment(trace, segment, visit, context))
+			break;
+	}
+	return NULL;
+}
+
+struct dw_error *dw_trace_read_segment(struct dw_trace *trace, uint32_t segment,
+				       dw_event_visitor *visit, void *context)
+{
+	visit_segment(trace, &g_array_index(trace->segments, struct segment, segment), visit,
+		      context);
+	return NULL;
+}
+
+struct dw_time_range dw_trace_segment_range(const struct dw_trace *trace, uint32_t segment)
+{
+	return g_array_index(trace->segments, struct segment, segment).range;
+}
+
+const struct dw_trace_info *dw_trace_info(const struct dw_trace *trace)
+{
+	return &trace->info;
+}
+
+const char *const *dw_trace_warnings(const struct dw_trace *trace)
+{
+	return (const char *const *)trace->warnings->pdata;
+}
+
+const char *dw_trace_string(const struct dw_trace *trace, uint64_t string)
+{
+	return dw_strings_get(&trace->tables.strings, string);
+}
+
+uint32_t dw_trace_stack_count(const struct dw_trace *trace)
+{
+	return trace->tables.stacks->len;
+}
+
+struct dw_stack dw_trace_stack(const struct dw_trace *trace, uint32_t stack)
+{
+	return g_array_index(trace->tables.stacks, struct dw_stack, stack);
+}
+
+uint32_t dw_trace_frame_count(const struct dw_trace *trace)
+{
+	return trace->tables.frames->len;
+}
+
+struct dw_frame dw_trace_frame(const struct dw_trace *trace, uint32_t frame)
+{
+	return g_array_index(trace->tables.frames, struct dw_frame, frame);
+}
+
+const struct dw_module *dw_trace_module(const struct dw_trace *trace, uint32_t module)
+{
+	return g_hash_table_lookup(trace->tables.modules, GUINT_TO_POINTER(module));
+}
+
+const struct dw_location *dw_trace_location(const struct dw_trace *trace, struct dw_frame frame)
+{
+	return dw_locations_get(&trace->locations, frame);
+}
+
+void dw_trace_set_location(struct dw_trace *trace, const struct dw_location *location)
+{
+	dw_locations_set(&trace->locations, location);
+}
+
+struct dw_error *dw_trace_write_copy(struct dw_trace *trace, int fd)
+{
+	struct dw_names_encoder names = { 0 };
+	struct dw_chunk_writer file;
+
+	/* The copy would look whole. */
+	if (trace->contents.damaged_bytes)
+		return dw_error_new("the recording is damaged, so it is left as it is");
+
+	dw_chunk_writer_init(&file, fd);
+	for (guint i = 0; i < trace->contents.chunks->len; i++) {
+		if (chunk_at(trace, i)->header.kind != DW_CHUNK_NAMES)
+			dw_chunk_copy(&file, trace->fd, chunk_at(trace, i));
+		/* Right after the header, where a later cut cannot take them. */
+		if (i == 0)
+			dw_names_write(&names, &trace->locations, &file);
+	}
+	dw_chunk_write_index(&file);
+
+	struct dw_error *error = dw_chunk_writer_error(&file);
+
+	dw_chunk_writer_clear(&file);
+	dw_idmap_clear(&names.string_numbers);
+	return error;
+}

@@ -1,0 +1,34 @@
+/* Turns the events of one segment, and what they refer to, into the columns of EVENTS chunks. */
+#pragma once
+
+#include "trace/layout.h"
+#include "trace/tables.h"
+
+struct dw_segment_encoder {
+	struct dw_strings strings;
+	struct dw_idmap module_numbers, frame_ids, stack_ids;
+	uint64_t event_count;
+
+	/* The chunk in the making. */
+	struct dw_chunk_header header;
+	struct dw_columns columns;
+	uint64_t previous[DW_EVENT_COLUMN_COUNT];
+	uint32_t chunk_event_count;
+};
+
+struct dw_segment_encoder *dw_segment_encoder_new(uint32_t segment, uint64_t from_ns);
+void dw_segment_encoder_free(struct dw_segment_encoder *encoder);
+
+uint32_t dw_segment_encode_string(struct dw_segment_encoder *encoder, const char *text);
+
+/* `module` is the frame's. See dw_writer_push_frame(). */
+uint32_t dw_segment_encode_frame(struct dw_segment_encoder *encoder, uint32_t caller,
+				 const struct dw_module *module, uint64_t offset, bool *is_new);
+
+void dw_segment_encode_event(struct dw_segment_encoder *encoder, const struct dw_event *event);
+
+bool dw_segment_chunk_is_full(struct dw_segment_encoder *encoder);
+
+/* Writes the chunk, which covers the time up to `now_ns`, and begins the next. */
+void dw_segment_write_chunk(struct dw_segment_encoder *encoder, uint64_t now_ns,
+			    struct dw_chunk_writer *out);

@@ -1,0 +1,160 @@
+#include "trace/writer.h"
+
+#include "trace/names_codec.h"
+#include "trace/segment_encoder.h"
+
+/* A segment bounds the writer's memory, the cost of a time range, and what damage can take. */
+#define SEGMENT_EVENTS (1U << 20)
+#define SEGMENT_STACKS (1U << 21)
+#define SEGMENT_NS (120 * 1000000000ULL)
+
+struct dw_writer {
+	struct dw_chunk_writer file;
+	struct dw_segment_encoder *segment;
+	uint64_t segment_start_ns;
+
+	GArray *modules; /* struct dw_module, by id less one */
+	struct dw_locations unwritten;
+	struct dw_names_encoder names;
+};
+
+static void write_header(struct dw_writer *writer, const struct dw_trace_header *header)
+{
+	struct dw_columns columns = { 0 };
+
+	dw_column_put(&columns, DW_HEADER_START_MONOTONIC, header->start_monotonic_ns);
+	dw_column_put(&columns, DW_HEADER_START_UNIX, header->start_unix_ns);
+	dw_column_put(&columns, DW_HEADER_SOURCES, header->sources);
+	dw_column_put(&columns, DW_HEADER_SAMPLE_HZ, header->sample_hz);
+	dw_column_put(&columns, DW_HEADER_CPU_COUNT, header->cpu_count);
+	dw_column_put(&columns, DW_HEADER_COMMAND_PID, header->command_pid);
+	if (header->kernel_release)
+		dw_column_put_string(&columns, DW_HEADER_KERNEL_RELEASE, header->kernel_release);
+	dw_chunk_write(&writer->file, (struct dw_chunk_header){ .kind = DW_CHUNK_HEADER },
+		       &columns);
+	dw_columns_clear(&columns);
+}
+
+struct dw_error *dw_writer_open(int fd, const struct dw_trace_header *header,
+				struct dw_writer **out)
+{
+	g_autoptr(dw_writer) writer = g_new0(struct dw_writer, 1);
+
+	dw_chunk_writer_init(&writer->file, fd);
+	writer->segment = dw_segment_encoder_new(0, 0);
+	writer->modules = g_array_new(FALSE, FALSE, sizeof(struct dw_module));
+	dw_locations_init(&writer->unwritten);
+	write_header(writer, header);
+	DW_TRY(dw_chunk_writer_error(&writer->file));
+
+	*out = g_steal_pointer(&writer);
+	return NULL;
+}
+
+void dw_writer_free(struct dw_writer *writer)
+{
+	if (!writer)
+		return;
+	dw_chunk_writer_clear(&writer->file);
+	dw_segment_encoder_free(writer->segment);
+	g_array_unref(writer->modules);
+	dw_locations_clear(&writer->unwritten);
+	dw_idmap_clear(&writer->names.string_numbers);
+	g_free(writer);
+}
+
+uint32_t dw_writer_add_module(struct dw_writer *writer, const struct dw_module *module)
+{
+	struct dw_strings *strings = &writer->unwritten.strings;
+	struct dw_module copy = {
+		.id = writer->modules->len + 1,
+		.kind = module->kind,
+		.path = dw_strings_share(strings, module->path),
+		.build_id = module->build_id ? dw_strings_share(strings, module->build_id) : "",
+	};
+
+	g_array_append_val(writer->modules, copy);
+	return copy.id;
+}
+
+uint32_t dw_writer_string(struct dw_writer *writer, const char *text)
+{
+	return dw_segment_encode_string(writer->segment, text);
+}
+
+uint32_t dw_writer_push_frame(struct dw_writer *writer, uint32_t caller, struct dw_frame frame,
+			      bool *is_new)
+{
+	const struct dw_module *module =
+		&g_array_index(writer->modules, struct dw_module, frame.module - 1);
+
+	return dw_segment_encode_frame(writer->segment, caller, module, frame.offset, is_new);
+}
+
+void dw_writer_add_event(struct dw_writer *writer, const struct dw_event *event)
+{
+	dw_segment_encode_event(writer->segment, event);
+	if (dw_segment_chunk_is_full(writer->segment))
+		dw_segment_write_chunk(writer->segment, 0, &writer->file);
+}
+
+void dw_writer_add_location(struct dw_writer *writer, const struct dw_location *location)
+{
+	dw_locations_set(&writer->unwritten, location);
+}
+
+void dw_writer_add_note(struct dw_writer *writer, const char *text)
+{
+	struct dw_columns columns = { 0 };
+
+	dw_column_put_string(&columns, DW_NOTE_TEXT, text);
+	dw_chunk_write(&writer->file, (struct dw_chunk_header){ .kind = DW_CHUNK_NOTE }, &columns);
+	dw_columns_clear(&columns);
+}
+
+bool dw_writer_segment_is_full(const struct dw_writer *writer)
+{
+	const struct dw_segment_encoder *segment = writer->segment;
+
+	return segment->event_count >= SEGMENT_EVENTS ||
+	       segment->stack_ids.count >= SEGMENT_STACKS ||
+	       segment->header.to_ns - writer->segment_start_ns >= SEGMENT_NS;
+}
+
+void dw_writer_begin_segment(struct dw_writer *writer)
+{
+	struct dw_segment_encoder *full = writer->segment;
+
+	dw_segment_write_chunk(full, 0, &writer->file);
+	writer->segment_start_ns = full->header.to_ns;
+	writer->segment = dw_segment_encoder_new(full->header.segment + 1, full->header.to_ns);
+	dw_segment_encoder_free(full);
+}
+
+struct dw_error *dw_writer_flush(struct dw_writer *writer, uint64_t now_ns)
+{
+	/* Names first, so that a cut between the two leaves no event without the names we had. */
+	dw_names_write(&writer->names, &writer->unwritten, &writer->file);
+	dw_locations_empty(&writer->unwritten);
+	dw_segment_write_chunk(writer->segment, now_ns, &writer->file);
+	return dw_chunk_writer_error(&writer->file);
+}
+
+struct dw_error *dw_writer_finish(struct dw_writer *writer, uint64_t end_ns)
+{
+	struct dw_columns nothing = { 0 };
+
+	DW_TRY(dw_writer_flush(writer, end_ns));
+
+	struct dw_chunk_header end = { .kind = DW_CHUNK_END,
+				       .to_ns = writer->segment->header.to_ns };
+
+	dw_chunk_write(&writer->file, end, &nothing);
+	dw_chunk_write_index(&writer->file);
+	return dw_chunk_writer_error(&writer->file);
+}
+
+uint64_t dw_writer_size_bytes(const struct dw_writer *writer)
+{
+	return writer->file.offset;
+}
