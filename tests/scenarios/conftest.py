@@ -19,7 +19,7 @@ COMPILERS = {
     ".c": ["gcc", "-std=gnu17", "-D_GNU_SOURCE"],
     ".cc": ["g++"],
 }
-# As distributions build. Tail calls stay calls, so that the expected stacks can be read off the source.
+# As distributions build, but tail calls stay calls, so that stacks can be read off the source.
 C_FLAGS = ["-O2", "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", "-pthread"]
 
 
@@ -54,7 +54,7 @@ def sanitizer_logs(scratch):
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item):
-    """Fails a test on any sanitizer report: record's exit status is its command's, so cannot tell."""
+    """Fails a test on any sanitizer report, which record's exit status need not show."""
     report = (yield).get_result()
     logs = (item.funcargs or {}).get("sanitizer_logs")
     for log in list(logs.iterdir()) if logs and logs.exists() else ():
@@ -111,6 +111,24 @@ def start():
     yield start_process
     for process in processes:
         harness.stop(process)
+
+
+@pytest.fixture
+def start_ready(start):
+    """Like start, and waits for the first line that the program prints."""
+
+    def start_and_wait(*command, **options):
+        process = start(*command, **options)
+        assert process.stdout.readline(), process.stderr.read()
+        return process
+
+    return start_and_wait
+
+
+@pytest.fixture
+def spinner(build, start_ready):
+    """A running process to attach to, busy in heavy() and light()."""
+    return start_ready(build("spin.c"), harness.FOREVER_MS)
 
 
 @pytest.fixture(scope="session")

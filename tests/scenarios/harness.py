@@ -17,6 +17,10 @@ PYTHON = "/usr/bin/python3"
 
 # Only a hang reaches this, however loaded the machine.
 TIMEOUT_S = 120
+# How long a program spins that the test itself will end.
+FOREVER_MS = 1000 * TIMEOUT_S
+
+SHARED = ("-shared", "-fPIC")
 
 
 def wait_until(condition, what):
@@ -61,6 +65,11 @@ def run(*command, status=0, input=None, **options):
     if input is not None:
         options["stdin"] = subprocess.PIPE
     return finish(spawn(command, **options), status, input)
+
+
+def with_private_mounts(setup):
+    """A prefix that runs a command after these shell commands, in a mount namespace of its own."""
+    return ("unshare", "--mount", "sh", "-ec", f'{setup}; exec "$@"', "sh")
 
 
 @dataclass(frozen=True)
@@ -150,9 +159,13 @@ class Dwell:
     def run(self, *arguments, **options):
         return run(self.path, *arguments, **options)
 
-    def record(self, *command, options=(), output="profile.dwell", **run_options):
+    def record(self, *command, options=(), output="profile.dwell", prefix=(), **run_options):
         """Records samples only, unless the options add other types."""
         target = ("--", *command) if command else ()
         arguments = ("record", "--only", "sample", "-o", output, *options, *target)
-        result = self.run(*arguments, **run_options)
+        result = run(*prefix, self.path, *arguments, **run_options)
         return Recording(Path(output).resolve(), result.stdout, result.stderr)
+
+    def attach(self, *pids, **run_options):
+        """Records running processes for a second."""
+        return self.record(options=("-p", ",".join(map(str, pids)), "-d", "1s"), **run_options)

@@ -1,0 +1,17 @@
+/* Calls an empty function of library.c through the PLT, over and over. */
+#include "spin.h"
+
+void nothing(void);
+
+FRAME static void call_often(void)
+{
+	FOR_CPU_MS (600)
+		for (int i = 0; i < 100000; i++)
+			nothing();
+}
+
+int main(void)
+{
+	call_often();
+	return 0;
+}
