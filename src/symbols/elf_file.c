@@ -1,0 +1,166 @@
+#include "symbols/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+
+#define MAX_BUILD_ID_BYTES 128
+
+char *dw_build_id_format(const uint8_t *bytes, size_t size)
+{
+	GString *text = g_string_new("");
+
+	for (size_t i = 0; i < MIN(size, MAX_BUILD_ID_BYTES); i++)
+		g_string_append_printf(text, "%02x", bytes[i]);
+	return g_string_free(text, false);
+}
+
+struct dw_elf *dw_elf_borrow(int fd, const char *path, const struct stat *status)
+{
+	g_autoptr(dw_elf) file = g_new0(struct dw_elf, 1);
+
+	file->fd = fd;
+	file->path = g_strdup(path);
+	file->status = *status;
+	if (!S_ISREG(status->st_mode) || elf_version(EV_CURRENT) == EV_NONE)
+		return NULL;
+	file->elf = elf_begin(fd, ELF_C_READ, NULL);
+	if (!gelf_getehdr(file->elf, &file->header) || file->header.e_ident[EI_DATA] != ELFDATA2LSB)
+		return NULL;
+
+	const void *build_id = NULL;
+	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &build_id);
+
+	file->build_id = dw_build_id_format(build_id, (size_t)MAX(size, 0));
+	return g_steal_pointer(&file);
+}
+
+struct dw_elf *dw_elf_adopt(int fd, const char *path)
+{
+	dw_autofd int owned = fd;
+	struct stat status;
+	struct dw_elf *file = fstat(fd, &status) == 0 ? dw_elf_borrow(fd, path, &status) : NULL;
+
+	if (file) {
+		file->fd = g_steal_fd(&owned);
+		file->owns_fd = true;
+	}
+	return file;
+}
+
+/* Merely opening a device can act on it, and a FIFO blocks: look first, then open what we saw. */
+struct dw_elf *dw_elf_open(const char *path)
+{
+	dw_autofd int place = open(path, O_PATH | O_CLOEXEC);
+	struct stat status;
+
+	if (place < 0 || fstat(place, &status) != 0 || !S_ISREG(status.st_mode) ||
+	    status.st_size < EI_NIDENT)
+		return NULL;
+
+	g_autofree char *same_file = g_strdup_printf("/proc/self/fd/%d", place);
+	int fd = open(same_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	return fd < 0 ? NULL : dw_elf_adopt(fd, path);
+}
+
+void dw_elf_close(struct dw_elf *file)
+{
+	if (!file)
+		return;
+	elf_end(file->elf);
+	if (file->owns_fd)
+		close(file->fd);
+	g_free(file->build_id);
+	g_free(file->path);
+	g_free(file);
+}
+
+/* Not the change time, which also moves when the file is merely unlinked or renamed. */
+bool dw_elf_is_unchanged(const struct dw_elf *file)
+{
+	struct stat now;
+
+	return fstat(file->fd, &now) == 0 && now.st_size == file->status.st_size &&
+	       now.st_mtim.tv_sec == file->status.st_mtim.tv_sec &&
+	       now.st_mtim.tv_nsec == file->status.st_mtim.tv_nsec;
+}
+
+bool dw_elf_next_section(const struct dw_elf *file, struct dw_section *section)
+{
+	size_t names;
+
+	section->handle = elf_nextscn(file->elf, section->handle);
+	if (!section->handle || !gelf_getshdr(section->handle, &section->header) ||
+	    elf_getshdrstrndx(file->elf, &names) != 0)
+		return false;
+
+	const char *name = elf_strptr(file->elf, names, section->header.sh_name);
+
+	section->name = name ? name : "";
+	return true;
+}
+
+static bool has_contents(const struct dw_elf *file, const GElf_Shdr *header)
+{
+	uint64_t file_size = (uint64_t)file->status.st_size;
+
+	return header->sh_type != SHT_NOBITS && header->sh_size && header->sh_size <= file_size &&
+	       header->sh_offset <= file_size - header->sh_size;
+}
+
+bool dw_elf_find_section(const struct dw_elf *file, const char *name, struct dw_section *out)
+{
+	for (*out = (struct dw_section){ 0 }; dw_elf_next_section(file, out);) {
+		if (strcmp(out->name, name) == 0 && has_contents(file, &out->header))
+			return true;
+	}
+	return false;
+}
+
+bool dw_elf_has_section(const struct dw_elf *file, const char *name)
+{
+	struct dw_section section;
+
+	return dw_elf_find_section(file, name, &section);
+}
+
+Elf_Data *dw_elf_section_data(const struct dw_elf *file, size_t index)
+{
+	/* A sparse file can claim any size at no cost to its owner. */
+	const uint64_t max_bytes = 1 << 30;
+	Elf_Scn *handle = elf_getscn(file->elf, index);
+	GElf_Shdr header;
+
+	if (!gelf_getshdr(handle, &header) || !has_contents(file, &header) ||
+	    header.sh_size > max_bytes)
+		return NULL;
+
+	Elf_Data *data = elf_getdata(handle, NULL);
+
+	return data && data->d_buf && data->d_size ? data : NULL;
+}
+
+Elf_Data *dw_elf_named_data(const struct dw_elf *file, const char *name)
+{
+	struct dw_section section;
+
+	if (!dw_elf_find_section(file, name, &section))
+		return NULL;
+	return dw_elf_section_data(file, elf_ndxscn(section.handle));
+}
+
+bool dw_elf_read(const struct dw_elf *file, void *buffer, size_t size, uint64_t offset)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t count = TEMP_FAILURE_RETRY(pread(file->fd, (char *)buffer + done,
+							 size - done, (off_t)(offset + done)));
+
+		if (count <= 0)
+			return false;
+		done += (size_t)count;
+	}
+	return true;
+}

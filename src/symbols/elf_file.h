@@ -1,0 +1,54 @@
+/*
+ * An ELF file that someone else may truncate or overwrite at any moment. It is never mapped, so
+ * that costs a failed read at worst; callers ask dw_elf_is_unchanged() after they have read.
+ */
+#pragma once
+
+#include <gelf.h>
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+
+struct dw_elf {
+	int fd;
+	bool owns_fd;
+	char *path;
+	char *build_id; /* in hexadecimal, or "" */
+	struct stat status;
+	Elf *elf;
+	GElf_Ehdr header;
+};
+
+/* These return NULL for anything but a regular file that holds little-endian ELF. */
+struct dw_elf *dw_elf_open(const char *path);
+/* `status` is what `fd` had when it was known to be the right file. */
+struct dw_elf *dw_elf_borrow(int fd, const char *path, const struct stat *status);
+/* Takes `fd`, even when it fails. */
+struct dw_elf *dw_elf_adopt(int fd, const char *path);
+void dw_elf_close(struct dw_elf *file);
+
+typedef struct dw_elf dw_elf;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(dw_elf, dw_elf_close)
+
+bool dw_elf_is_unchanged(const struct dw_elf *file);
+
+struct dw_section {
+	Elf_Scn *handle;
+	GElf_Shdr header;
+	const char *name;
+};
+
+/* Steps through the sections, from a zeroed `section`. */
+bool dw_elf_next_section(const struct dw_elf *file, struct dw_section *section);
+
+/* Only finds a section whose contents are in the file. */
+bool dw_elf_find_section(const struct dw_elf *file, const char *name, struct dw_section *out);
+bool dw_elf_has_section(const struct dw_elf *file, const char *name);
+
+/* The contents as they are stored, borrowed from `file`; NULL if they are absent or empty. */
+Elf_Data *dw_elf_section_data(const struct dw_elf *file, size_t index);
+Elf_Data *dw_elf_named_data(const struct dw_elf *file, const char *name);
+
+bool dw_elf_read(const struct dw_elf *file, void *buffer, size_t size, uint64_t offset);
+
+char *dw_build_id_format(const uint8_t *bytes, size_t size);

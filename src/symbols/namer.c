@@ -1,0 +1,202 @@
+#include "symbols/namer.h"
+
+#include <signal.h>
+
+#include "symbols/binary.h"
+
+/* Small enough that a new module's symbols are read soon, before its file can be overwritten. */
+#define BATCH_REQUESTS 256
+
+struct module {
+	int fd;
+	char *path;
+	struct stat status;
+	struct dw_binary *binary; /* the thread's alone; NULL if the file is not usable */
+};
+
+struct request {
+	struct module *module;
+	struct dw_location location;
+};
+
+/* Loads a module or answers requests; with neither, it stops the thread. */
+struct job {
+	struct module *load;
+	GArray *requests;
+	GArray *names; /* those of all the requests, in order */
+};
+
+struct dw_namer {
+	GHashTable *modules; /* by id */
+	struct job *batch;   /* not yet handed over */
+	size_t unanswered_batches;
+	GAsyncQueue *jobs, *answers;
+	GThread *thread;
+};
+
+static void module_free(void *data)
+{
+	struct module *module = data;
+
+	dw_binary_free(module->binary);
+	g_free(module->path);
+	g_free(module);
+}
+
+static void job_free(void *data)
+{
+	struct job *job = data;
+
+	if (job && job->requests) {
+		g_array_unref(job->requests);
+		g_array_unref(job->names);
+	}
+	g_free(job);
+}
+
+static void load_module(struct module *module)
+{
+	struct dw_elf *file = dw_elf_borrow(module->fd, module->path, &module->status);
+
+	if (file)
+		module->binary = dw_binary_new(file);
+}
+
+static void answer_requests(struct job *job)
+{
+	for (unsigned i = 0; i < job->requests->len; i++) {
+		struct request *request = &g_array_index(job->requests, struct request, i);
+
+		if (request->module && request->module->binary)
+			dw_binary_locate(request->module->binary, &request->location, job->names);
+	}
+}
+
+static void *run_jobs(void *context)
+{
+	struct dw_namer *namer = context;
+
+	for (;;) {
+		struct job *job = g_async_queue_pop(namer->jobs);
+		struct module *module = job->load;
+
+		if (job->requests) {
+			answer_requests(job);
+			g_async_queue_push(namer->answers, job);
+			continue;
+		}
+		job_free(job);
+		if (!module)
+			return NULL;
+		load_module(module);
+	}
+}
+
+/* The thread blocks every signal, so that none meant for the caller's signalfd is lost to it. */
+static void start_thread(struct dw_namer *namer)
+{
+	sigset_t all, before;
+
+	if (namer->thread)
+		return;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	namer->thread = g_thread_new("dwell-names", run_jobs, namer);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+struct dw_namer *dw_namer_new(void)
+{
+	struct dw_namer *namer = g_new0(struct dw_namer, 1);
+
+	namer->modules = g_hash_table_new_full(NULL, NULL, NULL, module_free);
+	namer->jobs = g_async_queue_new_full(job_free);
+	namer->answers = g_async_queue_new_full(job_free);
+	return namer;
+}
+
+void dw_namer_free(struct dw_namer *namer)
+{
+	if (!namer)
+		return;
+	if (namer->thread) {
+		g_async_queue_push_front(namer->jobs, g_new0(struct job, 1));
+		g_thread_join(namer->thread);
+	}
+	job_free(namer->batch);
+	g_async_queue_unref(namer->jobs);
+	g_async_queue_unref(namer->answers);
+	g_hash_table_unref(namer->modules);
+	g_free(namer);
+}
+
+void dw_namer_add_module(struct dw_namer *namer, uint32_t module, int fd, const char *path)
+{
+	struct stat status;
+
+	if (g_hash_table_contains(namer->modules, GUINT_TO_POINTER(module)) ||
+	    fstat(fd, &status) != 0)
+		return;
+
+	struct job *job = g_new0(struct job, 1);
+
+	job->load = g_new(struct module, 1);
+	*job->load = (struct module){ .fd = fd, .path = g_strdup(path), .status = status };
+	g_hash_table_insert(namer->modules, GUINT_TO_POINTER(module), job->load);
+	start_thread(namer);
+	g_async_queue_push_front(namer->jobs, job);
+}
+
+static void hand_over_batch(struct dw_namer *namer)
+{
+	if (!namer->batch)
+		return;
+	start_thread(namer);
+	g_async_queue_push(namer->jobs, g_steal_pointer(&namer->batch));
+	namer->unanswered_batches++;
+}
+
+void dw_namer_request(struct dw_namer *namer, struct dw_frame frame, uint64_t function_start)
+{
+	struct request request = {
+		.module = g_hash_table_lookup(namer->modules, GUINT_TO_POINTER(frame.module)),
+		.location = { .frame = frame, .function_start = function_start },
+	};
+
+	if (!namer->batch) {
+		namer->batch = g_new0(struct job, 1);
+		namer->batch->requests = g_array_new(false, false, sizeof(struct request));
+		namer->batch->names = g_array_new(false, false, sizeof(struct dw_name));
+	}
+	g_array_append_val(namer->batch->requests, request);
+	if (namer->batch->requests->len == BATCH_REQUESTS)
+		hand_over_batch(namer);
+}
+
+static void deliver(const struct job *job, dw_location_sink *sink, void *context)
+{
+	for (unsigned i = 0, name = 0; i < job->requests->len; i++) {
+		struct dw_location location =
+			g_array_index(job->requests, struct request, i).location;
+
+		if (location.name_count)
+			location.names = &g_array_index(job->names, struct dw_name, name);
+		name += location.name_count;
+		sink(context, &location);
+	}
+}
+
+void dw_namer_collect(struct dw_namer *namer, bool wait, dw_location_sink *sink, void *context)
+{
+	hand_over_batch(namer);
+	while (namer->unanswered_batches) {
+		struct job *job = wait ? g_async_queue_pop(namer->answers)
+				       : g_async_queue_try_pop(namer->answers);
+
+		if (!job)
+			return;
+		namer->unanswered_batches--;
+		deliver(job, sink, context);
+		job_free(job);
+	}
+}
