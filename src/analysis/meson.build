@@ -1,1 +1,21 @@
-library_sources += files()
+library_sources += files(
+  'cpu_time.c',
+  'filter.c',
+  'functions.c',
+  'inventory.c',
+  'measure.c',
+  'measure_cpu.c',
+  'profile.c',
+  'scan.c',
+  'summary_cpu.c',
+  'summary_tasks.c',
+  'table.c',
+  'tasks.c',
+  'tree.c',
+  'view.c',
+  'view_callers.c',
+  'view_functions.c',
+  'view_processes.c',
+  'view_summary.c',
+  'view_tree.c',
+)

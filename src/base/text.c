@@ -85,8 +85,10 @@ static char *collapse_brackets(const char *name, unsigned keep)
 }
 
 /* The end of a name says more than its start, so it keeps the larger part. */
-static char *cut_middle(const char *text, size_t width)
+char *dw_text_cut(const char *text, size_t width)
 {
+	if (dw_text_width(text) <= width)
+		return g_strdup(text);
 	if (width <= strlen(ELLIPSIS))
 		return g_strnfill(width, '.');
 
@@ -118,8 +120,7 @@ char *dw_text_shorten(const char *text, size_t width)
 			g_free(collapsed);
 		}
 	}
-	return dw_text_width(shortest) > width ? cut_middle(shortest, width)
-					       : g_steal_pointer(&shortest);
+	return dw_text_cut(shortest, width);
 }
 
 static size_t edit_distance(const char *a, const char *b)

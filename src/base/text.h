@@ -11,10 +11,10 @@ char *dw_text_printable(const char *bytes);
 /* The terminal columns that printable text takes. */
 size_t dw_text_width(const char *text);
 
-/*
- * A copy of printable text that takes at most `width` columns. A function's name first loses its
- * parameters and template arguments; then any text loses its middle.
- */
+/* A copy of printable text that takes at most `width` columns, by losing its middle. */
+char *dw_text_cut(const char *text, size_t width);
+
+/* The same for a function's name, which first loses its parameters and template arguments. */
 char *dw_text_shorten(const char *text, size_t width);
 
 /* "unknown KIND 'NAME'", with the closest of the NULL-terminated `known`, or else all of them. */

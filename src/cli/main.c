@@ -17,6 +17,10 @@ struct command {
 	}
 
 static const struct command *const commands[] = {
+	COMMAND(report, "show where the time went"),
+	COMMAND(info, "show what a recording holds, and what was lost"),
+	COMMAND(events, "print every event, as JSON Lines"),
+	COMMAND(export, "write a flame graph or folded stacks"),
 	NULL,
 };
 

@@ -1,0 +1,24 @@
+/* A measure turns events into weights on stacks. Each is a definition and a row in dw_measures. */
+#pragma once
+
+#include "analysis/scan.h"
+#include "analysis/table.h"
+
+struct dw_profile;
+
+struct dw_measure {
+	const char *name;
+	const char *summary; /* "CPU time" */
+	enum dw_cell_type unit;
+	unsigned sources; /* that must have been recorded */
+	/* Adds the observers that call dw_profile_add(). What it returns is passed to finish(). */
+	void *(*watch)(struct dw_scan *scan, struct dw_profile *profile);
+	/* Optional: adds what was still open when the pass ended. */
+	void (*finish)(void *state);
+};
+
+/* NULL-terminated; the first is the default. */
+extern const struct dw_measure *const dw_measures[];
+
+extern const struct dw_measure dw_measure_cpu;
+extern const struct dw_measure dw_measure_samples;

@@ -1,0 +1,144 @@
+#include "analysis/profile.h"
+
+#include "analysis/slots.h"
+
+struct weight {
+	uint32_t thread_name, stack;
+	uint64_t amount;
+};
+
+static void free_profile(void *state)
+{
+	struct dw_profile *profile = state;
+
+	dw_functions_free(profile->functions);
+	g_array_unref(profile->weights);
+	dw_idmap_clear(&profile->weight_ids);
+	g_free(profile);
+}
+
+struct dw_profile *dw_profile_watch(struct dw_scan *scan, const struct dw_measure *measure)
+{
+	struct dw_profile *profile = g_new(struct dw_profile, 1);
+
+	*profile = (struct dw_profile){
+		.measure = measure,
+		.scan = scan,
+		.functions = dw_functions_new(scan->trace),
+		.weights = DW_SLOTS_NEW(struct weight),
+	};
+	profile->measure_state = measure->watch(scan, profile);
+	dw_scan_observe(scan, (struct dw_observer){ .state = profile, .free_state = free_profile });
+	return profile;
+}
+
+struct dw_error *dw_profile_collect(struct dw_scan *scan, const struct dw_measure *measure,
+				    struct dw_profile **out)
+{
+	DW_TRY(dw_scan_require_sources(scan, measure->sources, measure->name));
+	*out = dw_profile_watch(scan, measure);
+	return dw_scan_run(scan);
+}
+
+void dw_profile_add(struct dw_profile *profile, uint32_t thread_name, uint32_t stack,
+		    uint64_t weight)
+{
+	if (!weight)
+		return;
+
+	uint32_t next_id = profile->weights->len + 1;
+	uint32_t index = dw_idmap_intern(&profile->weight_ids, stack, thread_name, next_id) - 1;
+	struct weight *slot = DW_SLOT(profile->weights, struct weight, index);
+
+	*slot = (struct weight){ thread_name, stack, slot->amount + weight };
+}
+
+struct planter {
+	struct dw_profile *profile;
+	unsigned shape;
+	struct dw_tree_builder *builder;
+	struct dw_idmap planted; /* (stack, the node above its outermost frame) -> node */
+	GArray *pending;         /* stacks */
+};
+
+static uint32_t descend(struct planter *planter, uint32_t node, uint32_t function)
+{
+	if (planter->shape & DW_MERGE_NAMESAKES)
+		function = dw_functions_get(planter->profile->functions, function)->namesake;
+	return dw_tree_builder_child(planter->builder, node, function);
+}
+
+static uint32_t descend_by_name(struct planter *planter, uint32_t node, enum dw_function_kind kind,
+				const char *name)
+{
+	return descend(planter, node,
+		       dw_functions_intern(planter->profile->functions, kind, name, ""));
+}
+
+static uint32_t descend_by_frame(struct planter *planter, uint32_t node, uint32_t frame)
+{
+	uint32_t count = 0;
+	const uint32_t *functions = dw_functions_at(planter->profile->functions, frame, &count);
+
+	while (count)
+		node = descend(planter, node, functions[--count]);
+	return node;
+}
+
+/* Climbs only to the nearest caller that is in the tree, so shared callers are visited once. */
+static uint32_t plant_stack(struct planter *planter, uint32_t top, uint32_t stack)
+{
+	const struct dw_trace *trace = planter->profile->scan->trace;
+	uint32_t node = 0;
+
+	if (stack == DW_STACK_COMPLETE)
+		return descend_by_name(planter, top, DW_FUNCTION_USER, "[unknown]");
+
+	g_array_set_size(planter->pending, 0);
+	for (; stack >= DW_STACK_ROOT_COUNT; stack = dw_trace_stack(trace, stack).caller) {
+		node = dw_idmap_get(&planter->planted, stack, top);
+		if (node)
+			break;
+		g_array_append_val(planter->pending, stack);
+	}
+	if (!node)
+		node = stack ? descend_by_name(planter, top, DW_FUNCTION_MARK, "[incomplete]") : top;
+
+	for (unsigned i = planter->pending->len; i-- > 0;) {
+		stack = g_array_index(planter->pending, uint32_t, i);
+		node = descend_by_frame(planter, node, dw_trace_stack(trace, stack).frame);
+		dw_idmap_intern(&planter->planted, stack, top, node);
+	}
+	return node;
+}
+
+struct dw_tree *dw_profile_tree(struct dw_profile *profile, unsigned shape)
+{
+	g_autoptr(GArray) pending = DW_SLOTS_NEW(uint32_t);
+	struct planter planter = { profile, shape, dw_tree_builder_new(), .pending = pending };
+
+	if (!profile->is_finished && profile->measure->finish)
+		profile->measure->finish(profile->measure_state);
+	profile->is_finished = true;
+
+	for (unsigned i = 0; i < profile->weights->len; i++) {
+		const struct weight *weight = &g_array_index(profile->weights, struct weight, i);
+		uint32_t top = 0;
+
+		if (shape & DW_BY_THREAD_NAME)
+			top = descend_by_name(&planter, 0, DW_FUNCTION_THREAD,
+					      dw_scan_task_name(profile->scan, weight->thread_name));
+		dw_tree_builder_weigh(planter.builder, plant_stack(&planter, top, weight->stack),
+				      weight->amount);
+	}
+	dw_idmap_clear(&planter.planted);
+	return dw_tree_builder_finish(planter.builder, DW_HEAVIEST_FIRST);
+}
+
+char *dw_profile_describe(const struct dw_profile *profile, uint64_t amount)
+{
+	const struct dw_measure *measure = profile->measure;
+
+	return g_strconcat(dw_amount_format(measure->unit, amount).text,
+			   measure->unit == DW_CELL_COUNT ? " " : " of ", measure->summary, NULL);
+}

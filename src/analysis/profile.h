@@ -1,0 +1,43 @@
+/*
+ * The aggregation behind every stack view: (filter, measure) -> weights on stacks -> a call tree.
+ * During the pass it only adds integers; names are looked up once, for the tree.
+ */
+#pragma once
+
+#include "analysis/functions.h"
+#include "analysis/measure.h"
+#include "analysis/tree.h"
+#include "base/idmap.h"
+
+struct dw_profile {
+	const struct dw_measure *measure;
+	struct dw_scan *scan;
+	struct dw_functions *functions; /* the keys of its trees */
+
+	GArray *weights;
+	struct dw_idmap weight_ids;
+	void *measure_state;
+	bool is_finished;
+};
+
+/* Joins a scan that has yet to run, and which owns the result. */
+struct dw_profile *dw_profile_watch(struct dw_scan *scan, const struct dw_measure *measure);
+
+/* The same, when nothing else joins: checks that the measure was recorded, and runs the scan. */
+struct dw_error *dw_profile_collect(struct dw_scan *scan, const struct dw_measure *measure,
+				    struct dw_profile **out);
+
+/* For measures. `thread_name` is the string that the thread was called at the time. */
+void dw_profile_add(struct dw_profile *profile, uint32_t thread_name, uint32_t stack,
+		    uint64_t weight);
+
+enum dw_profile_shape {
+	DW_BY_THREAD_NAME = 1 << 0,  /* the first level is the threads' names */
+	DW_MERGE_NAMESAKES = 1 << 1, /* equal names in different modules are one function */
+};
+
+/* After the pass. Outermost frames first, heaviest first; free it with g_free(). */
+struct dw_tree *dw_profile_tree(struct dw_profile *profile, unsigned shape);
+
+/* "2.31 s of CPU time", "2,310 samples" */
+char *dw_profile_describe(const struct dw_profile *profile, uint64_t amount);

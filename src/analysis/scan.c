@@ -1,0 +1,190 @@
+#include "analysis/scan.h"
+
+#include "analysis/slots.h"
+
+/* A loss is reported after it happened, at the latest with the next chunk. */
+#define LOSS_DELAY_NS UINT64_C(1000000000)
+
+G_STATIC_ASSERT(DW_EVENT_TYPE_COUNT <= 64);
+
+/* A thread's standing with the filter, which changes only with its ids and name. */
+struct selection {
+	bool is_known, is_allowed, was_refused;
+	bool was_allowed_in_range; /* under an earlier name */
+};
+
+const char *dw_loss_name(unsigned type)
+{
+	return type < DW_EVENT_TYPE_COUNT ? dw_event_kinds[type].name : "unknown";
+}
+
+struct dw_scan *dw_scan_new(struct dw_trace *trace, const struct dw_filter *filter)
+{
+	struct dw_scan *scan = g_new(struct dw_scan, 1);
+
+	*scan = (struct dw_scan){
+		.trace = trace,
+		.filter = filter,
+		.tasks = dw_tasks_new(),
+		.observers = DW_SLOTS_NEW(struct dw_observer),
+		.selections = DW_SLOTS_NEW(struct selection),
+		.horizon_ns = MIN(filter->to_ns, UINT64_MAX - LOSS_DELAY_NS) + LOSS_DELAY_NS,
+	};
+	return scan;
+}
+
+void dw_scan_free(struct dw_scan *scan)
+{
+	for (unsigned i = 0; i < scan->observers->len; i++) {
+		struct dw_observer *observer = DW_SLOT(scan->observers, struct dw_observer, i);
+
+		if (observer->free_state)
+			observer->free_state(observer->state);
+	}
+	g_array_unref(scan->observers);
+	g_array_unref(scan->selections);
+	dw_tasks_free(scan->tasks);
+	g_free(scan);
+}
+
+void dw_scan_observe(struct dw_scan *scan, struct dw_observer observer)
+{
+	g_array_append_val(scan->observers, observer);
+	if (observer.reads_to_end)
+		scan->horizon_ns = UINT64_MAX;
+}
+
+static struct selection *selection_of(const struct dw_scan *scan, const struct dw_thread *thread)
+{
+	return DW_SLOT(scan->selections, struct selection, thread->index);
+}
+
+static bool select_event(struct dw_scan *scan, const struct dw_event *event,
+			 const struct dw_thread *thread)
+{
+	struct selection *selection = selection_of(scan, thread);
+	bool in_range = event->time_ns >= scan->filter->from_ns;
+
+	if (!selection->is_known || event->type == DW_EVENT_THREAD_START ||
+	    event->type == DW_EVENT_THREAD_RENAME) {
+		selection->is_known = true;
+		selection->was_allowed_in_range |= selection->is_allowed && in_range;
+		selection->is_allowed = dw_filter_allows_thread(
+			scan->filter, thread, dw_trace_string(scan->trace, thread->name));
+		selection->was_refused |= !selection->is_allowed;
+	}
+
+	bool selected = selection->is_allowed && in_range && !(event->flags & DW_EVENT_RESTATED) &&
+			dw_filter_allows_cpu(scan->filter, event->cpu);
+
+	scan->selected_events += selected;
+	return selected;
+}
+
+/* A loss counts wherever it may have hidden an event that the filter allows. */
+static bool select_loss(struct dw_scan *scan, const struct dw_event *event)
+{
+	if ((event->flags & DW_EVENT_RESTATED) || event->time_ns < scan->filter->from_ns ||
+	    event->lost.since_ns >= scan->filter->to_ns ||
+	    (event->cpu != DW_NO_CPU && !dw_filter_allows_cpu(scan->filter, event->cpu)))
+		return false;
+
+	uint64_t *counts = event->lost.skipped ? scan->losses.skipped : scan->losses.lost;
+
+	counts[MIN(event->lost.type, DW_EVENT_TYPE_COUNT)] += event->lost.count;
+	return true;
+}
+
+static struct dw_sighting sight(struct dw_scan *scan, const struct dw_event *event)
+{
+	const struct dw_thread *nobody = dw_tasks_threads(scan->tasks)->pdata[0];
+
+	if (event->type == DW_EVENT_LOST)
+		return (struct dw_sighting){ event, nobody, select_loss(scan, event) };
+
+	if (event->time_ns >= scan->filter->to_ns) {
+		const struct dw_thread *known = dw_tasks_thread(scan->tasks, event->thread);
+
+		return (struct dw_sighting){ event, known ? known : nobody, false };
+	}
+
+	const struct dw_thread *thread = dw_tasks_apply(scan->tasks, event);
+
+	return (struct dw_sighting){ event, thread, select_event(scan, event, thread) };
+}
+
+static bool visit(void *context, const struct dw_event *event)
+{
+	struct dw_scan *scan = context;
+
+	if (event->time_ns > scan->horizon_ns)
+		return false;
+
+	struct dw_sighting sighting = sight(scan, event);
+
+	for (unsigned i = 0; i < scan->observers->len; i++) {
+		struct dw_observer *observer = DW_SLOT(scan->observers, struct dw_observer, i);
+
+		if (observer->event_types & DW_EVENT_BIT(event->type))
+			observer->see(observer->state, &sighting);
+	}
+	return !scan->stopped;
+}
+
+struct dw_error *dw_scan_run(struct dw_scan *scan)
+{
+	scan->has_run = true;
+	return dw_trace_read(scan->trace, scan->filter->from_ns, scan->horizon_ns, visit, scan);
+}
+
+bool dw_scan_has_sources(const struct dw_scan *scan, unsigned sources)
+{
+	return !(sources & ~dw_trace_info(scan->trace)->header.sources);
+}
+
+struct dw_error *dw_scan_require_sources(const struct dw_scan *scan, unsigned sources,
+					 const char *what)
+{
+	g_autoptr(GString) missing = g_string_new(NULL);
+
+	for (const struct dw_source_kind *kind = dw_source_kinds; kind->name; kind++)
+		if (!dw_scan_has_sources(scan, sources & kind->source))
+			g_string_append_printf(missing, "%s%s", missing->len ? "," : "", kind->name);
+	if (!missing->len)
+		return NULL;
+	return dw_error_new("'%s' needs events that were not recorded; record again with -t %s",
+			    what, missing->str);
+}
+
+uint64_t dw_scan_end_ns(const struct dw_scan *scan)
+{
+	return MIN(scan->filter->to_ns, dw_trace_info(scan->trace)->duration_ns);
+}
+
+bool dw_scan_allows_thread(const struct dw_scan *scan, const struct dw_thread *thread)
+{
+	return selection_of(scan, thread)->is_allowed;
+}
+
+bool dw_scan_covers_some_of(const struct dw_scan *scan, const struct dw_thread *thread)
+{
+	const struct selection *selection = selection_of(scan, thread);
+	uint64_t last_ns = MIN(thread->ended_ns, dw_scan_end_ns(scan));
+
+	return selection->was_allowed_in_range ||
+	       (selection->is_allowed && last_ns >= scan->filter->from_ns);
+}
+
+bool dw_scan_covers_all_of(const struct dw_scan *scan, const struct dw_thread *thread)
+{
+	const struct dw_filter *filter = scan->filter;
+	uint64_t last_ns = MIN(thread->ended_ns, dw_trace_info(scan->trace)->duration_ns);
+
+	return !selection_of(scan, thread)->was_refused && !filter->cpus->len &&
+	       thread->started_ns >= filter->from_ns && last_ns < filter->to_ns;
+}
+
+const char *dw_scan_task_name(const struct dw_scan *scan, uint64_t string)
+{
+	return string ? dw_trace_string(scan->trace, string) : "[unknown]";
+}

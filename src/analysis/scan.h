@@ -1,0 +1,78 @@
+/*
+ * One pass over a recording, which any number of observers share. It keeps the task model, applies
+ * the filter and counts losses. Afterwards the task model is as it was at the end of the time range.
+ */
+#pragma once
+
+#include "analysis/filter.h"
+#include "trace/reader.h"
+
+#define DW_EVENT_BIT(type) (UINT64_C(1) << (type))
+#define DW_ALL_EVENTS UINT64_MAX
+
+struct dw_sighting {
+	const struct dw_event *event;
+	const struct dw_thread *thread; /* never NULL; the event has been applied to it */
+	/* It passes the filter and is not restated. Others only serve to follow state. */
+	bool selected;
+};
+
+struct dw_observer {
+	uint64_t event_types; /* of DW_EVENT_BIT() */
+	void (*see)(void *state, const struct dw_sighting *sighting);
+	void *state;
+	GDestroyNotify free_state; /* if set, the scan owns the state */
+	bool reads_to_end;         /* it needs events from long after the time range */
+};
+
+/* By event type; the last counts types from a later version. */
+struct dw_losses {
+	uint64_t lost[DW_EVENT_TYPE_COUNT + 1];
+	uint64_t skipped[DW_EVENT_TYPE_COUNT + 1];
+};
+
+const char *dw_loss_name(unsigned type);
+
+struct dw_scan {
+	struct dw_trace *trace;         /* borrowed */
+	const struct dw_filter *filter; /* borrowed */
+	struct dw_tasks *tasks;
+	struct dw_losses losses;  /* in the time range; no loss belongs to a thread */
+	uint64_t selected_events; /* apart from losses */
+	bool has_run;
+	bool stopped;             /* an observer sets it to end the pass */
+
+	GArray *observers;
+	GArray *selections;
+	uint64_t horizon_ns;
+};
+
+struct dw_scan *dw_scan_new(struct dw_trace *trace, const struct dw_filter *filter);
+void dw_scan_free(struct dw_scan *scan);
+
+typedef struct dw_scan dw_scan;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(dw_scan, dw_scan_free)
+
+void dw_scan_observe(struct dw_scan *scan, struct dw_observer observer);
+
+/* Call it once. */
+struct dw_error *dw_scan_run(struct dw_scan *scan);
+
+bool dw_scan_has_sources(const struct dw_scan *scan, unsigned sources);
+
+/* Fails, naming the `-t` to use, if `what` needs sources that were not recorded. */
+struct dw_error *dw_scan_require_sources(const struct dw_scan *scan, unsigned sources,
+					 const char *what);
+
+/* Where the time range or the recording ends, whichever is first. */
+uint64_t dw_scan_end_ns(const struct dw_scan *scan);
+
+/* Whether the filter allows the thread under its present name, whatever the time and CPU. */
+bool dw_scan_allows_thread(const struct dw_scan *scan, const struct dw_thread *thread);
+
+/* After the pass: whether some, or all, of a thread's recorded life passed the filter. */
+bool dw_scan_covers_some_of(const struct dw_scan *scan, const struct dw_thread *thread);
+bool dw_scan_covers_all_of(const struct dw_scan *scan, const struct dw_thread *thread);
+
+/* A thread's name or a process's label for people: "[unknown]" if the string is empty. */
+const char *dw_scan_task_name(const struct dw_scan *scan, uint64_t string);

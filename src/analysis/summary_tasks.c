@@ -1,0 +1,148 @@
+/* The summary's sections on the run as a whole, and on its processes. */
+#include "analysis/slots.h"
+#include "analysis/summary.h"
+
+#define TOP_PROCESSES 3
+
+/* The recorded command; failing that, the only process; failing that, NULL. */
+static const struct dw_process *find_subject(const struct dw_summary *summary, unsigned *count)
+{
+	const GPtrArray *processes = dw_tasks_processes(summary->scan->tasks);
+	uint32_t command_pid = dw_trace_info(summary->scan->trace)->header.command_pid;
+	const struct dw_process *command = NULL;
+	const struct dw_process *last = NULL;
+
+	for (unsigned i = 1; i < processes->len; i++) {
+		if (!summary->process_cpu[i].is_included)
+			continue;
+		last = processes->pdata[i];
+		++*count;
+		if (!command && command_pid && last->pid == command_pid)
+			command = last;
+	}
+	return *count == 1 ? last : command;
+}
+
+static uint64_t sampled_kernel_ns(const struct dw_summary *summary)
+{
+	uint64_t ns = 0;
+
+	for (uint32_t i = 1; i < summary->cpu_tree->count; i++) {
+		const struct dw_node *node = &summary->cpu_tree->nodes[i];
+
+		if (dw_functions_get(summary->cpu_profile->functions, node->key)->kind ==
+		    DW_FUNCTION_KERNEL)
+			ns += node->self;
+	}
+	return ns;
+}
+
+static void describe_times(GString *text, const struct dw_summary *summary, uint64_t elapsed_ns,
+			   uint64_t kernel_ns)
+{
+	uint64_t sampled_ns = summary->cpu_tree->nodes[0].total;
+	double cores = elapsed_ns ? (double)summary->cpu_ns / (double)elapsed_ns : 0;
+
+	g_string_append_printf(text, "Elapsed %s, CPU %s (%.2f of %u cores)",
+			       dw_duration_format(elapsed_ns).text,
+			       dw_duration_format(summary->cpu_ns).text, cores,
+			       dw_trace_info(summary->scan->trace)->header.cpu_count);
+	if (sampled_ns)
+		g_string_append_printf(text, ": %s user, %s kernel",
+				       dw_share_format(sampled_ns - kernel_ns, sampled_ns).text,
+				       dw_share_format(kernel_ns, sampled_ns).text);
+	else
+		g_string_append(text, "; no samples");
+	if (summary->cpu_ns < elapsed_ns / 2 && !dw_filter_limits_anything(summary->scan->filter))
+		g_string_append_printf(text, "\nMostly waiting: nothing ran for at least %s.",
+				       dw_duration_format(elapsed_ns - summary->cpu_ns).text);
+}
+
+static struct dw_table *build_overview(const struct dw_summary *summary, void *state)
+{
+	static const struct dw_column columns[] = {
+		{ "command", NULL, DW_CELL_TEXT },
+		{ "processes", NULL, DW_CELL_COUNT },
+		{ "elapsed_ns", NULL, DW_CELL_NS },
+		{ "cpu_ns", NULL, DW_CELL_NS },
+		{ "sampled_user_ns", NULL, DW_CELL_NS },
+		{ "sampled_kernel_ns", NULL, DW_CELL_NS },
+	};
+	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));
+	const struct dw_scan *scan = summary->scan;
+	unsigned process_count = 0;
+	const struct dw_process *subject = find_subject(summary, &process_count);
+	const char *command = NULL;
+	uint64_t elapsed_ns = dw_filter_overlap_ns(scan->filter, 0, dw_scan_end_ns(scan));
+	uint64_t kernel_ns = sampled_kernel_ns(summary);
+	GString *text = g_string_new(NULL);
+
+	if (subject) {
+		const struct dw_image_fields *image = &subject->image;
+
+		command = dw_scan_task_name(scan, image->args ? image->args : image->label);
+		g_string_printf(text, "%s (pid %u, %s)%s", command, subject->pid,
+				dw_process_status(subject).text, process_count > 1 ? ", " : "");
+		g_strdelimit(text->str, "\n", '?');
+	}
+	if (process_count != 1)
+		g_string_append_printf(text, "%s processes", dw_count_format(process_count).text);
+	g_string_append_c(text, '\n');
+	describe_times(text, summary, elapsed_ns, kernel_ns);
+	table->caption = g_string_free(text, FALSE);
+	DW_TABLE_ADD(table, { .text = command }, { process_count }, { elapsed_ns },
+		     { summary->cpu_ns }, { summary->cpu_tree->nodes[0].total - kernel_ns },
+		     { kernel_ns });
+	return table;
+}
+
+static struct dw_table *build_processes(const struct dw_summary *summary, void *state)
+{
+	static const struct dw_column columns[] = {
+		{ "cpu_ns", "CPU", DW_CELL_NS },
+		{ NULL, "%", DW_CELL_SHARE },
+		{ "count", "Count", DW_CELL_COUNT },
+		{ "label", "Process", DW_CELL_TEXT, DW_ROLE_NAME },
+	};
+	struct group {
+		uint64_t cpu_ns, count;
+	};
+	const GPtrArray *processes = dw_tasks_processes(summary->scan->tasks);
+	g_autoptr(GArray) by_label = DW_SLOTS_NEW(struct group);
+	unsigned process_count = 0;
+
+	for (unsigned i = 0; i < processes->len; i++) {
+		const struct dw_process *process = processes->pdata[i];
+		struct group *group = DW_SLOT(by_label, struct group, process->image.label);
+
+		group->cpu_ns += summary->process_cpu[i].ns;
+		group->count += summary->process_cpu[i].is_included;
+		process_count += summary->process_cpu[i].is_included;
+	}
+	if (process_count < 2)
+		return NULL;
+
+	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));
+
+	for (unsigned label = 0; label < by_label->len; label++) {
+		const struct group *group = &g_array_index(by_label, struct group, label);
+
+		if (group->count)
+			DW_TABLE_ADD(table, { group->cpu_ns }, { group->cpu_ns }, { group->count },
+				     { .text = dw_scan_task_name(summary->scan, label) });
+	}
+	table->whole = summary->cpu_ns;
+	dw_table_sort(table, 0);
+	dw_table_truncate(table, TOP_PROCESSES);
+	return table;
+}
+
+const struct dw_summary_section dw_summary_overview = {
+	.name = "overview",
+	.build = build_overview,
+};
+
+const struct dw_summary_section dw_summary_processes = {
+	.name = "processes",
+	.build = build_processes,
+};

@@ -1,0 +1,87 @@
+#include "analysis/table.h"
+
+#include "analysis/slots.h"
+
+struct dw_table *dw_table_new(const struct dw_column *columns, unsigned column_count)
+{
+	struct dw_table *table = g_new(struct dw_table, 1);
+
+	*table = (struct dw_table){
+		.columns = g_memdup2(columns, column_count * sizeof(*columns)),
+		.column_count = column_count,
+		.cells = g_array_new(FALSE, FALSE, column_count * sizeof(union dw_cell)),
+		.texts = g_string_chunk_new(256),
+		.nested = g_ptr_array_new_with_free_func((GDestroyNotify)dw_table_free),
+	};
+	return table;
+}
+
+void dw_table_free(struct dw_table *table)
+{
+	g_free(table->caption);
+	g_free(table->columns);
+	g_array_unref(table->cells);
+	g_string_chunk_free(table->texts);
+	g_ptr_array_unref(table->nested);
+	g_free(table);
+}
+
+static union dw_cell *row_at(const struct dw_table *table, unsigned row)
+{
+	return &g_array_index(table->cells, union dw_cell, (size_t)row * table->column_count);
+}
+
+void dw_table_add_row(struct dw_table *table, const union dw_cell *cells, unsigned cell_count)
+{
+	g_assert(cell_count == table->column_count);
+	g_array_append_vals(table->cells, cells, 1);
+
+	union dw_cell *row = row_at(table, table->row_count++);
+
+	for (unsigned i = 0; i < cell_count; i++) {
+		if (table->columns[i].type == DW_CELL_TEXT && row[i].text)
+			row[i].text = g_string_chunk_insert_const(table->texts, row[i].text);
+		else if (table->columns[i].type == DW_CELL_TABLE)
+			g_ptr_array_add(table->nested, row[i].table);
+	}
+}
+
+const union dw_cell *dw_table_row(const struct dw_table *table, unsigned row)
+{
+	return row_at(table, row);
+}
+
+int dw_table_find_role(const struct dw_table *table, enum dw_column_role role)
+{
+	for (unsigned i = 0; i < table->column_count; i++)
+		if (table->columns[i].role == role)
+			return (int)i;
+	return -1;
+}
+
+static int compare_rows(const void *a, const void *b, void *context)
+{
+	const union dw_cell *first = a;
+	const union dw_cell *second = b;
+	const unsigned *column = context;
+
+	return DW_COMPARE(second[*column].number, first[*column].number);
+}
+
+void dw_table_sort(struct dw_table *table, unsigned column)
+{
+	g_array_sort_with_data(table->cells, compare_rows, &column);
+}
+
+void dw_table_truncate(struct dw_table *table, unsigned row_count)
+{
+	table->row_count = MIN(table->row_count, row_count);
+	g_array_set_size(table->cells, table->row_count);
+}
+
+struct dw_quantity dw_amount_format(enum dw_cell_type unit, uint64_t amount)
+{
+	if (unit == DW_CELL_NS)
+		return dw_duration_format(amount);
+	return unit == DW_CELL_BYTES ? dw_size_format(amount) : dw_count_format(amount);
+}

@@ -1,0 +1,10 @@
+#include "analysis/view.h"
+
+const struct dw_view *const dw_views[] = {
+	&dw_view_summary,   //
+	&dw_view_functions, //
+	&dw_view_tree,      //
+	&dw_view_callers,   //
+	&dw_view_processes, //
+	NULL,
+};

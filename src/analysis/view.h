@@ -1,0 +1,41 @@
+/* A view turns a recording into a table. Each is a file, and a row in dw_views. */
+#pragma once
+
+#include "analysis/profile.h"
+
+enum dw_view_option {
+	DW_VIEW_MEASURE = 1 << 0,
+	DW_VIEW_INVERT = 1 << 1,
+	DW_VIEW_FUNCTION = 1 << 2,
+};
+
+struct dw_view_options {
+	const struct dw_measure *measure;
+	bool invert;
+	const char *function;
+};
+
+struct dw_view {
+	const char *name;
+	const char *summary;
+	unsigned takes, needs; /* enum dw_view_option */
+	unsigned text_rows;    /* how many are shown unless the user says otherwise; 0 is all */
+	/* Runs the scan. */
+	struct dw_error *(*build)(struct dw_scan *scan, const struct dw_view_options *options,
+				  struct dw_table **out);
+};
+
+/* NULL-terminated; the first is the default. */
+extern const struct dw_view *const dw_views[];
+
+extern const struct dw_view dw_view_callers;
+extern const struct dw_view dw_view_functions;
+extern const struct dw_view dw_view_processes;
+extern const struct dw_view dw_view_summary;
+extern const struct dw_view dw_view_tree;
+
+/* The parts of views that the summary shows too. */
+struct dw_table *dw_functions_table(const struct dw_profile *profile, const struct dw_tree *tree);
+
+/* "exit 0", "SIGKILL" or "running". */
+struct dw_quantity dw_process_status(const struct dw_process *process);

@@ -1,0 +1,57 @@
+/* What the commands that read a recording share: their options, and opening and warning. */
+#pragma once
+
+#include "analysis/measure.h"
+#include "cli/cli.h"
+#include "formats/render.h"
+
+/* Headings of --help, in order. */
+enum dw_help_group {
+	DW_HELP_OUTPUT = 1,
+	DW_HELP_FILTERS,
+};
+
+/* The filters. The parser's input is a struct dw_filter. */
+extern const struct argp dw_filter_argp;
+
+/* --measure. The input is a const struct dw_measure **, which stays as it is without it. */
+extern const struct argp dw_measure_argp;
+
+enum dw_table_format {
+	DW_TABLE_TEXT,
+	DW_TABLE_JSON,
+	DW_TABLE_CSV,
+};
+
+struct dw_table_options {
+	enum dw_table_format format;
+	bool has_limit;
+	unsigned limit;
+};
+
+/* --json, --csv and --limit. The input is a struct dw_table_options. */
+extern const struct argp dw_table_argp;
+
+/* For ARGP_KEY_ARG: takes the one FILE. */
+void dw_cli_take_path(const struct argp_state *state, const char *argument, const char **path);
+
+/* For a help filter: `text`, after a list from a table whose rows start with name and summary. */
+char *dw_cli_list_choices(const char *heading, const void *table, const char *text);
+
+/* It must run the scan. */
+typedef struct dw_error *dw_scan_user(struct dw_scan *scan, void *context);
+
+/*
+ * Opens the recording (the default one if `path` is NULL), calls `use`, and warns about whatever
+ * makes the result less than whole.
+ */
+struct dw_error *dw_cli_read(const char *path, const struct dw_filter *filter, dw_scan_user *use,
+			     void *context);
+
+/* The same for a command that writes to standard output. Returns the exit status. */
+int dw_cli_run_reader(const char *path, const struct dw_filter *filter, dw_scan_user *use,
+		      void *context);
+
+/* Text suits the stream: it is fitted and coloured only on a terminal. */
+void dw_cli_write_table(const struct dw_table *table, const struct dw_table_options *options,
+			unsigned default_limit, FILE *stream);

@@ -1,0 +1,252 @@
+/* Each string and frame is turned into JSON once; an event then only copies bytes. */
+#include "formats/event_lines.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "analysis/functions.h"
+#include "analysis/slots.h"
+#include "formats/render.h"
+
+#define FLUSH_BYTES 65536
+
+struct snippet {
+	const char *json;
+	size_t length;
+};
+
+struct printer {
+	struct dw_scan *scan;
+	FILE *stream;
+	GString *out;
+	struct dw_functions *functions;
+	GStringChunk *snippet_bytes;
+	GArray *strings, *frames; /* snippets, by id */
+};
+
+static void append_number(GString *out, uint64_t number)
+{
+	char digits[20];
+	char *first = digits + sizeof(digits);
+
+	do {
+		*--first = (char)('0' + number % 10);
+		number /= 10;
+	} while (number);
+	g_string_append_len(out, first, digits + sizeof(digits) - first);
+}
+
+static void append_optional(GString *out, bool is_known, uint64_t number)
+{
+	if (is_known)
+		append_number(out, number);
+	else
+		g_string_append(out, "null");
+}
+
+/* For our own names, which need no escaping. */
+static void append_word(GString *out, const char *word)
+{
+	g_string_append_c(g_string_append(g_string_append_c(out, '"'), word), '"');
+}
+
+static void append_text(GString *out, const char *bytes)
+{
+	g_autoptr(json_object) string = dw_json_string(bytes);
+
+	g_string_append(out, json_object_to_json_string_ext(string, DW_JSON_FLAGS));
+}
+
+static void render_string(struct printer *printer, uint32_t string)
+{
+	append_text(printer->out, dw_trace_string(printer->scan->trace, string));
+}
+
+static void render_frame(struct printer *printer, uint32_t frame_id)
+{
+	struct dw_frame frame = dw_trace_frame(printer->scan->trace, frame_id);
+	const struct dw_location *location = dw_trace_location(printer->scan->trace, frame);
+	uint32_t count = 0;
+	const uint32_t *ids = dw_functions_at(printer->functions, frame_id, &count);
+	GString *out = printer->out;
+
+	for (uint32_t i = 0; i < count; i++) {
+		const struct dw_function *function = dw_functions_get(printer->functions, ids[i]);
+		bool has_name = location && i < location->name_count;
+
+		append_text(g_string_append(out, i ? ",{\"function\":" : "{\"function\":"),
+			    function->name);
+		append_text(g_string_append(out, ",\"module\":"), function->module);
+		append_number(g_string_append(out, ",\"offset\":"), frame.offset);
+		append_text(g_string_append(out, ",\"file\":"),
+			    has_name ? location->names[i].file : "");
+		append_number(g_string_append(out, ",\"line\":"),
+			      has_name ? location->names[i].line : 0);
+		if (i + 1 < count)
+			g_string_append(out, ",\"inlined\":true");
+		if (function->kind == DW_FUNCTION_KERNEL)
+			g_string_append(out, ",\"kernel\":true");
+		g_string_append_c(out, '}');
+	}
+}
+
+static void append_cached(struct printer *printer, GArray *cache, uint32_t id,
+			  void (*render)(struct printer *printer, uint32_t id))
+{
+	struct snippet *snippet = DW_SLOT(cache, struct snippet, id);
+	size_t start = printer->out->len;
+
+	if (snippet->json) {
+		g_string_append_len(printer->out, snippet->json, (gssize)snippet->length);
+		return;
+	}
+	render(printer, id);
+	snippet->json = g_string_chunk_insert(printer->snippet_bytes, printer->out->str + start);
+	snippet->length = printer->out->len - start;
+}
+
+static void append_stack(struct printer *printer, uint32_t id)
+{
+	g_string_append_c(printer->out, '[');
+	while (id >= DW_STACK_ROOT_COUNT) {
+		struct dw_stack stack = dw_trace_stack(printer->scan->trace, id);
+
+		append_cached(printer, printer->frames, stack.frame, render_frame);
+		id = stack.caller;
+		if (id >= DW_STACK_ROOT_COUNT)
+			g_string_append_c(printer->out, ',');
+	}
+	g_string_append_c(printer->out, ']');
+}
+
+static void append_value(struct printer *printer, const struct dw_field *field, uint64_t value)
+{
+	const struct dw_thread *thread = NULL;
+	const struct dw_process *process = NULL;
+	GString *out = printer->out;
+
+	switch (field->type) {
+	case DW_FIELD_NUMBER:
+	case DW_FIELD_TIME:
+		append_number(out, value);
+		break;
+	case DW_FIELD_BOOL:
+		g_string_append(out, value ? "true" : "false");
+		break;
+	case DW_FIELD_ADDRESS:
+		g_string_append_printf(out, "\"0x%" PRIx64 "\"", value);
+		break;
+	case DW_FIELD_STRING:
+		append_cached(printer, printer->strings, value, render_string);
+		break;
+	case DW_FIELD_STACK:
+		append_stack(printer, value);
+		break;
+	case DW_FIELD_THREAD:
+		thread = dw_tasks_thread(printer->scan->tasks, value);
+		append_optional(out, thread, thread ? thread->tid : 0);
+		break;
+	case DW_FIELD_PROCESS:
+		process = dw_tasks_process(printer->scan->tasks, value);
+		append_optional(out, process, process ? process->pid : 0);
+		break;
+	case DW_FIELD_EVENT_TYPE:
+	case DW_FIELD_ENUM:
+		append_word(out, dw_field_value_name(field, value));
+		break;
+	}
+}
+
+static void append_fields(struct printer *printer, const struct dw_event *event)
+{
+	const struct dw_field *fields = dw_event_kinds[event->type].fields;
+
+	for (unsigned i = 0; fields[i].name; i++) {
+		/* Every event has these already, with the same values. */
+		if (!strcmp(fields[i].name, "pid") || !strcmp(fields[i].name, "tid"))
+			continue;
+		append_word(g_string_append_c(printer->out, ','), fields[i].name);
+		g_string_append_c(printer->out, ':');
+		append_value(printer, &fields[i], event->fields[i]);
+	}
+}
+
+static void append_own_stack(struct printer *printer, uint32_t stack)
+{
+	enum dw_stack_root root = dw_trace_stack(printer->scan->trace, stack).root;
+
+	if (root == DW_STACK_COMPLETE) {
+		g_string_append(printer->out, ",\"incomplete\":false");
+	} else {
+		g_string_append(printer->out, ",\"incomplete\":true,\"incomplete_reason\":");
+		append_word(printer->out, dw_stack_root_name(root));
+	}
+	g_string_append(printer->out, ",\"stack\":");
+	append_stack(printer, stack);
+}
+
+static void flush(struct printer *printer)
+{
+	if (fwrite(printer->out->str, 1, printer->out->len, printer->stream) < printer->out->len)
+		printer->scan->stopped = true;
+	g_string_truncate(printer->out, 0);
+}
+
+static void print_event(void *state, const struct dw_sighting *sighting)
+{
+	struct printer *printer = state;
+	const struct dw_event *event = sighting->event;
+	const struct dw_thread *thread = sighting->thread;
+	GString *out = printer->out;
+
+	if (!sighting->selected)
+		return;
+	append_word(g_string_append(out, "{\"type\":"), dw_event_kinds[event->type].name);
+	append_number(g_string_append(out, ",\"time_ns\":"), event->time_ns);
+	append_optional(g_string_append(out, ",\"pid\":"), thread->process->id,
+			thread->process->pid);
+	append_optional(g_string_append(out, ",\"tid\":"), thread->process->id, thread->tid);
+	append_optional(g_string_append(out, ",\"cpu\":"), event->cpu != DW_NO_CPU, event->cpu);
+	g_string_append(out, ",\"comm\":");
+	append_cached(printer, printer->strings, thread->name, render_string);
+	append_fields(printer, event);
+	if (dw_event_kinds[event->type].has_stack)
+		append_own_stack(printer, event->stack);
+	g_string_append(out, "}\n");
+	if (out->len >= FLUSH_BYTES)
+		flush(printer);
+}
+
+static void free_printer(void *state)
+{
+	struct printer *printer = state;
+
+	g_string_free(printer->out, TRUE);
+	dw_functions_free(printer->functions);
+	g_string_chunk_free(printer->snippet_bytes);
+	g_array_unref(printer->strings);
+	g_array_unref(printer->frames);
+	g_free(printer);
+}
+
+struct dw_error *dw_event_lines_write(struct dw_scan *scan, FILE *stream)
+{
+	struct printer *printer = g_new(struct printer, 1);
+
+	*printer = (struct printer){
+		.scan = scan,
+		.stream = stream,
+		.out = g_string_new(NULL),
+		.functions = dw_functions_new(scan->trace),
+		.snippet_bytes = g_string_chunk_new(FLUSH_BYTES),
+		.strings = DW_SLOTS_NEW(struct snippet),
+		.frames = DW_SLOTS_NEW(struct snippet),
+	};
+	dw_scan_observe(scan,
+			(struct dw_observer){ DW_ALL_EVENTS, print_event, printer, free_printer });
+
+	struct dw_error *error = dw_scan_run(scan);
+
+	flush(printer);
+	return error;
+}

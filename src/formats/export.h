@@ -1,0 +1,20 @@
+/* Other tools' formats. Each is a file, and a row in dw_export_formats. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/profile.h"
+
+struct dw_export_format {
+	const char *name;
+	const char *summary;
+	/* Runs the scan. Write errors stay in the stream, for ferror(). */
+	struct dw_error *(*write)(struct dw_scan *scan, const struct dw_measure *measure,
+				  FILE *stream);
+};
+
+/* NULL-terminated. */
+extern const struct dw_export_format *const dw_export_formats[];
+
+extern const struct dw_export_format dw_export_folded;
+extern const struct dw_export_format dw_export_svg;

@@ -1,0 +1,55 @@
+#include "formats/render.h"
+
+json_object *dw_json_string(const char *bytes)
+{
+	g_autofree char *valid = g_utf8_make_valid(bytes, -1);
+
+	return json_object_new_string(valid);
+}
+
+/* json-c's null is NULL. */
+static json_object *cell_to_json(enum dw_cell_type type, union dw_cell cell)
+{
+	if (type == DW_CELL_TEXT)
+		return cell.text ? dw_json_string(cell.text) : NULL;
+	if (type == DW_CELL_TABLE)
+		return dw_table_to_json(cell.table);
+	if (cell.number == DW_CELL_UNKNOWN)
+		return NULL;
+	return type == DW_CELL_BOOL ? json_object_new_boolean(cell.number != 0)
+				    : json_object_new_uint64(cell.number);
+}
+
+static json_object *row_to_json(const struct dw_table *table, unsigned row)
+{
+	const union dw_cell *cells = dw_table_row(table, row);
+	json_object *object = json_object_new_object();
+
+	for (unsigned i = 0; i < table->column_count; i++)
+		if (table->columns[i].key)
+			json_object_object_add(object, table->columns[i].key,
+					       cell_to_json(table->columns[i].type, cells[i]));
+	return object;
+}
+
+json_object *dw_table_to_json(const struct dw_table *table)
+{
+	json_object *array = json_object_new_array();
+
+	for (unsigned row = 0; row < table->row_count; row++)
+		json_object_array_add(array, row_to_json(table, row));
+	return array;
+}
+
+/* A row at a time, and a row to a line. */
+void dw_table_write_json(const struct dw_table *table, FILE *stream)
+{
+	fputc('[', stream);
+	for (unsigned row = 0; row < table->row_count; row++) {
+		g_autoptr(json_object) object = row_to_json(table, row);
+
+		fputs(row ? ",\n" : "\n", stream);
+		fputs(json_object_to_json_string_ext(object, DW_JSON_FLAGS), stream);
+	}
+	fputs(table->row_count ? "\n]\n" : "]\n", stream);
+}

@@ -1,0 +1,326 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "analysis/slots.h"
+#include "base/text.h"
+#include "formats/branches.h"
+#include "formats/render.h"
+
+#define GAP 2
+#define MIN_TEXT_WIDTH 6
+#define NESTED_ROWS 3
+#define PATH_NAME_WIDTH 38
+#define PATH_WIDTH_IN_PIPE 100
+
+#define BOLD "\033[1m"
+#define DIM "\033[2m"
+#define PLAIN "\033[0m"
+
+struct grid_column {
+	const struct dw_column *definition;
+	GPtrArray *texts; /* the title, then the rows that are shown */
+	size_t width;
+};
+
+struct grid {
+	GArray *columns;
+	GStrv branches; /* for the rows that are shown, or NULL */
+	unsigned line_count;
+};
+
+/* The last resort for a narrow terminal is to cut the whole line. */
+static void write_line(const char *text, const char *emphasis, const struct dw_text_style *style,
+		       FILE *stream)
+{
+	g_autofree char *line = dw_text_cut(text, style->width ? style->width : SIZE_MAX);
+
+	if (emphasis && style->colour)
+		fprintf(stream, "%s%s" PLAIN "\n", emphasis, line);
+	else
+		fprintf(stream, "%s\n", line);
+}
+
+static char *format_cell(const struct dw_table *table, unsigned row, unsigned column);
+
+static char *format_nested(const struct dw_table *table)
+{
+	GString *text = g_string_new(NULL);
+
+	for (unsigned row = 0; row < MIN(table->row_count, NESTED_ROWS); row++) {
+		const char *separator = row ? ", " : "";
+
+		for (unsigned i = 0; i < table->column_count; i++) {
+			if (!table->columns[i].title)
+				continue;
+
+			g_autofree char *cell = format_cell(table, row, i);
+
+			g_string_append_printf(text, "%s%s", separator, cell);
+			separator = " ";
+		}
+	}
+	if (table->row_count > NESTED_ROWS)
+		g_string_append_printf(text, ", %u more", table->row_count - NESTED_ROWS);
+	return g_string_free(text, FALSE);
+}
+
+static char *format_cell(const struct dw_table *table, unsigned row, unsigned column)
+{
+	enum dw_cell_type type = table->columns[column].type;
+	union dw_cell cell = dw_table_row(table, row)[column];
+
+	if (type == DW_CELL_TEXT)
+		return dw_text_printable(cell.text ? cell.text : "");
+	if (type == DW_CELL_TABLE)
+		return format_nested(cell.table);
+	if (cell.number == DW_CELL_UNKNOWN)
+		return g_strdup("-");
+	if (type == DW_CELL_ID)
+		return g_strdup_printf("%" PRIu64, cell.number);
+	if (type == DW_CELL_BOOL)
+		return g_strdup(cell.number ? "yes" : "no");
+	if (type == DW_CELL_SHARE)
+		return g_strdup(dw_share_format(cell.number, table->whole).text);
+	return g_strdup(cell.number ? dw_amount_format(type, cell.number).text : "0");
+}
+
+struct ranked_row {
+	uint64_t rank;
+	unsigned row;
+};
+
+static int compare_ranks(const void *a, const void *b)
+{
+	return DW_COMPARE(((const struct ranked_row *)b)->rank,
+			  ((const struct ranked_row *)a)->rank);
+}
+
+static int compare_positions(const void *a, const void *b)
+{
+	return DW_COMPARE(((const struct ranked_row *)a)->row, ((const struct ranked_row *)b)->row);
+}
+
+/* The sort is stable, so a parent is kept before a child of equal rank. */
+static GArray *choose_rows(const struct dw_table *table, unsigned limit)
+{
+	GArray *rows = DW_SLOTS_NEW(struct ranked_row);
+	int rank = dw_table_find_role(table, DW_ROLE_RANK);
+
+	for (unsigned row = 0; row < table->row_count; row++)
+		*DW_SLOT(rows, struct ranked_row, row) = (struct ranked_row){
+			rank < 0 ? 0 : dw_table_row(table, row)[rank].number, row
+		};
+	if (limit && limit < rows->len) {
+		g_array_sort(rows, compare_ranks);
+		g_array_set_size(rows, limit);
+		g_array_sort(rows, compare_positions);
+	}
+	return rows;
+}
+
+static GStrv draw_branches(const struct dw_table *table, const GArray *rows)
+{
+	int depth = dw_table_find_role(table, DW_ROLE_DEPTH);
+	g_autofree uint32_t *depths = g_new(uint32_t, rows->len);
+
+	if (depth < 0)
+		return NULL;
+	for (unsigned i = 0; i < rows->len; i++) {
+		unsigned row = g_array_index(rows, struct ranked_row, i).row;
+
+		depths[i] = dw_table_row(table, row)[depth].number;
+	}
+	return dw_branches_draw(depths, rows->len, table->layout == DW_LAYOUT_CALL_TREE);
+}
+
+static const char *branch_at(const struct grid *grid, const struct grid_column *column,
+			     unsigned line)
+{
+	bool has_branch = line && grid->branches && column->definition->role == DW_ROLE_NAME;
+
+	return has_branch ? grid->branches[line - 1] : "";
+}
+
+static void add_column(struct grid *grid, const struct dw_table *table, const GArray *rows,
+		       unsigned index)
+{
+	struct grid_column column = {
+		.definition = &table->columns[index],
+		.texts = g_ptr_array_new_with_free_func(g_free),
+	};
+
+	g_ptr_array_add(column.texts, g_strdup(column.definition->title));
+	for (unsigned i = 0; i < rows->len; i++) {
+		unsigned row = g_array_index(rows, struct ranked_row, i).row;
+
+		g_ptr_array_add(column.texts, format_cell(table, row, index));
+	}
+	for (unsigned line = 0; line < grid->line_count; line++) {
+		size_t width = strlen(branch_at(grid, &column, line)) +
+			       dw_text_width(column.texts->pdata[line]);
+
+		column.width = MAX(column.width, width);
+	}
+	g_array_append_val(grid->columns, column);
+}
+
+static void clear_column(void *column)
+{
+	g_ptr_array_unref(((struct grid_column *)column)->texts);
+}
+
+static bool holds_text(const struct grid_column *column)
+{
+	return column->definition->type == DW_CELL_TEXT ||
+	       column->definition->type == DW_CELL_TABLE;
+}
+
+/* Narrows the text columns, letting names stay three times as wide as the rest. */
+static void fit_columns(struct grid *grid, size_t width)
+{
+	for (;;) {
+		struct grid_column *widest = NULL;
+		size_t widest_claim = 0;
+		size_t used = 0;
+
+		for (unsigned i = 0; i < grid->columns->len; i++) {
+			struct grid_column *column = DW_SLOT(grid->columns, struct grid_column, i);
+			size_t claim =
+				column->width * (column->definition->role == DW_ROLE_NAME ? 1 : 3);
+
+			used += column->width + (i ? GAP : 0);
+			if (holds_text(column) && column->width > MIN_TEXT_WIDTH &&
+			    claim > widest_claim) {
+				widest = column;
+				widest_claim = claim;
+			}
+		}
+		if (used <= width || !widest)
+			return;
+		widest->width = MIN(widest->width - 1, MAX(width, MIN_TEXT_WIDTH));
+	}
+}
+
+static void append_cell(GString *out, const struct grid *grid, const struct grid_column *column,
+			unsigned line)
+{
+	const char *branch = branch_at(grid, column, line);
+	const char *full_text = column->texts->pdata[line];
+	size_t spare = column->width - MIN(column->width, dw_text_width(full_text));
+	/* Branches give way to the name, down to half the column, by losing their left part. */
+	size_t branch_width = MIN(strlen(branch), MAX(spare, column->width / 2));
+	g_autofree char *text = dw_text_shorten(full_text, column->width - branch_width);
+	int padding = (int)(column->width - branch_width - dw_text_width(text));
+
+	if (branch_width < strlen(branch))
+		g_string_append_printf(out, "<%s", branch + strlen(branch) - branch_width + 1);
+	else
+		g_string_append(out, branch);
+	if (holds_text(column))
+		g_string_append_printf(out, "%s%*s", text, padding + GAP, "");
+	else
+		g_string_append_printf(out, "%*s%s%*s", padding, "", text, GAP, "");
+}
+
+static void write_grid(const struct grid *grid, const struct dw_text_style *style, FILE *stream)
+{
+	g_autoptr(GString) out = g_string_new(NULL);
+
+	for (unsigned line = 0; line < grid->line_count; line++) {
+		g_string_truncate(out, 0);
+		for (unsigned i = 0; i < grid->columns->len; i++)
+			append_cell(out, grid, DW_SLOT(grid->columns, struct grid_column, i), line);
+		if (*g_strchomp(out->str) || line)
+			write_line(out->str, line ? NULL : BOLD, style, stream);
+	}
+}
+
+static void write_rows(const struct dw_table *table, const struct dw_text_style *style,
+		       FILE *stream)
+{
+	g_autoptr(GArray) rows = choose_rows(table, style->row_limit);
+	g_autoptr(GArray) columns = DW_SLOTS_NEW(struct grid_column);
+	g_auto(GStrv) branches = draw_branches(table, rows);
+	struct grid grid = { columns, branches, rows->len + 1 };
+
+	g_array_set_clear_func(columns, clear_column);
+	for (unsigned i = 0; i < table->column_count; i++)
+		if (table->columns[i].title)
+			add_column(&grid, table, rows, i);
+	if (!columns->len)
+		return;
+	if (style->width)
+		fit_columns(&grid, style->width);
+	write_grid(&grid, style, stream);
+
+	unsigned left_out = table->row_count - rows->len;
+	g_autofree char *note =
+		g_strdup_printf("(%s more %s; --limit 0 shows all)", dw_count_format(left_out).text,
+				left_out == 1 ? "row" : "rows");
+
+	if (left_out)
+		write_line(note, DIM, style, stream);
+}
+
+/* Filled from the end, since the innermost calls say the most. */
+static void write_path(const struct dw_table *table, const struct dw_text_style *style,
+		       FILE *stream)
+{
+	size_t width = style->width ? style->width : PATH_WIDTH_IN_PIPE;
+	int name_column = dw_table_find_role(table, DW_ROLE_NAME);
+	g_autoptr(GString) path = g_string_new(NULL);
+	unsigned row = table->row_count;
+	unsigned lines = 1;
+
+	for (size_t used = strlen("  ..."); row; row--) {
+		g_autofree char *full = format_cell(table, row - 1, name_column);
+		g_autofree char *name =
+			dw_text_shorten(full, style->width ? PATH_NAME_WIDTH : SIZE_MAX);
+		size_t step = strlen(" > ") + dw_text_width(name);
+
+		if (path->len && used + step > width) {
+			if (lines++ == DW_PATH_LINES)
+				break;
+			g_string_prepend(path, "\n ");
+			used = strlen("  ...");
+		}
+		g_string_prepend(g_string_prepend(path, name), row > 1 ? " > " : " ");
+		used += step;
+	}
+	g_string_prepend(path, row ? "  ..." : " ");
+
+	g_auto(GStrv) texts = g_strsplit(path->str, "\n", -1);
+
+	for (char **text = texts; *text; text++)
+		write_line(*text, NULL, style, stream);
+}
+
+static void write_sections(const struct dw_table *table, const struct dw_text_style *style,
+			   FILE *stream)
+{
+	int section = dw_table_find_role(table, DW_ROLE_SECTION);
+
+	for (unsigned row = 0; row < table->row_count; row++) {
+		if (row)
+			fputc('\n', stream);
+		dw_table_write_text(dw_table_row(table, row)[section].table, style, stream);
+	}
+}
+
+void dw_table_write_text(const struct dw_table *table, const struct dw_text_style *style,
+			 FILE *stream)
+{
+	g_auto(GStrv) caption = g_strsplit(table->caption ? table->caption : "", "\n", -1);
+
+	for (char **line = caption; *line; line++) {
+		g_autofree char *text = dw_text_printable(*line);
+
+		write_line(text, line == caption ? BOLD : NULL, style, stream);
+	}
+	if (table->layout == DW_LAYOUT_SECTIONS)
+		write_sections(table, style, stream);
+	else if (table->layout == DW_LAYOUT_PATH)
+		write_path(table, style, stream);
+	else
+		write_rows(table, style, stream);
+}
