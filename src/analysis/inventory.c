@@ -42,7 +42,9 @@ static uint64_t expected_samples(const struct dw_scan *scan, struct dw_cpu_use u
 static struct dw_table *tabulate_threads(const struct dw_scan *scan,
 					 const struct dw_cpu_time *cpu_time)
 {
-	enum { CPU = 2 };
+	enum {
+		CPU = 2
+	};
 	static const struct dw_column columns[] = {
 		{ "pid", "PID", DW_CELL_ID },
 		{ "tid", "TID", DW_CELL_ID },

@@ -23,8 +23,8 @@ static void *watch_cpu(struct dw_scan *scan, struct dw_profile *profile)
 
 static void *watch_samples(struct dw_scan *scan, struct dw_profile *profile)
 {
-	dw_scan_observe(scan, (struct dw_observer){ DW_EVENT_BIT(DW_EVENT_SAMPLE), weigh_as_one,
-						    profile });
+	dw_scan_observe(
+		scan, (struct dw_observer){ DW_EVENT_BIT(DW_EVENT_SAMPLE), weigh_as_one, profile });
 	return NULL;
 }
 

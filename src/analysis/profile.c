@@ -102,7 +102,8 @@ static uint32_t plant_stack(struct planter *planter, uint32_t top, uint32_t stac
 		g_array_append_val(planter->pending, stack);
 	}
 	if (!node)
-		node = stack ? descend_by_name(planter, top, DW_FUNCTION_MARK, "[incomplete]") : top;
+		node = stack ? descend_by_name(planter, top, DW_FUNCTION_MARK, "[incomplete]")
+			     : top;
 
 	for (unsigned i = planter->pending->len; i-- > 0;) {
 		stack = g_array_index(planter->pending, uint32_t, i);
@@ -126,8 +127,9 @@ struct dw_tree *dw_profile_tree(struct dw_profile *profile, unsigned shape)
 		uint32_t top = 0;
 
 		if (shape & DW_BY_THREAD_NAME)
-			top = descend_by_name(&planter, 0, DW_FUNCTION_THREAD,
-					      dw_scan_task_name(profile->scan, weight->thread_name));
+			top = descend_by_name(
+				&planter, 0, DW_FUNCTION_THREAD,
+				dw_scan_task_name(profile->scan, weight->thread_name));
 		dw_tree_builder_weigh(planter.builder, plant_stack(&planter, top, weight->stack),
 				      weight->amount);
 	}

@@ -149,7 +149,8 @@ struct dw_error *dw_scan_require_sources(const struct dw_scan *scan, unsigned so
 
 	for (const struct dw_source_kind *kind = dw_source_kinds; kind->name; kind++)
 		if (!dw_scan_has_sources(scan, sources & kind->source))
-			g_string_append_printf(missing, "%s%s", missing->len ? "," : "", kind->name);
+			g_string_append_printf(missing, "%s%s", missing->len ? "," : "",
+					       kind->name);
 	if (!missing->len)
 		return NULL;
 	return dw_error_new("'%s' needs events that were not recorded; record again with -t %s",

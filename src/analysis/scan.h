@@ -1,6 +1,7 @@
 /*
  * One pass over a recording, which any number of observers share. It keeps the task model, applies
- * the filter and counts losses. Afterwards the task model is as it was at the end of the time range.
+ * the filter and counts losses. Afterwards the task model is as it was at the end of the time
+ * range.
  */
 #pragma once
 
@@ -40,7 +41,7 @@ struct dw_scan {
 	struct dw_losses losses;  /* in the time range; no loss belongs to a thread */
 	uint64_t selected_events; /* apart from losses */
 	bool has_run;
-	bool stopped;             /* an observer sets it to end the pass */
+	bool stopped; /* an observer sets it to end the pass */
 
 	GArray *observers;
 	GArray *selections;

@@ -54,9 +54,9 @@ static struct dw_table *build_hot_path(const struct dw_summary *summary, void *s
 	} while (path_goes_on(tree, last));
 
 	table->layout = DW_LAYOUT_PATH;
-	table->caption =
-		g_strdup_printf("Hottest path, with %s of CPU time:",
-				dw_share_format(tree->nodes[last].total, tree->nodes[0].total).text);
+	table->caption = g_strdup_printf(
+		"Hottest path, with %s of CPU time:",
+		dw_share_format(tree->nodes[last].total, tree->nodes[0].total).text);
 	return table;
 }
 

@@ -61,12 +61,9 @@ static void describe_times(GString *text, const struct dw_summary *summary, uint
 static struct dw_table *build_overview(const struct dw_summary *summary, void *state)
 {
 	static const struct dw_column columns[] = {
-		{ "command", NULL, DW_CELL_TEXT },
-		{ "processes", NULL, DW_CELL_COUNT },
-		{ "elapsed_ns", NULL, DW_CELL_NS },
-		{ "cpu_ns", NULL, DW_CELL_NS },
-		{ "sampled_user_ns", NULL, DW_CELL_NS },
-		{ "sampled_kernel_ns", NULL, DW_CELL_NS },
+		{ "command", NULL, DW_CELL_TEXT },       { "processes", NULL, DW_CELL_COUNT },
+		{ "elapsed_ns", NULL, DW_CELL_NS },      { "cpu_ns", NULL, DW_CELL_NS },
+		{ "sampled_user_ns", NULL, DW_CELL_NS }, { "sampled_kernel_ns", NULL, DW_CELL_NS },
 	};
 	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));
 	const struct dw_scan *scan = summary->scan;

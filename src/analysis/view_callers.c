@@ -108,7 +108,10 @@ static struct dw_table *tabulate(const struct dw_profile *profile,
 				 const struct neighbour *neighbours)
 {
 	static const char *const relation_names[] = { "caller", "function", "callee" };
-	enum { ORDER = 0, TOTAL = 2 };
+	enum {
+		ORDER = 0,
+		TOTAL = 2
+	};
 	const struct dw_column columns[] = {
 		[ORDER] = { NULL, NULL, DW_CELL_ID },
 		{ "relation", "", DW_CELL_TEXT },
@@ -125,7 +128,8 @@ static struct dw_table *tabulate(const struct dw_profile *profile,
 
 		for (enum relation relation = CALLER; relation < RELATION_COUNT; relation++) {
 			uint64_t total = neighbours[id].as[relation].total;
-			uint64_t self = relation == FUNCTION ? neighbours[id].self : DW_CELL_UNKNOWN;
+			uint64_t self =
+				relation == FUNCTION ? neighbours[id].self : DW_CELL_UNKNOWN;
 
 			if (total)
 				DW_TABLE_ADD(table, { RELATION_COUNT - relation },

@@ -7,7 +7,10 @@ struct cost {
 
 struct dw_table *dw_functions_table(const struct dw_profile *profile, const struct dw_tree *tree)
 {
-	enum { SELF = 0, TOTAL = 2 };
+	enum {
+		SELF = 0,
+		TOTAL = 2
+	};
 	const struct dw_column columns[] = {
 		[SELF] = { "self", "Self", profile->measure->unit },
 		{ NULL, "%", DW_CELL_SHARE },

@@ -19,7 +19,8 @@ static struct dw_table *tabulate(const struct dw_profile *profile, const struct 
 	table->caption = dw_profile_describe(profile, table->whole);
 	for (uint32_t i = 1; i < tree->count; i++) {
 		const struct dw_node *node = &tree->nodes[i];
-		const struct dw_function *function = dw_functions_get(profile->functions, node->key);
+		const struct dw_function *function =
+			dw_functions_get(profile->functions, node->key);
 		uint64_t self = node->self;
 
 		/* Inverted, the code that ran is at the top, and the rest only called it. */

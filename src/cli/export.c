@@ -37,7 +37,8 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		return 0;
 	case ARGP_KEY_END:
 		if (!request->format)
-			argp_error(state, "--format is missing; try --format svg or --format folded");
+			argp_error(state,
+				   "--format is missing; try --format svg or --format folded");
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 
-#include "symbols/resolve.h"
-
 #define DEFAULT_TERMINAL_WIDTH 80
 
 /* Prints those after the first `shown`, and returns how many there are. */
@@ -24,12 +22,11 @@ static void warn_of_losses(const struct dw_losses *losses)
 	for (unsigned type = 0; type < G_N_ELEMENTS(losses->lost); type++) {
 		if (losses->lost[type])
 			dw_cli_warn("%s %s events were lost in recording; figures may be too low",
-				    dw_count_format(losses->lost[type]).text,
-				    dw_loss_name(type));
+				    dw_count_format(losses->lost[type]).text, dw_loss_name(type));
 		if (losses->skipped[type])
-			dw_cli_warn("the kernel skipped %s %s events, which may have been the target's",
-				    dw_count_format(losses->skipped[type]).text,
-				    dw_loss_name(type));
+			dw_cli_warn(
+				"the kernel skipped %s %s events, which may have been the target's",
+				dw_count_format(losses->skipped[type]).text, dw_loss_name(type));
 	}
 }
 
@@ -47,15 +44,7 @@ static struct dw_error *open_recording(const char *path, struct dw_trace **trace
 	if (!path && !g_file_test(DW_DEFAULT_RECORDING, G_FILE_TEST_EXISTS))
 		return dw_error_new("there is no " DW_DEFAULT_RECORDING " here; name a recording, "
 				    "or make one with 'dwell record -- COMMAND'");
-	DW_TRY(dw_trace_open(path ? path : DW_DEFAULT_RECORDING, trace));
-	if (dw_trace_info(*trace)->finished)
-		return NULL;
-
-	g_autoptr(dw_error) error = dw_resolve_names(*trace, NULL, NULL);
-
-	if (error)
-		dw_cli_warn("some functions have no names: %s", error->message);
-	return NULL;
+	return dw_trace_open(path ? path : DW_DEFAULT_RECORDING, trace);
 }
 
 struct dw_error *dw_cli_read(const char *path, const struct dw_filter *filter, dw_scan_user *use,

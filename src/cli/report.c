@@ -4,7 +4,10 @@
 #include "base/text.h"
 #include "cli/reading.h"
 
-enum { OPTION_INVERT = 0x100, OPTION_FUNCTION };
+enum {
+	OPTION_INVERT = 0x100,
+	OPTION_FUNCTION
+};
 
 struct request {
 	const struct dw_view *view;

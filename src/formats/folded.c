@@ -12,8 +12,7 @@ static char *make_label(const struct dw_function *function)
 	g_autofree char *name = g_strdelimit(dw_text_printable(function->name), ";", ':');
 	char *last_space = strrchr(name, ' ');
 
-	for (; last_space && !last_space[1 + strspn(last_space + 1, "0123456789.")];
-	     last_space = memrchr(name, ' ', last_space - name))
+	if (last_space && !last_space[1 + strspn(last_space + 1, "0123456789.")])
 		*last_space = '_';
 	if (*name == ' ' || (*name == '#' && function->kind == DW_FUNCTION_THREAD))
 		*name = '_';

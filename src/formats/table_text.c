@@ -107,9 +107,9 @@ static GArray *choose_rows(const struct dw_table *table, unsigned limit)
 	int rank = dw_table_find_role(table, DW_ROLE_RANK);
 
 	for (unsigned row = 0; row < table->row_count; row++)
-		*DW_SLOT(rows, struct ranked_row, row) = (struct ranked_row){
-			rank < 0 ? 0 : dw_table_row(table, row)[rank].number, row
-		};
+		*DW_SLOT(rows, struct ranked_row, row) =
+			(struct ranked_row){ rank < 0 ? 0 : dw_table_row(table, row)[rank].number,
+					     row };
 	if (limit && limit < rows->len) {
 		g_array_sort(rows, compare_ranks);
 		g_array_set_size(rows, limit);

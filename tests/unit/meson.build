@@ -2,7 +2,10 @@ cmocka = dependency('cmocka')
 
 # One cmocka program each, from test_NAME.c.
 unit_tests = [
+  'analysis',
+  'formats',
   'trace',
+  'units',
 ]
 
 foreach name : unit_tests

@@ -91,7 +91,8 @@ static inline void add_process(struct synthetic *s, uint32_t id, uint32_t parent
 	uint64_t started_ns = s->flags & DW_EVENT_RESTATED ? 0 : s->now_ns;
 
 	ADD_EVENT(s, THREAD_START, id,
-		  .thread_start = { id, PID_BASE + id, PID_BASE + id, string, parent, 0, started_ns });
+		  .thread_start = { id, PID_BASE + id, PID_BASE + id, string, parent, 0,
+				    started_ns });
 	ADD_EVENT(s, PROCESS_START, id, .process_start = { { string }, parent, started_ns });
 }
 
@@ -110,9 +111,9 @@ static inline uint32_t push_function(struct synthetic *s, uint32_t caller, uint3
 	uint32_t stack = dw_writer_push_frame(s->writer, caller, frame, &is_new);
 
 	if (is_new)
-		dw_writer_add_location(s->writer,
-				       &(struct dw_location){ frame, frame.offset, 1,
-							      &(struct dw_name){ name, "a.c", 7 } });
+		dw_writer_add_location(
+			s->writer, &(struct dw_location){ frame, frame.offset, 1,
+							  &(struct dw_name){ name, "a.c", 7 } });
 	return stack;
 }
 
@@ -158,15 +159,23 @@ static inline struct dw_table *build_view(struct synthetic *s, const struct dw_v
 	return table;
 }
 
+static inline char *read_and_close(FILE *stream)
+{
+	size_t size = ftell(stream);
+	char *text = g_malloc0(size + 1);
+
+	rewind(stream);
+	assert_int_equal(fread(text, 1, size, stream), size);
+	fclose(stream);
+	return text;
+}
+
 /* What `statement` writes to `stream`; free it. */
 #define CAPTURE(statement) \
 	({ \
-		char *captured = NULL; \
-		size_t captured_size = 0; \
-		FILE *stream = open_memstream(&captured, &captured_size); \
+		FILE *stream = fdopen(memfd_create("output", 0), "w+"); \
 		statement; \
-		fclose(stream); \
-		captured; \
+		read_and_close(stream); \
 	})
 
 #define ASSERT_WRITES(statement, expected) \

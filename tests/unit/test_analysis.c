@@ -54,7 +54,9 @@ static void views_of_a_recursive_program(void **state)
 	assert_non_null(strstr(error->message, "matches 2 functions"));
 }
 
-enum { LETTERS = 5 };
+enum {
+	LETTERS = 5
+};
 
 struct expectation {
 	uint64_t self[LETTERS], total[LETTERS];
@@ -72,7 +74,8 @@ static void add_random_sample(struct synthetic *s, GRand *random, struct expecta
 		g_string_append_printf(path, depth > 1 ? "%c " : "%c", 'a' + letter);
 	}
 	s->cpu = g_rand_int_range(random, 0, 3);
-	if (thread == 2 && s->cpu && s->now_ns >= s->filter->from_ns && s->now_ns < s->filter->to_ns) {
+	if (thread == 2 && s->cpu && s->now_ns >= s->filter->from_ns &&
+	    s->now_ns < s->filter->to_ns) {
 		expected->self[letter] += period;
 		for (int i = 0; i < LETTERS; i++)
 			expected->total[i] += strchr(path->str, 'a' + i) ? period : 0;

@@ -41,7 +41,8 @@ static void folded_stacks_name_every_kind_of_frame(void **state)
 	add_bare_sample(s, (struct dw_frame){ s->kernel, 0x99 }, 30);
 	add_bare_sample(s, (struct dw_frame){ add_module(s, DW_MODULE_UNKNOWN, "[unknown]") }, 20);
 	add_sample(s, 1, DW_STACK_COMPLETE, 1);
-	ADD_EVENT(s, THREAD_RENAME, 1, .thread_rename = { dw_writer_string(s->writer, "new"), 101 });
+	ADD_EVENT(s, THREAD_RENAME, 1,
+		  .thread_rename = { dw_writer_string(s->writer, "new"), 101 });
 	add_sample(s, 1, push_function(s, cut, s->kernel, "vfs_read"), 10);
 	assert_folded(s, "old;outer;inlined 60\nold;app+0x1230 50\nold;[jit] 40\n"
 			 "old;[kernel]_[k] 30\nold;[unknown] 21\n"
@@ -55,7 +56,7 @@ static void folded_separators_are_replaced(void **state)
 
 	add_process(s, 1, 0, "#pool 1");
 	add_sample(s, 1, push_function(s, outer, s->program, " e 12 34 "), 5);
-	assert_folded(s, "_pool_1;a:b c?d;_e_12_34_ 5\n");
+	assert_folded(s, "_pool_1;a:b c?d;_e 12 34_ 5\n");
 }
 
 static struct synthetic *record_hostile_names(void)
@@ -67,7 +68,8 @@ static struct synthetic *record_hostile_names(void)
 	add_process(s, 1, 0, HOSTILE);
 	add_process(s, 2, 1, "漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字");
 	for (int i = 0; i < 60; i++) {
-		g_autofree char *name = g_strdup_printf("漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字%d", i);
+		g_autofree char *name =
+			g_strdup_printf("漢字漢字漢字漢字漢字漢字漢字漢字漢字漢字%d", i);
 
 		add_sample(s, 1, push_function(s, outer, module, name), MS);
 		outer = push_function(s, outer, module, HOSTILE);

@@ -42,7 +42,8 @@ static void durations_are_parsed_exactly(void **state)
 static void bad_durations_are_refused(void **state)
 {
 	const char *const texts[] = {
-		"", ".", "s", "-1s", "1e3", "nan", "1,5s", "1.2.3", "9999999999h", "99999999999999999999999ns"
+		"",    ".",    "s",     "-1s",         "1e3",
+		"nan", "1,5s", "1.2.3", "9999999999h", "99999999999999999999999ns"
 	};
 	uint64_t ns = 0;
 
@@ -52,7 +53,9 @@ static void bad_durations_are_refused(void **state)
 
 static void id_lists_take_ranges_and_fail_whole(void **state)
 {
-	const char *const bad[] = { "", ",", "1,x", "-1", "5-3", "1-", "4294967297", "0-2000000000" };
+	const char *const bad[] = {
+		"", ",", "1,x", "-1", "5-3", "1-", "4294967297", "0-2000000000"
+	};
 	const uint32_t expected[] = { 12, 40, 41, 42, 7 };
 	g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 
@@ -95,7 +98,8 @@ static void names_lose_their_arguments_first(void **state)
 
 static void any_bytes_become_printable_and_fit(void **state)
 {
-	const char *const pieces[] = { "a", "<", ">", "(", ")", "operator", "-", "漢", "\xcc\x81", "\xff", "\033", "\xc2\x9b" };
+	const char *const pieces[] = { "a", "<",  ">",        "(",    ")",    "operator",
+				       "-", "漢", "\xcc\x81", "\xff", "\033", "\xc2\x9b" };
 	g_autoptr(GRand) random = g_rand_new_with_seed(2);
 
 	for (int round = 0; round < 5000; round++) {
