@@ -48,7 +48,7 @@ static struct dw_error *build(struct dw_scan *scan, const struct dw_view_options
 
 const struct dw_view dw_view_tree = {
 	.name = "tree",
-	.summary = "the call tree; with --invert, from the code that ran to its callers",
+	.summary = "the call tree; --invert starts it at the code that ran",
 	.takes = DW_VIEW_MEASURE | DW_VIEW_INVERT,
 	.text_rows = 100,
 	.build = build,

@@ -84,8 +84,7 @@ static char *collapse_brackets(const char *name, unsigned keep)
 	return depth ? NULL : g_strdup(result->str);
 }
 
-/* The end of a name says more than its start, so it keeps the larger part. */
-char *dw_text_cut(const char *text, size_t width)
+char *dw_text_cut(const char *text, size_t width, enum dw_cut cut)
 {
 	if (dw_text_width(text) <= width)
 		return g_strdup(text);
@@ -93,13 +92,15 @@ char *dw_text_cut(const char *text, size_t width)
 		return g_strnfill(width, '.');
 
 	size_t room = width - strlen(ELLIPSIS);
+	/* The end of a qualified name says more than its start. */
+	size_t head_room = cut == DW_CUT_END ? room : room / 3;
 	size_t used = 0;
 	const char *head_end = text;
 	const char *tail = text + strlen(text);
 
-	for (; used + character_width(head_end) <= room / 3; head_end = g_utf8_next_char(head_end))
+	for (; used + character_width(head_end) <= head_room; head_end = g_utf8_next_char(head_end))
 		used += character_width(head_end);
-	while (used + character_width(g_utf8_prev_char(tail)) <= room) {
+	while (cut == DW_CUT_MIDDLE && used + character_width(g_utf8_prev_char(tail)) <= room) {
 		tail = g_utf8_prev_char(tail);
 		used += character_width(tail);
 	}
@@ -120,7 +121,7 @@ char *dw_text_shorten(const char *text, size_t width)
 			g_free(collapsed);
 		}
 	}
-	return dw_text_cut(shortest, width);
+	return dw_text_cut(shortest, width, DW_CUT_MIDDLE);
 }
 
 static size_t edit_distance(const char *a, const char *b)

@@ -11,8 +11,13 @@ char *dw_text_printable(const char *bytes);
 /* The terminal columns that printable text takes. */
 size_t dw_text_width(const char *text);
 
-/* A copy of printable text that takes at most `width` columns, by losing its middle. */
-char *dw_text_cut(const char *text, size_t width);
+enum dw_cut {
+	DW_CUT_MIDDLE,
+	DW_CUT_END,
+};
+
+/* A copy of printable text that takes at most `width` columns. */
+char *dw_text_cut(const char *text, size_t width, enum dw_cut cut);
 
 /* The same for a function's name, which first loses its parameters and template arguments. */
 char *dw_text_shorten(const char *text, size_t width);

@@ -88,7 +88,7 @@ static char *list_measures(int key, const char *text, void *input)
 const struct argp dw_measure_argp = {
 	.options =
 		(const struct argp_option[]){
-			{ "measure", 'm', "MEASURE", 0, "What stacks are weighed by:" },
+			{ "measure", 'm', "MEASURE", 0, "Weigh stacks by" },
 			{ 0 },
 		},
 	.parser = parse_measure,

@@ -1,11 +1,11 @@
 library_sources += files(
-  'branches.c',
   'event_lines.c',
   'export.c',
   'flamegraph.c',
   'folded.c',
   'inventory_json.c',
   'inventory_text.c',
+  'outline.c',
   'table_csv.c',
   'table_json.c',
   'table_text.c',

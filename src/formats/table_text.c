@@ -3,7 +3,7 @@
 
 #include "analysis/slots.h"
 #include "base/text.h"
-#include "formats/branches.h"
+#include "formats/outline.h"
 #include "formats/render.h"
 
 #define GAP 2
@@ -24,15 +24,15 @@ struct grid_column {
 
 struct grid {
 	GArray *columns;
-	GStrv branches; /* for the rows that are shown, or NULL */
-	unsigned line_count;
+	const struct dw_outline *outline;
 };
 
 /* The last resort for a narrow terminal is to cut the whole line. */
 static void write_line(const char *text, const char *emphasis, const struct dw_text_style *style,
 		       FILE *stream)
 {
-	g_autofree char *line = dw_text_cut(text, style->width ? style->width : SIZE_MAX);
+	g_autofree char *line =
+		dw_text_cut(text, style->width ? style->width : SIZE_MAX, DW_CUT_MIDDLE);
 
 	if (emphasis && style->colour)
 		fprintf(stream, "%s%s" PLAIN "\n", emphasis, line);
@@ -84,65 +84,25 @@ static char *format_cell(const struct dw_table *table, unsigned row, unsigned co
 	return g_strdup(cell.number ? dw_amount_format(type, cell.number).text : "0");
 }
 
-struct ranked_row {
-	uint64_t rank;
-	unsigned row;
-};
-
-static int compare_ranks(const void *a, const void *b)
-{
-	return DW_COMPARE(((const struct ranked_row *)b)->rank,
-			  ((const struct ranked_row *)a)->rank);
-}
-
-static int compare_positions(const void *a, const void *b)
-{
-	return DW_COMPARE(((const struct ranked_row *)a)->row, ((const struct ranked_row *)b)->row);
-}
-
-/* The sort is stable, so a parent is kept before a child of equal rank. */
-static GArray *choose_rows(const struct dw_table *table, unsigned limit)
-{
-	GArray *rows = DW_SLOTS_NEW(struct ranked_row);
-	int rank = dw_table_find_role(table, DW_ROLE_RANK);
-
-	for (unsigned row = 0; row < table->row_count; row++)
-		*DW_SLOT(rows, struct ranked_row, row) =
-			(struct ranked_row){ rank < 0 ? 0 : dw_table_row(table, row)[rank].number,
-					     row };
-	if (limit && limit < rows->len) {
-		g_array_sort(rows, compare_ranks);
-		g_array_set_size(rows, limit);
-		g_array_sort(rows, compare_positions);
-	}
-	return rows;
-}
-
-static GStrv draw_branches(const struct dw_table *table, const GArray *rows)
-{
-	int depth = dw_table_find_role(table, DW_ROLE_DEPTH);
-	g_autofree uint32_t *depths = g_new(uint32_t, rows->len);
-
-	if (depth < 0)
-		return NULL;
-	for (unsigned i = 0; i < rows->len; i++) {
-		unsigned row = g_array_index(rows, struct ranked_row, i).row;
-
-		depths[i] = dw_table_row(table, row)[depth].number;
-	}
-	return dw_branches_draw(depths, rows->len, table->layout == DW_LAYOUT_CALL_TREE);
-}
-
 static const char *branch_at(const struct grid *grid, const struct grid_column *column,
 			     unsigned line)
 {
-	bool has_branch = line && grid->branches && column->definition->role == DW_ROLE_NAME;
-
-	return has_branch ? grid->branches[line - 1] : "";
+	if (!line || column->definition->role != DW_ROLE_NAME)
+		return "";
+	return grid->outline->entries[line - 1].branch;
 }
 
-static void add_column(struct grid *grid, const struct dw_table *table, const GArray *rows,
-		       unsigned index)
+static char *format_entry(const struct dw_table *table, const struct dw_outline_entry *entry,
+			  unsigned column)
+{
+	g_autofree char *text = format_cell(table, entry->row, column);
+
+	if (entry->repeats == 1 || table->columns[column].role != DW_ROLE_NAME)
+		return g_steal_pointer(&text);
+	return g_strdup_printf("%s [%s deep]", text, dw_count_format(entry->repeats).text);
+}
+
+static void add_column(struct grid *grid, const struct dw_table *table, unsigned index)
 {
 	struct grid_column column = {
 		.definition = &table->columns[index],
@@ -150,12 +110,10 @@ static void add_column(struct grid *grid, const struct dw_table *table, const GA
 	};
 
 	g_ptr_array_add(column.texts, g_strdup(column.definition->title));
-	for (unsigned i = 0; i < rows->len; i++) {
-		unsigned row = g_array_index(rows, struct ranked_row, i).row;
-
-		g_ptr_array_add(column.texts, format_cell(table, row, index));
-	}
-	for (unsigned line = 0; line < grid->line_count; line++) {
+	for (unsigned i = 0; i < grid->outline->count; i++)
+		g_ptr_array_add(column.texts,
+				format_entry(table, &grid->outline->entries[i], index));
+	for (unsigned line = 0; line < column.texts->len; line++) {
 		size_t width = strlen(branch_at(grid, &column, line)) +
 			       dw_text_width(column.texts->pdata[line]);
 
@@ -209,7 +167,9 @@ static void append_cell(GString *out, const struct grid *grid, const struct grid
 	size_t spare = column->width - MIN(column->width, dw_text_width(full_text));
 	/* Branches give way to the name, down to half the column, by losing their left part. */
 	size_t branch_width = MIN(strlen(branch), MAX(spare, column->width / 2));
-	g_autofree char *text = dw_text_shorten(full_text, column->width - branch_width);
+	g_autofree char *text = column->definition->role == DW_ROLE_NAME
+					? dw_text_shorten(full_text, column->width - branch_width)
+					: dw_text_cut(full_text, column->width, DW_CUT_END);
 	int padding = (int)(column->width - branch_width - dw_text_width(text));
 
 	if (branch_width < strlen(branch))
@@ -226,7 +186,7 @@ static void write_grid(const struct grid *grid, const struct dw_text_style *styl
 {
 	g_autoptr(GString) out = g_string_new(NULL);
 
-	for (unsigned line = 0; line < grid->line_count; line++) {
+	for (unsigned line = 0; line <= grid->outline->count; line++) {
 		g_string_truncate(out, 0);
 		for (unsigned i = 0; i < grid->columns->len; i++)
 			append_cell(out, grid, DW_SLOT(grid->columns, struct grid_column, i), line);
@@ -238,22 +198,21 @@ static void write_grid(const struct grid *grid, const struct dw_text_style *styl
 static void write_rows(const struct dw_table *table, const struct dw_text_style *style,
 		       FILE *stream)
 {
-	g_autoptr(GArray) rows = choose_rows(table, style->row_limit);
+	g_autoptr(dw_outline) outline = dw_outline_new(table, style->row_limit);
 	g_autoptr(GArray) columns = DW_SLOTS_NEW(struct grid_column);
-	g_auto(GStrv) branches = draw_branches(table, rows);
-	struct grid grid = { columns, branches, rows->len + 1 };
+	struct grid grid = { columns, outline };
 
 	g_array_set_clear_func(columns, clear_column);
 	for (unsigned i = 0; i < table->column_count; i++)
 		if (table->columns[i].title)
-			add_column(&grid, table, rows, i);
+			add_column(&grid, table, i);
 	if (!columns->len)
 		return;
 	if (style->width)
 		fit_columns(&grid, style->width);
 	write_grid(&grid, style, stream);
 
-	unsigned left_out = table->row_count - rows->len;
+	unsigned left_out = outline->left_out;
 	g_autofree char *note =
 		g_strdup_printf("(%s more %s; --limit 0 shows all)", dw_count_format(left_out).text,
 				left_out == 1 ? "row" : "rows");

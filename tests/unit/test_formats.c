@@ -140,7 +140,7 @@ static void a_limit_keeps_the_heaviest_branches(void **state)
 	struct dw_text_style style = { .row_limit = 4 };
 
 	add_process(s, 1, 0, "app");
-	add_path(s, 1, "main a b", 60);
+	add_path(s, 1, "main a b b b", 60);
 	add_path(s, 1, "main a tiny", 1);
 	add_path(s, 1, "main c", 39);
 
@@ -151,7 +151,7 @@ static void a_limit_keeps_the_heaviest_branches(void **state)
 		      " Total       %   Self  Module  Function\n"
 		      "100 ns  100.0%      0  app     main\n"
 		      " 61 ns   61.0%      0  app     |-a\n"
-		      " 60 ns   60.0%  60 ns  app     | b\n"
+		      " 60 ns   60.0%  60 ns  app     | b [3 deep]\n"
 		      " 39 ns   39.0%  39 ns  app     `-c\n"
 		      "(1 more row; --limit 0 shows all)\n");
 }
