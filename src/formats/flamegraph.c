@@ -72,6 +72,7 @@ static void write_frame(const struct dw_profile *profile, const struct dw_node *
 	const struct dw_function *function = dw_functions_get(profile->functions, node->key);
 	g_autofree char *name = escape(function->name);
 	g_autofree char *module = escape(function->module);
+	g_autofree char *share = escape(dw_share_format(node->total, whole).text);
 	double scale = 100.0 / (double)whole;
 	double percent = (double)node->total * scale;
 
@@ -79,8 +80,7 @@ static void write_frame(const struct dw_profile *profile, const struct dw_node *
 		(double)start * scale, HEADER_PX + node->depth * ROW_PX, percent, ROW_PX - 1,
 		percent < LABEL_PERCENT ? " class=\"narrow\"" : "");
 	fprintf(stream, "<title>%s (%s%s%s, %s)</title>", name, module, *module ? ", " : "",
-		dw_amount_format(profile->measure->unit, node->total).text,
-		dw_share_format(node->total, whole).text);
+		dw_amount_format(profile->measure->unit, node->total).text, share);
 	fputs("<rect width=\"100%\" height=\"100%\" fill=\"", stream);
 	write_colour(function, stream);
 	fprintf(stream, "\"/><text x=\"3\" y=\"13\">%s</text></svg>\n", name);

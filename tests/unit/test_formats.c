@@ -74,6 +74,7 @@ static struct synthetic *record_hostile_names(void)
 		add_sample(s, 1, push_function(s, outer, module, name), MS);
 		outer = push_function(s, outer, module, HOSTILE);
 	}
+	add_path(s, 2, "sliver", MS / 100);
 	return s;
 }
 
@@ -99,6 +100,7 @@ static void hostile_names_are_inert_in_svg(void **state)
 	assert_true(g_utf8_validate(svg, -1, NULL));
 	assert_false(strchr(svg, '\033') || strstr(svg, "&#x1b;"));
 	assert_non_null(strstr(svg, "=&lt;/script&gt;"));
+	assert_non_null(strstr(svg, "&lt;0.1%"));
 	assert_true(g_markup_parse_context_parse(context, svg, -1, NULL));
 	assert_true(g_markup_parse_context_end_parse(context, NULL));
 	assert_int_equal(scripts, 1);
