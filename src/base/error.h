@@ -5,6 +5,8 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 struct dw_error {
 	int os_code; /* the errno behind it, or 0 */
@@ -14,7 +16,7 @@ struct dw_error {
 #define DW_MUST_CHECK __attribute__((warn_unused_result))
 #define DW_ERROR_MAKER(format_index) \
 	DW_MUST_CHECK \
-		__attribute__((returns_nonnull, format(printf, format_index, format_index + 1)))
+	__attribute__((returns_nonnull, format(printf, format_index, (format_index) + 1)))
 
 DW_ERROR_MAKER(1) struct dw_error *dw_error_new(const char *format, ...);
 

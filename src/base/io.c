@@ -1,6 +1,8 @@
 #include "base/io.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
 #include <unistd.h>
 
 bool dw_read_all_at(int fd, void *bytes, size_t size, uint64_t offset)
@@ -29,4 +31,12 @@ bool dw_write_all(int fd, const void *bytes, size_t size)
 		done += (size_t)count;
 	}
 	return true;
+}
+
+int dw_reopen(int path_fd)
+{
+	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", path_fd);
+
+	/* O_NONBLOCK, so that another process's lease cannot hold us up. */
+	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }

@@ -1,9 +1,16 @@
-/* Whole reads and writes. Both return false with errno set; the end of the file is ENODATA. */
+/* Files, by descriptor. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+/* Both return false with errno set; the end of the file is ENODATA. */
 bool dw_read_all_at(int fd, void *bytes, size_t size, uint64_t offset);
 bool dw_write_all(int fd, const void *bytes, size_t size);
+
+/*
+ * Opens for reading what an O_PATH descriptor refers to. That lets a caller look at a file that
+ * someone else controls first, since opening a device or a FIFO has effects.
+ */
+int dw_reopen(int path_fd);

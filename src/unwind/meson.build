@@ -1,1 +1,9 @@
-library_sources += files()
+library_sources += files(
+  'cfi.c',
+  'cfi_rows.c',
+  'compile.c',
+  'expression.c',
+  'image.c',
+  'stubs.c',
+  'walk.c',
+)

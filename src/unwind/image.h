@@ -1,0 +1,59 @@
+/* An ELF file, as unwinding sees it. Addresses are the file's virtual ones. */
+#pragma once
+
+#include <gelf.h>
+
+#include "unwind/cfi.h"
+
+struct dw_image;
+
+/* NULL unless it is an ELF file. `fd` is borrowed, and read rather than mapped: it may shrink. */
+struct dw_image *dw_image_open(int fd);
+void dw_image_free(struct dw_image *image);
+
+/* In hexadecimal, or "". */
+const char *dw_image_build_id(const struct dw_image *image);
+
+/* The address of the byte at `file_offset`, for an executable mapping that starts there. */
+bool dw_image_address_of(const struct dw_image *image, uint64_t file_offset, uint64_t size,
+			 uint64_t *address);
+
+struct dw_span {
+	uint64_t start, end;
+};
+
+static inline bool dw_span_has(struct dw_span span, uint64_t address)
+{
+	return address >= span.start && address < span.end;
+}
+
+/* From the first executable byte to the last. */
+struct dw_span dw_image_code_span(const struct dw_image *image);
+
+/* The first PLT section that ends after `address`; empty if there is none. */
+struct dw_span dw_image_next_plt(struct dw_image *image, uint64_t address);
+
+uint64_t dw_image_entry(const struct dw_image *image);
+
+/* Returns how many bytes it could read. */
+size_t dw_image_read_code(const struct dw_image *image, uint64_t address, uint8_t *bytes,
+			  size_t size);
+
+enum dw_region_kind {
+	DW_REGION_FUNCTION,      /* it has call-frame information */
+	DW_REGION_STUBS,         /* a little code without, or padding; see stubs.h */
+	DW_REGION_FRAME_POINTER, /* generated ahead of time, by a runtime that keeps one */
+	DW_REGION_OPAQUE,
+};
+
+struct dw_region {
+	enum dw_region_kind kind;
+	uint64_t end; /* beyond the address asked for */
+	struct dw_fde fde;
+};
+
+/* How the code at `address` is unwound. The first call loads the call-frame information. */
+struct dw_region dw_image_region(struct dw_image *image, uint64_t address);
+
+/* The first section of that name, or NULL. */
+Elf_Scn *dw_elf_section(Elf *elf, const char *name, GElf_Shdr *header);
