@@ -17,6 +17,7 @@ struct command {
 	}
 
 static const struct command *const commands[] = {
+	COMMAND(record, "record a command, or running processes"),
 	COMMAND(report, "show where the time went"),
 	COMMAND(info, "show what a recording holds, and what was lost"),
 	COMMAND(events, "print every event, as JSON Lines"),

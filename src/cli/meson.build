@@ -7,5 +7,7 @@ cli_sources = files(
   'output.c',
   'reading.c',
   'reading_options.c',
+  'record.c',
+  'record_options.c',
   'report.c',
 )

@@ -1,1 +1,22 @@
-library_sources += files()
+library_sources += files(
+  'address_space.c',
+  'capture.c',
+  'child.c',
+  'jit.c',
+  'kernel_frames.c',
+  'label.c',
+  'losses.c',
+  'mapped_files.c',
+  'mmap_watch.c',
+  'output.c',
+  'perf_events.c',
+  'procfs.c',
+  'queue.c',
+  'recorder.c',
+  'ring.c',
+  'roster.c',
+  'stack_copies.c',
+  'stacks.c',
+  'task_events.c',
+  'teacher.c',
+)

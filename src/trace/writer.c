@@ -12,6 +12,7 @@ struct dw_writer {
 	struct dw_chunk_writer file;
 	struct dw_segment_encoder *segment;
 	uint64_t segment_start_ns;
+	uint64_t event_count;
 
 	GArray *modules; /* struct dw_module, by id less one */
 	struct dw_locations unwritten;
@@ -93,6 +94,7 @@ uint32_t dw_writer_push_frame(struct dw_writer *writer, uint32_t caller, struct 
 
 void dw_writer_add_event(struct dw_writer *writer, const struct dw_event *event)
 {
+	writer->event_count += !(event->flags & DW_EVENT_RESTATED);
 	dw_segment_encode_event(writer->segment, event);
 	if (dw_segment_chunk_is_full(writer->segment))
 		dw_segment_write_chunk(writer->segment, 0, &writer->file);
@@ -152,6 +154,11 @@ struct dw_error *dw_writer_finish(struct dw_writer *writer, uint64_t end_ns)
 	dw_chunk_write(&writer->file, end, &nothing);
 	dw_chunk_write_index(&writer->file);
 	return dw_chunk_writer_error(&writer->file);
+}
+
+uint64_t dw_writer_event_count(const struct dw_writer *writer)
+{
+	return writer->event_count;
 }
 
 uint64_t dw_writer_size_bytes(const struct dw_writer *writer)

@@ -46,4 +46,6 @@ struct dw_error *dw_writer_flush(struct dw_writer *writer, uint64_t now_ns);
 /* Flushes, marks the recording as finished at `end_ns`, and writes the index. */
 struct dw_error *dw_writer_finish(struct dw_writer *writer, uint64_t end_ns);
 
+/* Without those that are restated. */
+uint64_t dw_writer_event_count(const struct dw_writer *writer);
 uint64_t dw_writer_size_bytes(const struct dw_writer *writer);

@@ -1,0 +1,99 @@
+/*
+ * The kernel's types, with only the fields that we read. libbpf finds their real offsets in the
+ * running kernel's BTF, so the build needs no kernel headers.
+ */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/types.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#define TASK_DEAD 0x80
+#define SIGNAL_GROUP_EXIT 0x4
+#define CLONE_THREAD 0x10000
+#define MAX_PID_NS_LEVEL 32
+#define USER_CS_64 0x33
+
+/* Its layout is part of ptrace's interface, so it is not relocated. */
+struct user_regs {
+	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+	__s64 orig_ax; /* the syscall, or -1 */
+	__u64 ip, cs, flags, sp, ss;
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct ns_common {
+	unsigned int inum;
+};
+
+struct pid_namespace {
+	struct ns_common ns;
+};
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+struct mm_struct {
+	unsigned long start_stack;
+	unsigned long arg_start, arg_end;
+};
+
+struct signal_struct {
+	int group_exit_code;
+	unsigned int flags;
+};
+
+struct sched_entity {
+	__u64 sum_exec_runtime;
+};
+
+struct thread_struct {
+	unsigned long fsbase;
+};
+
+struct cred {
+	struct {
+		__u32 val;
+	} fsuid;
+};
+
+struct task_struct {
+	unsigned int __state;
+	struct sched_entity se;
+	struct mm_struct *mm;
+	int exit_state, exit_code;
+	int pid, tgid;
+	struct task_struct *real_parent, *group_leader;
+	struct pid *thread_pid;
+	__u64 start_time;
+	const struct cred *cred;
+	char comm[16];
+	struct signal_struct *signal;
+	unsigned long sas_ss_sp, sas_ss_size;
+	struct thread_struct thread;
+};
+
+struct seq_file;
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
+};
+
+#pragma clang attribute pop

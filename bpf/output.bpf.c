@@ -1,0 +1,88 @@
+/* Gets records to the recorder, and counts those that do not fit. */
+#include "bpf/common.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+const volatile struct dw_settings settings = { 0 };
+struct dw_status status = { 0 };
+
+/* A struct dw_lane for each CPU. The recorder sets their number and size. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct dw_lane));
+} lanes SEC(".maps");
+
+#define MAX_RECORD_BYTES (sizeof(((struct scratch *)0)->record_words))
+
+_Static_assert(MAX_RECORD_BYTES + sizeof(struct stack_buffer) <= DW_LANE_SPARE_BYTES, "room");
+
+__noinline int wake_reader(int urgency)
+{
+	__u64 nothing = 0;
+
+	if ((__u32)urgency < *(volatile __u32 *)&status.wake_for)
+		return 0;
+	status.wake_for = DW_READER_BUSY;
+	bpf_ringbuf_output(&control_ring, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
+	return 0;
+}
+
+__noinline int count_loss(int kind)
+{
+	__u64 index = (__u32)kind;
+
+	barrier_var(index);
+	if (index >= DW_RECORD_KIND_COUNT)
+		return 0;
+	if (!status.losing_since_ns[index])
+		status.losing_since_ns[index] = bpf_ktime_get_ns();
+	__sync_fetch_and_add(&status.lost[index], 1);
+	return 0;
+}
+
+/* Returns whether the record was sent. */
+__noinline int send_to_lane(struct scratch *scratch, int with_stack)
+{
+	__u32 cpu = bpf_get_smp_processor_id();
+	struct dw_lane *lane = bpf_map_lookup_elem(&lanes, &cpu);
+
+	if (!scratch)
+		return false;
+
+	const struct dw_raw_stack *stack = &scratch->stack.head;
+	__u64 record_bytes = scratch->head.size_bytes;
+	__u64 stack_bytes =
+		sizeof(*stack) + (stack->user_count + stack->kernel_count) * sizeof(__u64);
+
+	if (!with_stack)
+		stack_bytes = 0;
+	barrier_var(record_bytes);
+	barrier_var(stack_bytes);
+
+	__u64 used_bytes = lane ? lane->head - *(volatile __u64 *)&lane->tail : 0;
+
+	used_bytes += record_bytes + stack_bytes;
+	if (!lane || used_bytes > settings.lane_bytes || record_bytes > MAX_RECORD_BYTES ||
+	    stack_bytes > sizeof(scratch->stack)) {
+		count_loss(scratch->head.kind);
+		return false;
+	}
+
+	__u8 *place = lane->bytes + (lane->head & (settings.lane_bytes - 1));
+
+	scratch->head.size_bytes = record_bytes + stack_bytes;
+	bpf_probe_read_kernel(place, record_bytes, &scratch->head);
+	if (stack_bytes)
+		bpf_probe_read_kernel(place + record_bytes, stack_bytes, &scratch->stack);
+	/* x86 keeps stores in order, so this one publishes the record. */
+	*(volatile __u64 *)&lane->head += record_bytes + stack_bytes;
+
+	if (used_bytes > settings.lane_bytes / 4)
+		wake_reader(DW_URGENT);
+	else if (with_stack && stack->copy)
+		wake_reader(DW_NEWS);
+	return true;
+}

@@ -1,0 +1,22 @@
+/* The timer: what each recorded thread runs. */
+#include "bpf/common.h"
+
+#include <linux/bpf_perf_event.h>
+
+SEC("perf_event")
+int on_timer(struct bpf_perf_event_data *context)
+{
+	struct dw_task *state = recorded(bpf_get_current_task_btf());
+	struct scratch *scratch = only_value(&scratches);
+
+	if (!state || !scratch)
+		return 0;
+
+	begin_record(&scratch->head, DW_RECORD_SAMPLE, state->id, sizeof(scratch->head));
+	take_user_stack(scratch, state);
+	if ((__s64)context->regs.rip < 0)
+		set_kernel_frames(scratch, bpf_get_stack(context, kernel_frames(scratch),
+							 DW_KERNEL_FRAMES * sizeof(__u64), 0));
+	send_to_lane(scratch, true);
+	return 0; /* so that perf writes no sample of its own */
+}

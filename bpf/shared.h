@@ -1,0 +1,88 @@
+/* The memory that the BPF programs and the recorder share, other than records. */
+#pragma once
+
+#include "bpf/records.h"
+#include "unwind/rule.h"
+
+/* Fixed before the programs are loaded. */
+struct dw_settings {
+	__u64 lane_bytes; /* a power of two */
+	__u64 control_ring_bytes;
+	__u32 pid_namespace; /* the inode of the recorder's */
+	__u32 verify_stacks; /* send a copy with every stack */
+};
+
+enum dw_urgency {
+	DW_NEWS = 1,        /* there is something to teach */
+	DW_URGENT = 2,      /* a buffer is filling */
+	DW_READER_BUSY = 3, /* so nothing is worth a wake-up */
+};
+
+struct dw_status {
+	__u32 last_id;      /* of threads and address spaces */
+	__u32 last_copy;    /* of stack copies */
+	__u32 wake_for;     /* the least enum dw_urgency that wakes the reader */
+	__u32 attach_count; /* threads that snapshots have added */
+	__u64 lost[DW_RECORD_KIND_COUNT];
+	__u64 losing_since_ns[DW_RECORD_KIND_COUNT]; /* the reader resets it to 0 */
+};
+
+/* Task storage, which only recorded threads have. */
+struct dw_task {
+	__u32 id;    /* 0 before the thread is announced, and after its end */
+	__u32 space; /* shared by the threads of a process, until it execs */
+	__u64 mm;    /* differs from the task's while it execs or exits */
+	__u64 stack_top;
+	__u32 starts_at_exec; /* set by the recorder on the command it has forked */
+	__u32 unused;
+};
+
+/*
+ * One CPU's ring of frequent records, for hooks that run with interrupts off and so never nest.
+ * Unlike a BPF ring buffer it takes no lock, and unlike a batch it needs no flush. A record that
+ * starts near the end runs on into spare room, so none is split.
+ */
+struct dw_lane {
+	__u64 head; /* bytes ever written */
+	__u64 unused_1[7];
+	__u64 tail; /* bytes ever read */
+	__u64 unused_2[7];
+	__u8 bytes[];
+};
+
+#define DW_LANE_SPARE_BYTES 16384
+
+/*
+ * The rules that the kernel has been taught. Each file's code has a run of entries in `pages`, so
+ * all processes share them. Rules are only appended, and one store to `pages` publishes them.
+ */
+#define DW_CACHE_PAGES (1U << 19)
+#define DW_CACHE_RULES (1U << 20)
+#define DW_PAGE_COUNT_BITS 12
+
+struct dw_rule_cache {
+	__u32 pages[DW_CACHE_PAGES]; /* first rule << DW_PAGE_COUNT_BITS | their number; or 0 */
+	struct dw_rule rules[DW_CACHE_RULES];
+};
+
+/* For a mapping without a file to take rules from. */
+#define DW_PAGES_GENERATED 0xffffffffU
+#define DW_PAGES_NO_RULES 0xfffffffeU
+
+struct dw_code_range {
+	__u64 start; /* at a page */
+	__u32 size_bytes;
+	__u32 first_page; /* in the rule cache */
+};
+
+/* As many as fit an allocation of 2 KiB. */
+#define DW_CODE_RANGES 120
+
+/* The mappings that the stacks of one address space have been seen to pass through. */
+struct dw_code_table {
+	__u32 space;
+	__u32 revision; /* of the recorder's mappings when it was made */
+	__u32 count;
+	__u32 unused;
+	struct dw_code_range ranges[DW_CODE_RANGES];
+};

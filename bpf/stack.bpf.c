@@ -1,0 +1,182 @@
+/* Walks the current thread's user stack with the rules that the recorder has taught. */
+#include "bpf/common.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct dw_rule_cache));
+} rule_cache SEC(".maps");
+
+/* Refills the window from `address`. It ends with its page, as the next one may be absent. */
+__noinline int move_window(struct scratch *scratch, __u64 address)
+{
+	__u64 size = DW_PAGE_BYTES - address % DW_PAGE_BYTES;
+
+	if (!scratch)
+		return false;
+	if (size < sizeof(__u64))
+		size = sizeof(__u64);
+	barrier_var(size);
+	if (size > STACK_WINDOW_BYTES)
+		size = STACK_WINDOW_BYTES;
+	scratch->window_start = address;
+	scratch->window_bytes =
+		bpf_probe_read_user(scratch->window, size, (void *)address) ? 0 : size;
+	return scratch->window_bytes != 0;
+}
+
+static __always_inline bool read_word(void *context, __u64 address, __u64 *word)
+{
+	struct scratch *scratch = context;
+	__u64 offset = address - scratch->window_start;
+
+	if (offset >= scratch->window_bytes || offset + sizeof(*word) > scratch->window_bytes) {
+		if (!move_window(scratch, address))
+			return false;
+		offset = 0;
+	}
+	*word = *(__u64 *)&scratch->window[offset % STACK_WINDOW_BYTES];
+	return true;
+}
+
+__noinline int find_range(struct scratch *scratch, const struct dw_code_table *table)
+{
+	if (!scratch || !table)
+		return false;
+	for (__u32 i = 0; i < DW_CODE_RANGES && i < table->count; i++) {
+		if (scratch->at.pc - table->ranges[i].start < table->ranges[i].size_bytes) {
+			scratch->range = table->ranges[i];
+			return true;
+		}
+	}
+	return false;
+}
+
+/* The rule for scratch->at.pc, within scratch->range. */
+static __always_inline struct dw_rule find_rule(const struct scratch *scratch)
+{
+	const struct dw_rule_cache *cache = only_value(&rule_cache);
+	__u64 offset = scratch->at.pc - scratch->range.start;
+	__u32 first_page = scratch->range.first_page;
+
+	if (first_page == DW_PAGES_GENERATED)
+		return DW_FRAME_POINTER_RULE;
+	if (first_page == DW_PAGES_NO_RULES || !cache)
+		return (struct dw_rule){ .kind = DW_RULE_NONE };
+
+	__u64 page = cache->pages[(first_page + offset / DW_PAGE_BYTES) % DW_CACHE_PAGES];
+	__u64 first = page >> DW_PAGE_COUNT_BITS, count = page % (1 << DW_PAGE_COUNT_BITS);
+
+	if (!count)
+		return (struct dw_rule){ .kind = DW_RULE_RICH };
+	/* A binary search without branches on the data, whose paths the verifier would explore. */
+	for (int step = 0; step < DW_PAGE_COUNT_BITS && count > 1; step++) {
+		__u64 half = count / 2;
+		__s64 ahead = offset % DW_PAGE_BYTES -
+			      cache->rules[(first + half) % DW_CACHE_RULES].page_offset;
+
+		barrier_var(ahead);
+		first += half & ~(ahead >> 63);
+		count -= half;
+	}
+	return cache->rules[first % DW_CACHE_RULES];
+}
+
+__noinline int load_rule(const struct scratch *scratch, struct dw_rule *rule)
+{
+	if (scratch && rule)
+		*rule = find_rule(scratch);
+	return 0;
+}
+
+/* Adds the frame at scratch->at and moves to its caller. Returns whether the walk has ended. */
+__noinline int walk_frame(struct scratch *scratch, const struct dw_code_table *table)
+{
+	struct dw_rule rule = { .kind = DW_RULE_RICH };
+
+	if (!scratch)
+		return true;
+
+	struct dw_raw_stack *stack = &scratch->stack.head;
+	__u64 index = stack->user_count++;
+
+	if (scratch->at.pc - scratch->range.start < scratch->range.size_bytes ||
+	    find_range(scratch, table))
+		load_rule(scratch, &rule);
+	/* A handler returns to the trampoline's first byte, which no call precedes. */
+	scratch->stack.frames[index % DW_USER_FRAMES] =
+		scratch->at.pc + (rule.kind == DW_RULE_SIGNAL && index > 0);
+
+	switch (dw_rule_step(rule, &scratch->at, read_word, scratch)) {
+	case DW_STEP_TAKEN:
+		return false;
+	case DW_STEP_OUTERMOST:
+		stack->end = DW_WALK_COMPLETE;
+		return true;
+	case DW_STEP_NO_RULE:
+		stack->end = DW_WALK_NO_RULE;
+		return true;
+	case DW_STEP_UNREADABLE:
+		stack->end = DW_WALK_UNREADABLE;
+		return true;
+	default:
+		stack->end = DW_WALK_MISSED;
+		return true;
+	}
+}
+
+struct walk {
+	struct scratch *scratch;
+	const struct dw_code_table *table;
+};
+
+static long walk_step(__u32 index, struct walk *walk)
+{
+	return walk_frame(walk->scratch, walk->table) != 0;
+}
+
+__noinline int take_user_stack(struct scratch *scratch, struct dw_task *state)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!scratch || !state)
+		return 0;
+
+	struct dw_raw_stack *stack = &scratch->stack.head;
+	struct user_regs *regs = &scratch->regs;
+
+	*stack = (struct dw_raw_stack){ .end = DW_WALK_COMPLETE };
+	bpf_probe_read_kernel(regs, sizeof(*regs), (void *)bpf_task_pt_regs(task));
+	/* Deep in exec or exit the old stack is gone; io_uring's workers never had one. */
+	if ((__u64)task->mm != state->mm || !state->mm || !regs->sp)
+		return 0;
+
+	scratch->at = (struct dw_position){ regs->ip - in_syscall(regs), regs->sp, regs->bp };
+	if ((__u16)regs->cs != USER_CS_64) {
+		scratch->stack.frames[0] = scratch->at.pc;
+		*stack = (struct dw_raw_stack){ ~0U, .user_count = 1, .end = DW_WALK_NO_RULE };
+		return 0;
+	}
+
+	__u32 space = state->space;
+	struct walk walk = { scratch, bpf_map_lookup_elem(&code_tables, &space) };
+	__u32 revision = walk.table ? walk.table->revision : 0;
+
+	scratch->range.size_bytes = 0;
+	scratch->window_bytes = 0;
+	stack->end = DW_WALK_TOO_DEEP;
+	stack->revision = revision;
+	bpf_loop(DW_USER_FRAMES, walk_step, &walk, 0);
+
+	/* A table that is replaced can be reused at once, even while we read it. */
+	if (walk.table && (*(volatile __u32 *)&walk.table->space != space ||
+			   *(volatile __u32 *)&walk.table->revision != revision)) {
+		stack->user_count = 1;
+		stack->end = DW_WALK_MISSED;
+	}
+	if (stack->end == DW_WALK_MISSED || settings.verify_stacks)
+		send_stack_copy(scratch, state);
+	return 0;
+}

@@ -1,0 +1,198 @@
+/* Which threads are recorded, and their starts, names and execs. */
+#include "bpf/tasks.h"
+
+struct exec_record {
+	struct dw_task_record task;
+	char args[DW_ARGS_BYTES];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct exec_record);
+} exec_records SEC(".maps");
+
+/* The pids being attached to, each with the id of its address space. The recorder sets the size. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} targets SEC(".maps");
+
+__noinline int visible_id(__u64 pid_address)
+{
+	struct pid *pid = (struct pid *)pid_address;
+	__u32 deepest = BPF_CORE_READ(pid, level);
+
+	for (__u32 level = 0; pid && level <= MAX_PID_NS_LEVEL && level <= deepest; level++) {
+		struct upid *number = pid_number(pid, level);
+
+		if (BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace)
+			return BPF_CORE_READ(number, nr);
+	}
+	return 0;
+}
+
+static __always_inline __u32 new_id(void)
+{
+	return __sync_fetch_and_add(&status.last_id, 1) + 1;
+}
+
+/* A snapshot and the fork hook can both meet a new thread. True for the one that got there first.
+ */
+static __always_inline bool claim(struct dw_task *state)
+{
+	return __sync_val_compare_and_swap(&state->id, 0, new_id()) == 0;
+}
+
+static __always_inline __u64 user_sp(struct task_struct *task)
+{
+	struct user_regs *regs = (struct user_regs *)bpf_task_pt_regs(task);
+	__u64 sp = 0;
+
+	bpf_probe_read_kernel(&sp, sizeof(sp), &regs->sp);
+	return sp;
+}
+
+static __always_inline void inherit_code_table(__u32 parent_space, __u32 space)
+{
+	struct dw_code_table *table = bpf_map_lookup_elem(&code_tables, &parent_space);
+
+	if (table && !bpf_map_update_elem(&code_tables, &space, table, BPF_NOEXIST) &&
+	    (table = bpf_map_lookup_elem(&code_tables, &space)) && table->space == parent_space)
+		table->space = space;
+}
+
+SEC("tp_btf/task_newtask")
+int BPF_PROG(on_new_task, struct task_struct *task, __u64 clone_flags)
+{
+	struct task_struct *creator_task = bpf_get_current_task_btf();
+	struct dw_task *creator = recorded(creator_task);
+	struct dw_task_record record;
+
+	if (!creator)
+		return 0;
+
+	struct dw_task *state =
+		bpf_task_storage_get(&tasks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!state)
+		return count_loss(DW_RECORD_THREAD_START);
+	if (!claim(state))
+		return 0;
+
+	__u64 sp = user_sp(task);
+
+	state->mm = (__u64)BPF_CORE_READ(task, mm);
+	state->stack_top =
+		sp == user_sp(creator_task) ? creator->stack_top : sp + 2 * sizeof(__u64);
+	state->space = clone_flags & CLONE_THREAD ? creator->space : state->id;
+	if (state->space != creator->space)
+		inherit_code_table(creator->space, state->space);
+
+	describe_task(&record, DW_RECORD_THREAD_START, task, state);
+	record.creator = creator->id;
+	send_to_control_ring(&record.head, sizeof(record));
+	return 0;
+}
+
+/* An exec renames its thread once the old image is gone, and before it maps the new one. */
+SEC("tp_btf/task_rename")
+int BPF_PROG(on_rename, struct task_struct *task, const char *name)
+{
+	struct dw_task *state = bpf_task_storage_get(&tasks, task, NULL, 0);
+	struct task_struct *current = bpf_get_current_task_btf();
+	enum dw_record_kind kind = DW_RECORD_RENAME;
+	struct dw_task_record record;
+
+	if (!state)
+		return 0;
+	if (state->starts_at_exec) {
+		state->starts_at_exec = false;
+		state->id = state->space = new_id();
+		kind = DW_RECORD_THREAD_START;
+	} else if (!state->id) {
+		return 0;
+	} else if (task->pid == current->pid && (__u64)BPF_CORE_READ(task, mm) != state->mm) {
+		state->space = new_id();
+	}
+
+	describe_task(&record, kind, task, state);
+	bpf_probe_read_kernel_str(record.name, sizeof(record.name), name);
+	send_to_control_ring(&record.head, sizeof(record));
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(on_exec, struct task_struct *task)
+{
+	struct dw_task *state = recorded(task);
+	struct exec_record *record = only_value(&exec_records);
+
+	if (!state || !record)
+		return 0;
+
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
+	__u64 args = BPF_CORE_READ(mm, arg_start), size = BPF_CORE_READ(mm, arg_end) - args;
+
+	state->mm = (__u64)mm;
+	state->stack_top = BPF_CORE_READ(mm, start_stack);
+
+	describe_task(&record->task, DW_RECORD_EXEC, task, state);
+	record->task.args_are_cut = size > DW_ARGS_BYTES;
+	barrier_var(size);
+	if (size > DW_ARGS_BYTES)
+		size = DW_ARGS_BYTES;
+	if (!bpf_probe_read_user(record->args, size, (void *)args))
+		record->task.args_bytes = size;
+	record->task.head.size_bytes += size;
+	send_to_control_ring(&record->task.head, sizeof(record->task) + size);
+	return 0;
+}
+
+static __always_inline struct dw_task *attach(struct task_struct *task)
+{
+	__u32 pid = visible_id((__u64)BPF_CORE_READ(task, group_leader, thread_pid));
+	__u32 *space = bpf_map_lookup_elem(&targets, &pid);
+
+	if (!space || task->exit_state)
+		return NULL;
+
+	struct dw_task *state =
+		bpf_task_storage_get(&tasks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!state) {
+		count_loss(DW_RECORD_THREAD_START);
+		return NULL;
+	}
+	if (!claim(state))
+		return NULL;
+	state->space = *space;
+	state->mm = (__u64)BPF_CORE_READ(task, mm);
+	/* C libraries put a thread's control block just above its stack. */
+	state->stack_top = task->pid == task->tgid ? BPF_CORE_READ(task, mm, start_stack)
+						   : task->thread.fsbase;
+	__sync_fetch_and_add(&status.attach_count, 1);
+	return state;
+}
+
+/* Describes every recorded thread, after adding those of `targets`. */
+SEC("iter/task")
+int take_snapshot(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	struct dw_task_record record;
+
+	if (!task)
+		return 0;
+
+	struct dw_task *state = recorded(task);
+
+	if (!state && !(state = attach(task)))
+		return 0;
+	describe_task(&record, DW_RECORD_SNAPSHOT, task, state);
+	bpf_seq_write(context->meta->seq, &record, sizeof(record));
+	return 0;
+}

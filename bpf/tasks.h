@@ -1,0 +1,35 @@
+/* Describes threads, for the hooks that see them start, change and end. */
+#pragma once
+
+#include "bpf/common.h"
+
+/* A task's id as the recorder's pid namespace sees it, or 0. The argument is a struct pid. */
+int visible_id(__u64 pid_address);
+
+static __always_inline struct upid *pid_number(struct pid *pid, __u64 level)
+{
+	return (void *)pid + bpf_core_field_offset(struct pid, numbers) +
+	       level * bpf_core_type_size(struct upid);
+}
+
+static __always_inline void describe_task(struct dw_task_record *record, enum dw_record_kind kind,
+					  struct task_struct *task, const struct dw_task *state)
+{
+	struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
+	struct upid *innermost = pid_number(pid, BPF_CORE_READ(pid, level));
+
+	*record = (struct dw_task_record){
+		.process_start_ns = BPF_CORE_READ(task, group_leader, start_time),
+		.own_pid = BPF_CORE_READ(innermost, nr),
+		.uid = BPF_CORE_READ(task, cred, fsuid.val),
+		.cpu_ns = task->se.sum_exec_runtime,
+		.cpu = bpf_get_smp_processor_id(),
+		.space = state->space,
+		.pid = visible_id((__u64)pid),
+		.tid = visible_id((__u64)BPF_CORE_READ(task, thread_pid)),
+		.parent_pid = visible_id(
+			(__u64)BPF_CORE_READ(task, real_parent, group_leader, thread_pid)),
+	};
+	begin_record(&record->head, kind, state->id, sizeof(*record));
+	bpf_probe_read_kernel_str(record->name, sizeof(record->name), task->comm);
+}

@@ -1,0 +1,266 @@
+#include "record/capture.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "bpf/dwell.skel.h"
+#include "record/perf_events.h"
+#include "trace/event.h"
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+/* The power of two at or below `bytes`, within bounds. */
+static size_t buffer_size(size_t bytes, size_t least, size_t most)
+{
+	return (size_t)1 << (g_bit_storage(CLAMP(bytes, least, most)) - 1);
+}
+
+static struct dw_error *configure(struct dw_capture *capture,
+				  const struct dw_capture_options *options)
+{
+	struct dw_bpf *bpf = capture->bpf;
+	size_t cpu_count = options->cpus->len;
+	bool is_busy = options->sources != DW_SOURCE_SAMPLE || options->sample_hz > 2000;
+	struct stat pid_namespace;
+
+	if (stat("/proc/self/ns/pid", &pid_namespace) != 0)
+		return dw_error_hint(dw_error_os(errno, "cannot find /proc/self/ns/pid"),
+				     "mount this pid namespace's proc on /proc");
+
+	capture->lanes.count = g_array_index(options->cpus, uint32_t, cpu_count - 1) + 1;
+	capture->lanes.lane_bytes = buffer_size((is_busy ? 128 : 32) * MIB / cpu_count, 256 * KIB,
+						(is_busy ? 4 : 1) * MIB);
+	bpf->rodata->settings = (struct dw_settings){
+		.lane_bytes = capture->lanes.lane_bytes,
+		.control_ring_bytes = buffer_size(cpu_count * 512 * KIB, 1 * MIB, 16 * MIB),
+		.pid_namespace = (uint32_t)pid_namespace.st_ino,
+		.verify_stacks = options->verify_stacks,
+	};
+	bpf->bss->status.wake_for = DW_NEWS;
+	/* The first ids are the address spaces of the targets. */
+	bpf->bss->status.last_id = options->target_count;
+
+	bpf_map__set_max_entries(bpf->maps.lanes, capture->lanes.count);
+	bpf_map__set_value_size(bpf->maps.lanes, dw_lane_stride(capture->lanes.lane_bytes));
+	bpf_map__set_max_entries(bpf->maps.control_ring, bpf->rodata->settings.control_ring_bytes);
+	bpf_map__set_max_entries(bpf->maps.copy_ring,
+				 buffer_size(cpu_count * 4 * MIB, 8 * MIB, 64 * MIB));
+	bpf_map__set_max_entries(bpf->maps.targets, MAX(options->target_count, 1));
+	bpf_program__set_autoload(bpf->progs.on_timer, options->sources & DW_SOURCE_SAMPLE);
+	return NULL;
+}
+
+static struct dw_error *explain_refusal(int code, const char *action)
+{
+	struct dw_error *error = dw_error_os(code, "cannot %s the BPF programs", action);
+
+	if (code == EPERM && geteuid() != 0)
+		return dw_error_hint(error, "recording needs root: run dwell with sudo");
+	if (code == EPERM)
+		return dw_error_hint(
+			error, "root needs CAP_BPF and CAP_PERFMON outside any user "
+			       "namespace: run dwell on the host, or in a privileged container");
+	if (access(KERNEL_BTF, R_OK) != 0)
+		return dw_error_hint(error,
+				     KERNEL_BTF " is missing: dwell needs a kernel built with "
+						"CONFIG_DEBUG_INFO_BTF, and sysfs on /sys");
+	return dw_error_hint(error, "dwell needs Linux 6.1 or later with CONFIG_BPF_EVENTS; "
+				    "set DWELL_DEBUG=1 to see the kernel's reasons");
+}
+
+static size_t array_bytes(const struct bpf_map *map)
+{
+	return (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+}
+
+static struct dw_error *map_array(const struct bpf_map *map, void **out)
+{
+	void *memory = mmap(NULL, array_bytes(map), PROT_READ | PROT_WRITE, MAP_SHARED,
+			    bpf_map__fd(map), 0);
+
+	if (memory == MAP_FAILED)
+		return dw_error_os(errno, "cannot map the BPF array %s", bpf_map__name(map));
+	*out = memory;
+	return NULL;
+}
+
+static struct dw_error *map_ring(const struct bpf_map *map, struct dw_ring *ring)
+{
+	return dw_ring_map(ring, bpf_map__fd(map), bpf_map__max_entries(map));
+}
+
+/*
+ * A timer for each CPU rather than for each thread: a thread's own would start afresh in every new
+ * process, never fire in a short one, and be reprogrammed at every switch.
+ */
+static struct dw_error *start_timer(struct dw_capture *capture, uint32_t cpu, uint32_t hz)
+{
+	struct perf_event_attr attributes = {
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = DW_SECOND_NS / hz,
+		.disabled = true,
+		.exclude_idle = true,
+	};
+	dw_autofd int fd = -1;
+
+	DW_TRY(dw_perf_event_open(attributes, cpu, &fd));
+
+	struct bpf_link *link = bpf_program__attach_perf_event(capture->bpf->progs.on_timer, fd);
+
+	if (!link)
+		return explain_refusal(errno, "attach a timer to");
+	g_steal_fd(&fd);
+	g_ptr_array_add(capture->timers, link);
+	return NULL;
+}
+
+static struct dw_error *start(struct dw_capture *capture, const struct dw_capture_options *options)
+{
+	struct dw_bpf *bpf = capture->bpf = dw_bpf__open();
+
+	if (!bpf)
+		return explain_refusal(errno, "open");
+	DW_TRY(configure(capture, options));
+	if (dw_bpf__load(bpf) != 0)
+		return explain_refusal(errno, "load");
+
+	capture->status = &bpf->bss->status;
+	capture->code_tables_fd = bpf_map__fd(bpf->maps.code_tables);
+	DW_TRY(map_array(bpf->maps.lanes, (void **)&capture->lanes.memory));
+	DW_TRY(map_array(bpf->maps.rule_cache, (void **)&capture->rule_cache));
+	DW_TRY(map_ring(bpf->maps.control_ring, &capture->control_ring));
+	DW_TRY(map_ring(bpf->maps.copy_ring, &capture->copy_ring));
+
+	if (dw_bpf__attach(bpf) != 0)
+		return explain_refusal(errno, "attach");
+	for (guint i = 0; (options->sources & DW_SOURCE_SAMPLE) && i < options->cpus->len; i++)
+		DW_TRY(start_timer(capture, g_array_index(options->cpus, uint32_t, i),
+				   options->sample_hz));
+	return NULL;
+}
+
+static void destroy_link(void *link)
+{
+	bpf_link__destroy(link);
+}
+
+struct dw_error *dw_capture_open(const struct dw_capture_options *options, struct dw_capture **out)
+{
+	struct dw_capture *capture = g_new0(struct dw_capture, 1);
+
+	if (!g_getenv("DWELL_DEBUG"))
+		libbpf_set_print(NULL);
+	capture->timers = g_ptr_array_new_with_free_func(destroy_link);
+
+	struct dw_error *error = start(capture, options);
+
+	if (error)
+		dw_capture_close(capture);
+	else
+		*out = capture;
+	return error;
+}
+
+void dw_capture_close(struct dw_capture *capture)
+{
+	if (!capture)
+		return;
+	g_ptr_array_unref(capture->timers);
+	dw_ring_unmap(&capture->control_ring);
+	dw_ring_unmap(&capture->copy_ring);
+	if (capture->lanes.memory)
+		munmap(capture->lanes.memory, array_bytes(capture->bpf->maps.lanes));
+	if (capture->rule_cache)
+		munmap(capture->rule_cache, array_bytes(capture->bpf->maps.rule_cache));
+	dw_bpf__destroy(capture->bpf);
+	g_free(capture);
+}
+
+struct dw_error *dw_capture_follow_exec(struct dw_capture *capture, int pidfd)
+{
+	struct dw_task task = { .starts_at_exec = true };
+
+	if (bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.tasks), &pidfd, &task, BPF_ANY) != 0)
+		return dw_error_os(errno, "cannot mark the command for recording");
+	return NULL;
+}
+
+static void queue_marker(struct dw_queue *queue, uint16_t kind)
+{
+	struct dw_record marker = { dw_now_ns(), .size_bytes = sizeof(marker), .kind = kind };
+
+	dw_queue_add(queue, &marker);
+}
+
+struct dw_error *dw_capture_snapshot(struct dw_capture *capture, struct dw_queue *queue)
+{
+	dw_autofd int fd = bpf_iter_create(bpf_link__fd(capture->bpf->links.take_snapshot));
+	struct dw_task_record records[256];
+	ssize_t size;
+
+	if (fd < 0)
+		return dw_error_os(errno, "cannot list the recorded threads");
+	queue_marker(queue, DW_RECORD_SNAPSHOT_BEGIN);
+	/* The kernel's buffer holds whole records, so every read gives whole records too. */
+	while ((size = read(fd, records, sizeof(records))) != 0) {
+		if (size < 0 && errno != EAGAIN && errno != EINTR)
+			return dw_error_os(errno, "cannot list the recorded threads");
+		for (ssize_t i = 0; i < size / (ssize_t)sizeof(*records); i++)
+			dw_queue_add(queue, &records[i].head);
+	}
+	queue_marker(queue, DW_RECORD_SNAPSHOT_END);
+	return NULL;
+}
+
+struct dw_error *dw_capture_attach(struct dw_capture *capture, const GArray *pids,
+				   struct dw_queue *queue)
+{
+	int targets = bpf_map__fd(capture->bpf->maps.targets);
+	uint32_t attached;
+
+	for (uint32_t space = 1; space <= pids->len; space++) {
+		const uint32_t *pid = &g_array_index(pids, uint32_t, space - 1);
+
+		if (bpf_map_update_elem(targets, pid, &space, BPF_ANY) != 0)
+			return dw_error_os(errno, "cannot attach to process %u", *pid);
+	}
+	/* A thread that was not yet recorded may have started others behind the iterator's back. */
+	do {
+		attached = capture->status->attach_count;
+		DW_TRY(dw_capture_snapshot(capture, queue));
+	} while (capture->status->attach_count != attached);
+
+	/* The pids may be reused. */
+	for (guint i = 0; i < pids->len; i++)
+		bpf_map_delete_elem(targets, &g_array_index(pids, uint32_t, i));
+	return NULL;
+}
+
+void dw_capture_count_skipped(const struct dw_capture *capture, uint64_t *counts)
+{
+	const struct {
+		const struct bpf_program *program;
+		enum dw_record_kind kind;
+	} hooks[] = {
+		{ capture->bpf->progs.on_new_task, DW_RECORD_THREAD_START },
+		{ capture->bpf->progs.on_rename, DW_RECORD_RENAME },
+		{ capture->bpf->progs.on_exec, DW_RECORD_EXEC },
+		{ capture->bpf->progs.on_switch, DW_RECORD_THREAD_EXIT },
+		{ capture->bpf->progs.on_timer, DW_RECORD_SAMPLE },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(hooks); i++) {
+		struct bpf_prog_info info = { 0 };
+		uint32_t size = sizeof(info);
+
+		if (bpf_program__autoload(hooks[i].program) &&
+		    bpf_obj_get_info_by_fd(bpf_program__fd(hooks[i].program), &info, &size) == 0)
+			counts[hooks[i].kind] += info.recursion_misses;
+	}
+}

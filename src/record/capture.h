@@ -1,0 +1,41 @@
+/* Loads and attaches the BPF programs, and maps the memory they share with us. */
+#pragma once
+
+#include "record/queue.h"
+#include "record/ring.h"
+
+struct dw_capture_options {
+	unsigned sources;
+	uint32_t sample_hz;
+	bool verify_stacks;
+	const GArray *cpus;
+	uint32_t target_count; /* the pids that will be attached to */
+};
+
+struct dw_capture {
+	struct dw_bpf *bpf;
+	GPtrArray *timers; /* struct bpf_link */
+
+	struct dw_status *status;
+	struct dw_lanes lanes;
+	struct dw_ring control_ring, copy_ring;
+	struct dw_rule_cache *rule_cache;
+	int code_tables_fd;
+};
+
+/* Nothing is recorded until a thread is chosen. */
+struct dw_error *dw_capture_open(const struct dw_capture_options *options, struct dw_capture **out);
+void dw_capture_close(struct dw_capture *capture);
+
+/* Records the process from its next exec on. */
+struct dw_error *dw_capture_follow_exec(struct dw_capture *capture, int pidfd);
+
+/* Records these processes (uint32_t) from now on, and queues a snapshot of their threads. */
+struct dw_error *dw_capture_attach(struct dw_capture *capture, const GArray *pids,
+				   struct dw_queue *queue);
+
+/* Queues a record for each recorded thread, between SNAPSHOT_BEGIN and SNAPSHOT_END. */
+struct dw_error *dw_capture_snapshot(struct dw_capture *capture, struct dw_queue *queue);
+
+/* Adds, by record kind, how often the kernel has not run a hook because it was already running. */
+void dw_capture_count_skipped(const struct dw_capture *capture, uint64_t *counts);

@@ -1,0 +1,149 @@
+#include "record/jit.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/io.h"
+#include "symbols/perf_map.h"
+
+/* File times come from a clock that moves once a tick. */
+#define FILE_CLOCK_LAG_NS (10 * DW_MILLISECOND_NS)
+
+struct dw_jit {
+	struct dw_writer *writer;
+	struct dw_jit_owner owner;
+	int root_fd, map_fd;
+	struct dw_perf_map *map;
+	uint64_t polled_ns;
+
+	/* One for each generation, so that the functions that shared an address keep their names.
+	 */
+	GArray *modules;
+	GArray *unnamed; /* addresses that the map did not have yet */
+};
+
+/* Anyone can put a file in /tmp, and an earlier process with this pid may have left one. */
+static bool is_owners(const struct dw_jit *jit, const struct stat *status)
+{
+	g_autofree char *proc_path = g_strdup_printf("/proc/%u", jit->owner.pid);
+	struct stat process;
+	bool is_same_user = status->st_uid == jit->owner.uid ||
+			    (stat(proc_path, &process) == 0 && status->st_uid == process.st_uid);
+
+	return S_ISREG(status->st_mode) && is_same_user &&
+	       dw_age_ns(status->st_mtim) <=
+		       (int64_t)(dw_now_ns() - jit->owner.start_ns + FILE_CLOCK_LAG_NS);
+}
+
+static void open_map(struct dw_jit *jit)
+{
+	g_autofree char *path = g_strdup_printf("tmp/perf-%u.map", jit->owner.own_pid);
+	struct open_how how = { O_PATH | O_NOFOLLOW | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+	dw_autofd int place = (int)syscall(SYS_openat2, jit->root_fd, path, &how, sizeof(how));
+	struct stat status;
+
+	if (place >= 0 && fstat(place, &status) == 0 && is_owners(jit, &status))
+		jit->map_fd = dw_reopen(place);
+}
+
+struct dw_jit *dw_jit_new(struct dw_writer *writer, struct dw_jit_owner owner)
+{
+	g_autofree char *root = g_strdup_printf("/proc/%u/root", owner.pid);
+	struct dw_jit *jit = g_new(struct dw_jit, 1);
+
+	*jit = (struct dw_jit){
+		.writer = writer,
+		.owner = owner,
+		.root_fd = open(root, O_PATH | O_CLOEXEC),
+		.map_fd = -1,
+		.map = dw_perf_map_new(),
+		.modules = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
+		.unnamed = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+	};
+	/* It has exited already. Outside a container, its /tmp was ours. */
+	if (jit->root_fd < 0 && owner.pid == owner.own_pid)
+		jit->root_fd = open("/", O_PATH | O_CLOEXEC);
+	dw_jit_poll(jit);
+	return jit;
+}
+
+static struct dw_frame frame_of(struct dw_jit *jit, uint64_t address, uint32_t generation)
+{
+	if (generation >= jit->modules->len)
+		g_array_set_size(jit->modules, generation + 1);
+
+	uint32_t *module = &g_array_index(jit->modules, uint32_t, generation);
+
+	if (!*module)
+		*module = dw_writer_add_module(jit->writer,
+					       &(struct dw_module){ 0, DW_MODULE_JIT, "[jit]" });
+	return (struct dw_frame){ *module, address };
+}
+
+static void write_name(struct dw_jit *jit, struct dw_frame frame,
+		       const struct dw_jit_symbol *symbol)
+{
+	struct dw_name name = { symbol->name, "" };
+
+	dw_writer_add_location(jit->writer,
+			       &(struct dw_location){ frame, symbol->start, 1, &name });
+}
+
+static void name_the_unnamed(struct dw_jit *jit)
+{
+	for (guint i = jit->unnamed->len; i-- > 0;) {
+		uint64_t address = g_array_index(jit->unnamed, uint64_t, i);
+		struct dw_jit_symbol symbol;
+
+		if (dw_perf_map_find(jit->map, address, 0, &symbol)) {
+			write_name(jit, frame_of(jit, address, 0), &symbol);
+			g_array_remove_index_fast(jit->unnamed, i);
+		}
+	}
+}
+
+void dw_jit_poll(struct dw_jit *jit)
+{
+	uint64_t now_ns = dw_now_ns(), previous_ns = jit->polled_ns;
+	struct stat status;
+
+	jit->polled_ns = now_ns;
+	if (jit->map_fd < 0)
+		open_map(jit);
+	if (jit->map_fd < 0 || fstat(jit->map_fd, &status) != 0)
+		return;
+
+	int64_t age_ns = CLAMP(dw_age_ns(status.st_mtim), 0, (int64_t)(now_ns - previous_ns));
+
+	if (dw_perf_map_update(jit->map, jit->map_fd, now_ns - (uint64_t)age_ns))
+		name_the_unnamed(jit);
+}
+
+void dw_jit_finish(struct dw_jit *jit)
+{
+	dw_jit_poll(jit);
+	dw_fd_drop(&jit->root_fd);
+	dw_fd_drop(&jit->map_fd);
+	dw_perf_map_free(jit->map);
+	g_array_unref(jit->modules);
+	g_array_unref(jit->unnamed);
+	g_free(jit);
+}
+
+uint32_t dw_jit_push_frame(struct dw_jit *jit, uint32_t stack, uint64_t address, uint64_t time_ns)
+{
+	struct dw_jit_symbol symbol;
+	bool is_named = dw_perf_map_find(jit->map, address, time_ns, &symbol), is_new;
+	struct dw_frame frame = frame_of(jit, address, is_named ? symbol.generation : 0);
+
+	stack = dw_writer_push_frame(jit->writer, stack, frame, &is_new);
+	if (is_new && is_named)
+		write_name(jit, frame, &symbol);
+	else if (is_new)
+		g_array_append_val(jit->unnamed, address);
+	return stack;
+}

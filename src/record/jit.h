@@ -1,0 +1,23 @@
+/* Names the generated code of one process, from the perf map that it writes. */
+#pragma once
+
+#include "trace/writer.h"
+
+/* The process, as far as finding its map goes. */
+struct dw_jit_owner {
+	uint32_t pid, own_pid, uid;
+	uint64_t start_ns; /* monotonic */
+};
+
+struct dw_jit;
+
+struct dw_jit *dw_jit_new(struct dw_writer *writer, struct dw_jit_owner owner);
+
+/* Reads the map once more, since some runtimes write it as they exit. */
+void dw_jit_finish(struct dw_jit *jit);
+
+/* Reads what the map has gained. How often bounds how well a reused address is placed in time. */
+void dw_jit_poll(struct dw_jit *jit);
+
+/* Puts the frame at `address`, as it was at `time_ns` (monotonic), on top of `stack`. */
+uint32_t dw_jit_push_frame(struct dw_jit *jit, uint32_t stack, uint64_t address, uint64_t time_ns);

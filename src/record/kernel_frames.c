@@ -1,0 +1,102 @@
+#include "record/kernel_frames.h"
+
+#include "symbols/kallsyms.h"
+
+struct dw_kernel_frames {
+	GThread *loader;
+	struct dw_kallsyms *symbols; /* NULL if they are hidden */
+	struct dw_error *error;
+
+	GHashTable *modules; /* the address of a module's name -> its id */
+	uint32_t unnamed_module;
+};
+
+static void *load(void *context)
+{
+	struct dw_kernel_frames *kernel = context;
+
+	kernel->error = dw_kallsyms_load("/proc/kallsyms", &kernel->symbols);
+	return NULL;
+}
+
+struct dw_kernel_frames *dw_kernel_frames_new(void)
+{
+	struct dw_kernel_frames *kernel = g_new0(struct dw_kernel_frames, 1);
+
+	kernel->modules = g_hash_table_new(NULL, NULL);
+	kernel->loader = g_thread_new("dwell-kallsyms", load, kernel);
+	return kernel;
+}
+
+void dw_kernel_frames_free(struct dw_kernel_frames *kernel)
+{
+	if (kernel->loader)
+		g_thread_join(kernel->loader);
+	if (kernel->symbols)
+		dw_kallsyms_free(kernel->symbols);
+	dw_error_free(kernel->error);
+	g_hash_table_unref(kernel->modules);
+	g_free(kernel);
+}
+
+static uint32_t add_module(struct dw_writer *writer, const char *name)
+{
+	return dw_writer_add_module(writer, &(struct dw_module){ 0, DW_MODULE_KERNEL, name });
+}
+
+static void await_symbols(struct dw_kernel_frames *kernel, struct dw_writer *writer)
+{
+	g_thread_join(g_steal_pointer(&kernel->loader));
+	kernel->unnamed_module = add_module(writer, "[kernel]");
+	if (kernel->error)
+		dw_writer_add_note(writer, kernel->error->message);
+}
+
+static uint32_t push_symbol(struct dw_kernel_frames *kernel, struct dw_writer *writer,
+			    uint32_t stack, const struct dw_kernel_symbol *symbol)
+{
+	struct dw_frame frame = {
+		GPOINTER_TO_UINT(g_hash_table_lookup(kernel->modules, symbol->module)),
+		symbol->offset,
+	};
+	bool is_new;
+
+	if (!frame.module) {
+		frame.module = add_module(writer, symbol->module);
+		g_hash_table_insert(kernel->modules, (char *)symbol->module,
+				    GUINT_TO_POINTER(frame.module));
+	}
+	stack = dw_writer_push_frame(writer, stack, frame, &is_new);
+	if (is_new) {
+		struct dw_name name = { symbol->function, "" };
+
+		dw_writer_add_location(
+			writer, &(struct dw_location){ frame, symbol->function_start, 1, &name });
+	}
+	return stack;
+}
+
+uint32_t dw_kernel_frames_push(struct dw_kernel_frames *kernel, struct dw_writer *writer,
+			       uint32_t stack, const __u64 *addresses, uint32_t count,
+			       bool is_exact)
+{
+	bool was_named = true;
+
+	if (count && kernel->loader)
+		await_symbols(kernel, writer);
+	for (uint32_t i = count; i-- > 0;) {
+		uint64_t address = addresses[i] - (i > 0 || !is_exact);
+		struct dw_kernel_symbol symbol;
+		bool is_named =
+			kernel->symbols && dw_kallsyms_find(kernel->symbols, address, &symbol);
+
+		/* One placeholder stands for a run of frames that cannot be told apart. */
+		if (is_named)
+			stack = push_symbol(kernel, writer, stack, &symbol);
+		else if (was_named)
+			stack = dw_writer_push_frame(
+				writer, stack, (struct dw_frame){ kernel->unnamed_module }, NULL);
+		was_named = is_named;
+	}
+	return stack;
+}

@@ -1,0 +1,205 @@
+#include "record/mapped_files.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/vfs.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/io.h"
+#include "record/procfs.h"
+
+struct dw_mapped_files {
+	GPtrArray *all;
+	GHashTable *latest; /* a set, by device and inode */
+	GStringChunk *paths;
+	struct dw_mapped_file *vdso;
+};
+
+static guint hash_file(const void *key)
+{
+	const struct dw_mapped_file *file = key;
+
+	return (guint)(file->inode * 31 + file->device);
+}
+
+static gboolean is_same_file(const void *left, const void *right)
+{
+	const struct dw_mapped_file *a = left, *b = right;
+
+	return a->inode == b->inode && a->device == b->device;
+}
+
+static void free_file(void *pointer)
+{
+	struct dw_mapped_file *file = pointer;
+
+	dw_image_free(file->image);
+	dw_fd_drop(&file->fd);
+	g_free(file);
+}
+
+struct dw_mapped_files *dw_mapped_files_new(void)
+{
+	struct dw_mapped_files *files = g_new0(struct dw_mapped_files, 1);
+
+	files->all = g_ptr_array_new_with_free_func(free_file);
+	files->latest = g_hash_table_new(hash_file, is_same_file);
+	files->paths = g_string_chunk_new(4096);
+	return files;
+}
+
+void dw_mapped_files_free(struct dw_mapped_files *files)
+{
+	g_hash_table_unref(files->latest);
+	g_ptr_array_unref(files->all);
+	g_string_chunk_free(files->paths);
+	g_free(files);
+}
+
+const char *dw_mapped_files_path(struct dw_mapped_files *files,
+				 const struct dw_mmap_record *mapping)
+{
+	g_autofree char *path = g_strdup(mapping->path);
+
+	dw_strip_deleted(path);
+	return g_string_chunk_insert_const(files->paths, path);
+}
+
+/* Takes `fd`. */
+static struct dw_mapped_file *add_file(struct dw_mapped_files *files, const char *path, int fd)
+{
+	struct dw_mapped_file *file = g_new0(struct dw_mapped_file, 1);
+
+	file->path = path;
+	file->fd = fd;
+	if (fd >= 0 && fstat(fd, &file->status) == 0)
+		file->image = dw_image_open(fd);
+	g_ptr_array_add(files->all, file);
+	return file;
+}
+
+/* Every 64-bit process has the same one as we do. Its section headers come last. */
+static int copy_own_vdso(void)
+{
+	const Elf64_Ehdr *vdso = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	dw_autofd int fd = memfd_create("vdso", MFD_CLOEXEC);
+
+	if (!vdso || !dw_write_all(fd, vdso, vdso->e_shoff + vdso->e_shnum * sizeof(Elf64_Shdr)))
+		return -1;
+	return g_steal_fd(&fd);
+}
+
+/* On these, stat() shows a device of the subvolume or layer, and mappings that of the whole. */
+static bool has_many_devices(int fd)
+{
+	struct statfs filesystem;
+
+	return fstatfs(fd, &filesystem) == 0 && (filesystem.f_type == BTRFS_SUPER_MAGIC ||
+						 filesystem.f_type == OVERLAYFS_SUPER_MAGIC);
+}
+
+/* Inode numbers are reused, and files are rewritten in place. */
+static bool is_as_mapped(int fd, const struct stat *status, const struct dw_mmap_record *mapping)
+{
+	long generation = 0;
+	int64_t mapping_age_ns = (int64_t)(dw_now_ns() - mapping->head.time_ns);
+
+	if (mapping->generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
+	    (uint32_t)generation != mapping->generation)
+		return false;
+
+	int64_t write_age_ns = dw_age_ns(status->st_mtim);
+
+	/* A time in the future was set by hand, or by another machine's clock. */
+	return !mapping->head.time_ns || write_age_ns < 0 || write_age_ns >= mapping_age_ns;
+}
+
+static int open_if_mapped(const char *path, const struct dw_mmap_record *mapping)
+{
+	dw_autofd int place = open(path, O_PATH | O_CLOEXEC);
+	struct stat status;
+
+	if (place < 0 || fstat(place, &status) != 0 || !S_ISREG(status.st_mode) ||
+	    status.st_ino != mapping->inode ||
+	    (status.st_dev != mapping->device && !has_many_devices(place)))
+		return -1;
+
+	dw_autofd int fd = dw_reopen(place);
+
+	return fd >= 0 && is_as_mapped(fd, &status, mapping) ? g_steal_fd(&fd) : -1;
+}
+
+static int open_mapped(uint32_t tid, const struct dw_mmap_record *mapping)
+{
+	g_autofree char *direct =
+		g_strdup_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start,
+				mapping->start + mapping->size_bytes);
+	g_autofree char *in_its_root = g_strdup_printf("/proc/%u/root%s", tid, mapping->path);
+	/* Only the last outlives the process. */
+	const char *paths[] = { direct, in_its_root, mapping->path };
+	int fd = -1;
+
+	for (size_t i = 0; fd < 0 && i < G_N_ELEMENTS(paths); i++)
+		fd = open_if_mapped(paths[i], mapping);
+	return fd;
+}
+
+static bool is_unchanged(const struct dw_mapped_file *file)
+{
+	struct stat now;
+
+	return fstat(file->fd, &now) == 0 && now.st_size == file->status.st_size &&
+	       dw_timespec_ns(now.st_mtim) == dw_timespec_ns(file->status.st_mtim);
+}
+
+static struct dw_mapped_file *find_by_inode(struct dw_mapped_files *files, uint32_t tid,
+					    const struct dw_mmap_record *mapping)
+{
+	struct dw_mapped_file key = { .device = mapping->device, .inode = mapping->inode };
+	struct dw_mapped_file *file = g_hash_table_lookup(files->latest, &key);
+
+	/* While we hold it open, no other file can have its inode. */
+	if (file && is_unchanged(file))
+		return file;
+
+	const char *path = dw_mapped_files_path(files, mapping);
+	int fd = open_mapped(tid, mapping);
+
+	if (fd < 0 && file && file->fd < 0 && file->path == path)
+		return file;
+	file = add_file(files, path, fd);
+	file->device = mapping->device;
+	file->inode = mapping->inode;
+	g_hash_table_add(files->latest, file);
+	return file;
+}
+
+struct dw_mapped_file *dw_mapped_files_find(struct dw_mapped_files *files, uint32_t tid,
+					    const struct dw_mmap_record *mapping)
+{
+	const char *path = mapping->path;
+
+	if (g_str_equal(path, "[vdso]") && mapping->start > UINT32_MAX) {
+		if (!files->vdso)
+			files->vdso = add_file(files, "[vdso]", copy_own_vdso());
+		return files->vdso;
+	}
+	if (g_str_equal(path, "//anon") || g_str_equal(path, "[heap]") ||
+	    g_str_equal(path, "[stack]") || g_str_has_prefix(path, "[anon"))
+		return NULL;
+
+	struct dw_mapped_file *file = find_by_inode(files, tid, mapping);
+
+	/* Runtimes that never map a page both writable and executable share memory instead. */
+	if (!file->image &&
+	    (g_str_has_prefix(path, "/memfd:") || g_str_has_prefix(path, "/dev/zero")))
+		return NULL;
+	return file;
+}

@@ -1,0 +1,33 @@
+/* The files that recorded processes run, opened while they are still the ones that were mapped. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "record/mmap_watch.h"
+#include "unwind/image.h"
+
+struct dw_mapped_file {
+	const char *path;
+	int fd;                 /* -1 if it could not be had */
+	struct dw_image *image; /* NULL unless it is ELF */
+	struct stat status;     /* when it was opened */
+	uint64_t device, inode; /* as the kernel reports them for mappings */
+
+	/* 0 until a stack passes through the file. */
+	uint32_t module;        /* in the recording */
+	uint32_t unread_module; /* for mappings that the image does not explain */
+	uint32_t first_page;    /* in the kernel's rule cache */
+};
+
+struct dw_mapped_files;
+
+struct dw_mapped_files *dw_mapped_files_new(void);
+void dw_mapped_files_free(struct dw_mapped_files *files);
+
+/* NULL for memory that holds generated code. `tid` is any live thread of the process. */
+struct dw_mapped_file *dw_mapped_files_find(struct dw_mapped_files *files, uint32_t tid,
+					    const struct dw_mmap_record *mapping);
+
+/* A lasting copy of the mapping's path, without the kernel's " (deleted)". */
+const char *dw_mapped_files_path(struct dw_mapped_files *files,
+				 const struct dw_mmap_record *mapping);

@@ -1,0 +1,105 @@
+#include "record/procfs.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+static char *read_proc_file(uint32_t pid, const char *name, gsize *size)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%u/%s", pid, name);
+	char *contents = NULL;
+
+	return g_file_get_contents(path, &contents, size, NULL) ? contents : NULL;
+}
+
+struct dw_error *dw_proc_check_process(uint32_t pid)
+{
+	g_autofree char *status = read_proc_file(pid, "status", NULL);
+	const char *group = status ? strstr(status, "\nTgid:") : NULL;
+
+	if (!group)
+		return dw_error_new("there is no process with pid %u; 'ps -e' lists them", pid);
+
+	unsigned long leader = strtoul(group + strlen("\nTgid:"), NULL, 10);
+
+	if (leader != pid)
+		return dw_error_new("%u is a thread of process %lu; record with -p %lu, then read "
+				    "with --tid %u",
+				    pid, leader, leader, pid);
+	if (strstr(status, "\nState:\tZ") && strstr(status, "\nThreads:\t1\n"))
+		return dw_error_new("process %u has already exited; start it under "
+				    "'dwell record -- COMMAND' instead",
+				    pid);
+	if (pid == (uint32_t)getpid())
+		return dw_error_new("%u is this dwell itself; choose another process", pid);
+	return NULL;
+}
+
+void dw_strip_deleted(char *path)
+{
+	static const char suffix[] = " (deleted)";
+
+	if (g_str_has_suffix(path, suffix))
+		path[strlen(path) - strlen(suffix)] = '\0';
+}
+
+void dw_proc_visit_mappings(uint32_t tid, void (*visit)(void *context, struct dw_mmap_record *),
+			    void *context)
+{
+	g_autofree char *maps = read_proc_file(tid, "maps", NULL);
+	struct dw_mmap_record record = { 0 };
+
+	for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
+		char permissions[5];
+		unsigned major, minor;
+		uint64_t end;
+		int path_at;
+
+		/* NOLINTNEXTLINE(cert-err34-c): the kernel wrote these numbers */
+		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
+			   &record.start, &end, permissions, &record.file_offset, &major, &minor,
+			   &record.inode, &path_at) != 7 ||
+		    permissions[2] != 'x')
+			continue;
+		record.size_bytes = end - record.start;
+		record.device = makedev(major, minor);
+		/* perf's name for memory without a file. */
+		g_strlcpy(record.path, line[path_at] ? line + path_at : "//anon",
+			  sizeof(record.path));
+		visit(context, &record);
+	}
+}
+
+GStrv dw_split_args(const char *bytes, size_t size)
+{
+	g_autoptr(GStrvBuilder) args = g_strv_builder_new();
+
+	for (size_t at = 0; at < size;) {
+		g_autofree char *arg = g_strndup(bytes + at, strnlen(bytes + at, size - at));
+
+		g_strv_builder_add(args, arg);
+		at += strlen(arg) + 1;
+	}
+	return g_strv_builder_end(args);
+}
+
+GStrv dw_proc_args(uint32_t tid)
+{
+	gsize size = 0;
+	g_autofree char *bytes = read_proc_file(tid, "cmdline", &size);
+
+	return dw_split_args(bytes, bytes ? size : 0);
+}
+
+char *dw_proc_executable(uint32_t tid)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%u/exe", tid);
+	char *path = g_file_read_link(link, NULL);
+
+	if (!path)
+		return g_strdup("");
+	dw_strip_deleted(path);
+	return path;
+}

@@ -1,0 +1,45 @@
+/* Merges the records of all CPUs and sources into one stream, in time order. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "bpf/shared.h"
+
+/* Kinds of record that the recorder adds itself. */
+enum {
+	DW_RECORD_MMAP = DW_RECORD_KIND_COUNT,
+	DW_RECORD_SNAPSHOT_BEGIN,
+	DW_RECORD_SNAPSHOT_END,
+};
+
+/* The memory of the `lanes` map. */
+struct dw_lanes {
+	uint8_t *memory;
+	uint32_t count;
+	size_t lane_bytes;
+};
+
+static inline size_t dw_lane_stride(size_t lane_bytes)
+{
+	return sizeof(struct dw_lane) + lane_bytes + DW_LANE_SPARE_BYTES;
+}
+
+struct dw_queue;
+
+struct dw_queue *dw_queue_new(struct dw_lanes lanes);
+void dw_queue_free(struct dw_queue *queue);
+
+/* Copies a record that does not come through a lane. */
+void dw_queue_add(struct dw_queue *queue, const struct dw_record *record);
+
+/* `cpu` is that of the lane, or DW_NO_CPU. */
+typedef void dw_record_visitor(void *context, const struct dw_record *record, uint32_t cpu);
+
+/*
+ * Visits the records up to `now_ns`, which must have been read before any of them was collected.
+ * A hook publishes its record before it returns, so whatever caused a visited record was visited
+ * first. One that was still being written comes next time, a little out of order.
+ */
+void dw_queue_drain(struct dw_queue *queue, uint64_t now_ns, dw_record_visitor *visit,
+		    void *context);

@@ -1,0 +1,348 @@
+#include "record/recorder.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "record/losses.h"
+#include "record/perf_events.h"
+#include "record/procfs.h"
+#include "record/stacks.h"
+
+/* With the time it takes to write, a kill loses less than a second. */
+#define FLUSH_INTERVAL_NS (900 * DW_MILLISECOND_NS)
+/* After news, only a filling buffer wakes us for this long: a wake-up costs more than most news. */
+#define PAUSE_NS (4 * DW_MILLISECOND_NS)
+#define JIT_POLL_NS (20 * DW_MILLISECOND_NS)
+#define MEND_INTERVAL_NS (100 * DW_MILLISECOND_NS)
+/* A process is reported dead a moment before its last thread has left the CPU. */
+#define LAST_SWITCH_WAIT_NS (100 * DW_MILLISECOND_NS)
+/* Of this thread: it must drain the buffers however busy the recorded programs keep the CPUs. */
+#define READER_NICE (-15)
+
+struct dw_recorder {
+	struct dw_recorder_options options;
+	GArray *cpus;
+
+	struct dw_capture *capture;
+	struct dw_mmap_watch *mmaps;
+	struct dw_queue *queue;
+	struct dw_mapped_files *files;
+	struct dw_teacher teacher;
+	struct dw_stacks_parts parts;
+	struct dw_stacks *stacks;
+	struct dw_losses losses;
+
+	/* Monotonic. */
+	uint64_t start_ns;
+	uint64_t time_ns; /* all before this has been taken in */
+	uint64_t next_flush_ns, next_mend_ns, paused_until_ns;
+	bool has_jits;
+};
+
+/* Every program and library stays open until the end, and every CPU has its perf events. */
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static struct dw_error *open_sources(struct dw_recorder *recorder)
+{
+	const struct dw_recorder_options *options = &recorder->options;
+	struct dw_capture_options capture = {
+		.sources = options->sources,
+		.sample_hz = options->sample_hz,
+		.verify_stacks = options->verify_stacks,
+		.target_count = options->pids ? options->pids->len : 0,
+	};
+
+	for (uint32_t i = 0; i < capture.target_count; i++)
+		DW_TRY(dw_proc_check_process(g_array_index(options->pids, uint32_t, i)));
+	if (options->sources & DW_SOURCE_SAMPLE)
+		DW_TRY(dw_check_sample_rate(options->sample_hz));
+	DW_TRY(dw_online_cpus(&recorder->cpus));
+	capture.cpus = recorder->cpus;
+
+	raise_descriptor_limit();
+	DW_TRY(dw_capture_open(&capture, &recorder->capture));
+	DW_TRY(dw_mmap_watch_open(recorder->cpus, &recorder->mmaps));
+	recorder->queue = dw_queue_new(recorder->capture->lanes);
+	recorder->teacher.cache = recorder->capture->rule_cache;
+	recorder->teacher.tables_fd = recorder->capture->code_tables_fd;
+	return NULL;
+}
+
+struct dw_error *dw_recorder_new(const struct dw_recorder_options *options,
+				 struct dw_recorder **out)
+{
+	g_autoptr(dw_recorder) recorder = g_new0(struct dw_recorder, 1);
+
+	recorder->options = *options;
+	recorder->files = dw_mapped_files_new();
+	recorder->parts = (struct dw_stacks_parts){
+		.teacher = &recorder->teacher,
+		.copies = dw_stack_copies_new(),
+		.kernel = dw_kernel_frames_new(),
+		.namer = dw_namer_new(),
+	};
+	DW_TRY(open_sources(recorder));
+	*out = g_steal_pointer(&recorder);
+	return NULL;
+}
+
+void dw_recorder_free(struct dw_recorder *recorder)
+{
+	if (!recorder)
+		return;
+	g_clear_pointer(&recorder->stacks, dw_stacks_free);
+	g_clear_pointer(&recorder->parts.roster, dw_roster_free);
+	dw_writer_free(recorder->parts.writer);
+	dw_namer_free(recorder->parts.namer);
+	dw_kernel_frames_free(recorder->parts.kernel);
+	dw_stack_copies_free(recorder->parts.copies);
+	dw_mapped_files_free(recorder->files);
+	dw_queue_free(recorder->queue);
+	dw_mmap_watch_close(recorder->mmaps);
+	dw_capture_close(recorder->capture);
+	g_clear_pointer(&recorder->cpus, g_array_unref);
+	g_free(recorder);
+}
+
+/* Taking records in */
+
+static void take_sample(struct dw_recorder *recorder, const struct dw_live_thread *thread,
+			const struct dw_record *record, struct dw_moment moment)
+{
+	struct dw_event event = dw_thread_event(thread, DW_EVENT_SAMPLE, moment);
+
+	event.sample.period_ns = DW_SECOND_NS / recorder->options.sample_hz;
+	dw_stacks_take(recorder->stacks, thread->process, record, (const void *)(record + 1),
+		       &event);
+	dw_writer_add_event(recorder->parts.writer, &event);
+}
+
+static void take_record(void *context, const struct dw_record *record, uint32_t cpu)
+{
+	struct dw_recorder *recorder = context;
+
+	/* A late record takes the present time, which still lies within its hook's run. */
+	recorder->time_ns = MAX(recorder->time_ns, record->time_ns);
+
+	struct dw_moment moment = { recorder->time_ns - recorder->start_ns, cpu };
+
+	if (dw_writer_segment_is_full(recorder->parts.writer)) {
+		dw_writer_begin_segment(recorder->parts.writer);
+		dw_stacks_forget(recorder->stacks);
+		dw_roster_restate(recorder->parts.roster, moment.time_ns);
+	}
+	if (cpu == DW_NO_CPU) {
+		dw_roster_update(recorder->parts.roster, record, moment.time_ns);
+		return;
+	}
+
+	const struct dw_live_thread *thread =
+		dw_roster_thread(recorder->parts.roster, record->thread);
+
+	if (thread)
+		take_sample(recorder, thread, record, moment);
+	else
+		dw_losses_add_orphan(&recorder->losses, record);
+}
+
+static void queue_control_record(void *queue, const void *record, size_t size_bytes)
+{
+	/* Anything shorter was only sent to wake us. */
+	if (size_bytes >= sizeof(struct dw_record))
+		dw_queue_add(queue, record);
+}
+
+static void drain(struct dw_recorder *recorder)
+{
+	struct dw_capture *capture = recorder->capture;
+	uint64_t now_ns = dw_now_ns();
+
+	dw_losses_add(&recorder->losses, DW_EVENT_MAPPING,
+		      dw_mmap_watch_collect(recorder->mmaps, recorder->queue), recorder->time_ns);
+	dw_ring_drain(&capture->control_ring, queue_control_record, recorder->queue);
+	dw_stack_copies_collect(recorder->parts.copies, &capture->copy_ring);
+	dw_losses_poll_dropped(&recorder->losses, capture->status);
+	dw_roster_poll_jits(recorder->parts.roster);
+	dw_queue_drain(recorder->queue, now_ns, take_record, recorder);
+
+	recorder->time_ns = now_ns;
+	recorder->has_jits = dw_roster_poll_jits(recorder->parts.roster);
+	dw_losses_write(&recorder->losses, recorder->parts.writer, recorder->start_ns, now_ns);
+}
+
+/* Starting, running and finishing */
+
+static struct dw_error *open_file(struct dw_recorder *recorder, int fd)
+{
+	const struct dw_recorder_options *options = &recorder->options;
+	struct utsname system;
+
+	uname(&system);
+
+	struct dw_trace_header header = {
+		.start_monotonic_ns = recorder->start_ns,
+		.start_unix_ns = dw_clock_ns(CLOCK_REALTIME) - (dw_now_ns() - recorder->start_ns),
+		.sources = options->sources,
+		.sample_hz = options->sources & DW_SOURCE_SAMPLE ? options->sample_hz : 0,
+		.cpu_count = recorder->cpus->len,
+		.command_pid = options->pids ? 0 : options->command_pid,
+		.kernel_release = system.release,
+	};
+
+	DW_TRY(dw_writer_open(fd, &header, &recorder->parts.writer));
+	recorder->parts.roster = dw_roster_new(recorder->parts.writer, &recorder->teacher,
+					       recorder->files, options->keep_args);
+	recorder->stacks = dw_stacks_new(recorder->parts);
+	return NULL;
+}
+
+struct dw_error *dw_recorder_start(struct dw_recorder *recorder, int fd)
+{
+	const struct dw_recorder_options *options = &recorder->options;
+
+	setpriority(PRIO_PROCESS, (id_t)gettid(), READER_NICE);
+	if (options->pids)
+		DW_TRY(dw_capture_attach(recorder->capture, options->pids, recorder->queue));
+	else
+		DW_TRY(dw_capture_follow_exec(recorder->capture, options->command_pidfd));
+
+	/* After the snapshot, so that all in it is there from the first moment. */
+	recorder->start_ns = recorder->time_ns = dw_now_ns();
+	recorder->next_flush_ns = recorder->start_ns + FLUSH_INTERVAL_NS;
+	DW_TRY(open_file(recorder, fd));
+	drain(recorder);
+	if (options->pids && !dw_roster_count(recorder->parts.roster))
+		return dw_error_new("the process ended before the recording began; start it under "
+				    "'dwell record -- COMMAND' instead");
+	return NULL;
+}
+
+static void write_location(void *writer, const struct dw_location *location)
+{
+	dw_writer_add_location(writer, location);
+}
+
+static struct dw_error *mend_tasks(struct dw_recorder *recorder)
+{
+	recorder->losses.affects_tasks = false;
+	recorder->next_mend_ns = recorder->time_ns + MEND_INTERVAL_NS;
+	dw_roster_distrust(recorder->parts.roster);
+	return dw_capture_snapshot(recorder->capture, recorder->queue);
+}
+
+static struct dw_error *do_chores(struct dw_recorder *recorder)
+{
+	struct dw_writer *writer = recorder->parts.writer;
+
+	if (recorder->losses.affects_tasks && recorder->time_ns >= recorder->next_mend_ns) {
+		DW_TRY(mend_tasks(recorder));
+		drain(recorder);
+	}
+	if (recorder->time_ns < recorder->next_flush_ns)
+		return NULL;
+	recorder->next_flush_ns = recorder->time_ns + FLUSH_INTERVAL_NS;
+	dw_losses_poll_skipped(&recorder->losses, recorder->capture);
+	dw_namer_collect(recorder->parts.namer, false, write_location, writer);
+	return dw_writer_flush(writer, recorder->time_ns - recorder->start_ns);
+}
+
+/* Returns whether one of `watched` is ready. */
+static bool await_work(struct dw_recorder *recorder, uint64_t deadline_ns, struct pollfd *watched,
+		       unsigned watched_count)
+{
+	struct dw_status *status = recorder->capture->status;
+	uint64_t now_ns = dw_now_ns();
+	bool is_paused = now_ns < recorder->paused_until_ns, is_ready = false;
+	struct pollfd fds[2 + DW_RECORDER_MAX_WATCHED] = {
+		{ recorder->capture->control_ring.fd, POLLIN },
+		{ is_paused ? -1 : dw_mmap_watch_fd(recorder->mmaps), POLLIN },
+	};
+
+	deadline_ns = MIN(deadline_ns, recorder->next_flush_ns);
+	if (is_paused)
+		deadline_ns = MIN(deadline_ns, recorder->paused_until_ns);
+	if (recorder->has_jits || recorder->losses.affects_tasks)
+		deadline_ns = MIN(deadline_ns, now_ns + JIT_POLL_NS);
+
+	uint64_t wait_ns = deadline_ns - MIN(deadline_ns, now_ns);
+	struct timespec timeout = { (time_t)(wait_ns / DW_SECOND_NS),
+				    (long)(wait_ns % DW_SECOND_NS) };
+
+	memcpy(fds + 2, watched, watched_count * sizeof(*watched));
+	__atomic_store_n(&status->wake_for, is_paused ? DW_URGENT : DW_NEWS, __ATOMIC_SEQ_CST);
+	ppoll(fds, 2 + watched_count, &timeout, NULL);
+	__atomic_store_n(&status->wake_for, DW_READER_BUSY, __ATOMIC_SEQ_CST);
+
+	if (fds[0].revents || fds[1].revents)
+		recorder->paused_until_ns = dw_now_ns() + PAUSE_NS;
+	for (unsigned i = 0; i < watched_count; i++) {
+		watched[i].revents = fds[2 + i].revents;
+		is_ready |= watched[i].revents != 0;
+	}
+	return is_ready;
+}
+
+struct dw_error *dw_recorder_run(struct dw_recorder *recorder, uint64_t until_ns,
+				 struct pollfd *watched, unsigned watched_count)
+{
+	uint64_t deadline_ns = recorder->start_ns + MIN(until_ns, INT64_MAX);
+	bool is_ready = false;
+
+	while (!is_ready && recorder->time_ns < deadline_ns) {
+		if (recorder->options.pids && !dw_roster_count(recorder->parts.roster))
+			break;
+		is_ready = await_work(recorder, deadline_ns, watched, watched_count);
+		drain(recorder);
+		DW_TRY(do_chores(recorder));
+	}
+	return NULL;
+}
+
+struct dw_error *dw_recorder_finish(struct dw_recorder *recorder, bool command_has_ended)
+{
+	struct dw_roster *roster = recorder->parts.roster;
+	uint64_t give_up_ns = dw_now_ns() + LAST_SWITCH_WAIT_NS;
+
+	while (command_has_ended && dw_roster_process(roster, recorder->options.command_pid) &&
+	       recorder->time_ns < give_up_ns) {
+		g_usleep(20);
+		drain(recorder);
+	}
+	/* For the CPU time of the threads that go on. */
+	if (dw_roster_count(roster))
+		DW_TRY(dw_capture_snapshot(recorder->capture, recorder->queue));
+	dw_losses_poll_skipped(&recorder->losses, recorder->capture);
+	drain(recorder);
+
+	uint64_t duration_ns = recorder->time_ns - recorder->start_ns;
+
+	dw_roster_finish(roster, duration_ns);
+	dw_namer_collect(recorder->parts.namer, true, write_location, recorder->parts.writer);
+	return dw_writer_finish(recorder->parts.writer, duration_ns);
+}
+
+struct dw_progress dw_recorder_progress(const struct dw_recorder *recorder)
+{
+	struct dw_stack_comparison comparison = dw_stacks_comparison(recorder->stacks);
+
+	return (struct dw_progress){
+		.duration_ns = recorder->time_ns - recorder->start_ns,
+		.events = dw_writer_event_count(recorder->parts.writer),
+		.lost = recorder->losses.total,
+		.size_bytes = dw_writer_size_bytes(recorder->parts.writer),
+		.threads = dw_roster_count(recorder->parts.roster),
+		.stacks_compared = comparison.compared,
+		.stacks_different = comparison.different,
+	};
+}

@@ -1,0 +1,53 @@
+/* A recording in progress, from the kernel to the file. */
+#pragma once
+
+#include <poll.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct dw_recorder_options {
+	unsigned sources; /* enum dw_source */
+	uint32_t sample_hz;
+	bool keep_args;
+	bool verify_stacks; /* unwind every stack both ways, and compare */
+
+	/* What to record: running processes (uint32_t), or else a child that is about to exec. */
+	const GArray *pids;
+	uint32_t command_pid;
+	int command_pidfd;
+};
+
+struct dw_recorder;
+
+/* Does all that can fail for want of a permission or a feature. Borrows options->pids. */
+struct dw_error *dw_recorder_new(const struct dw_recorder_options *options,
+				 struct dw_recorder **out);
+void dw_recorder_free(struct dw_recorder *recorder);
+
+typedef struct dw_recorder dw_recorder;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(dw_recorder, dw_recorder_free)
+
+/* Starts the clock and the file. `fd` is borrowed. */
+struct dw_error *dw_recorder_start(struct dw_recorder *recorder, int fd);
+
+#define DW_RECORDER_MAX_WATCHED 4
+
+/*
+ * Records until the recording is `until_ns` long, one of `watched` is ready, or no recorded thread
+ * is left of the processes it attached to.
+ */
+struct dw_error *dw_recorder_run(struct dw_recorder *recorder, uint64_t until_ns,
+				 struct pollfd *watched, unsigned watched_count);
+
+/* Completes the file. With `command_has_ended`, it first waits to see that end for itself. */
+struct dw_error *dw_recorder_finish(struct dw_recorder *recorder, bool command_has_ended);
+
+struct dw_progress {
+	uint64_t duration_ns, events, lost, size_bytes;
+	uint64_t threads; /* live ones */
+	uint64_t stacks_compared, stacks_different;
+};
+
+struct dw_progress dw_recorder_progress(const struct dw_recorder *recorder);

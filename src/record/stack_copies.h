@@ -1,0 +1,24 @@
+/* Holds the stack copies that the kernel sends until their events come up. */
+#pragma once
+
+#include "bpf/records.h"
+#include "record/ring.h"
+
+struct dw_stack_copy {
+	struct dw_copy_start start;
+	GPtrArray *pages; /* struct dw_copy_page */
+	guint last_page;  /* the one last read from */
+	uint64_t round;
+};
+
+bool dw_stack_copy_read(struct dw_stack_copy *copy, uint64_t address, __u64 *word);
+
+struct dw_stack_copies;
+
+struct dw_stack_copies *dw_stack_copies_new(void);
+void dw_stack_copies_free(struct dw_stack_copies *copies);
+
+void dw_stack_copies_collect(struct dw_stack_copies *copies, struct dw_ring *ring);
+
+/* NULL if there is none. It is borrowed until the next call of either function. */
+struct dw_stack_copy *dw_stack_copies_take(struct dw_stack_copies *copies, uint32_t id);

@@ -1,0 +1,245 @@
+#include "record/stacks.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/idmap.h"
+#include "unwind/walk.h"
+
+_Static_assert((int)DW_WALK_TOO_DEEP == DW_STACK_TOO_DEEP &&
+		       (int)DW_WALK_NO_RULE == DW_STACK_NO_RULE &&
+		       (int)DW_WALK_UNREADABLE == DW_STACK_UNREADABLE,
+	       "a walk's end is a root");
+
+struct dw_stacks {
+	struct dw_stacks_parts parts;
+	struct dw_idmap seen;  /* 96 bits of a raw stack's hash -> its id, plus one */
+	struct dw_idmap named; /* frames that the namer has been asked for */
+	uint32_t unknown_module;
+	struct dw_stack_comparison comparison;
+	uint64_t walked[DW_USER_FRAMES];
+};
+
+/* The user part of one stack, innermost first. */
+struct user_stack {
+	struct dw_live_process *process;
+	uint64_t time_ns; /* monotonic */
+	const uint64_t *frames;
+	uint32_t count;
+	enum dw_stack_root root;
+	struct dw_stack_copy *copy;
+	bool is_reusable; /* the same addresses would always give the same stack */
+};
+
+struct dw_stacks *dw_stacks_new(struct dw_stacks_parts parts)
+{
+	struct dw_stacks *stacks = g_new0(struct dw_stacks, 1);
+
+	stacks->parts = parts;
+	return stacks;
+}
+
+void dw_stacks_free(struct dw_stacks *stacks)
+{
+	dw_idmap_clear(&stacks->seen);
+	dw_idmap_clear(&stacks->named);
+	g_free(stacks);
+}
+
+void dw_stacks_forget(struct dw_stacks *stacks)
+{
+	dw_idmap_clear(&stacks->seen);
+}
+
+struct dw_stack_comparison dw_stacks_comparison(const struct dw_stacks *stacks)
+{
+	return stacks->comparison;
+}
+
+/* Unwinding a copy */
+
+static bool find_code(void *context, uint64_t address, struct dw_code *code)
+{
+	const struct user_stack *user = context;
+	const struct dw_mapping *mapping = dw_address_space_find(&user->process->space, address);
+
+	if (!mapping || (mapping->file && !mapping->image))
+		return false;
+	*code = (struct dw_code){ mapping->image, address - mapping->image_bias };
+	return true;
+}
+
+static bool read_copy(void *context, __u64 address, __u64 *word)
+{
+	return dw_stack_copy_read(((struct user_stack *)context)->copy, address, word);
+}
+
+static void unwind_copy(struct dw_stacks *stacks, struct user_stack *user)
+{
+	struct dw_walk walk = {
+		.registers.known = (1U << DW_REGISTER_COUNT) - 1,
+		.in_syscall = user->copy->start.in_syscall,
+		.find_code = find_code,
+		.read = read_copy,
+		.context = user,
+		.frames = stacks->walked,
+		.max_frames = DW_USER_FRAMES,
+	};
+
+	memcpy(walk.registers.values, user->copy->start.registers, sizeof(walk.registers.values));
+	user->root = dw_walk_stack(&walk);
+	user->frames = walk.frames;
+	user->count = walk.frame_count;
+}
+
+/* A copy that was cut short proves nothing beyond its end. */
+static void compare_with_copy(struct dw_stacks *stacks, const struct user_stack *kernels)
+{
+	struct user_stack ours = *kernels;
+
+	unwind_copy(stacks, &ours);
+
+	bool is_cut = ours.root == DW_STACK_UNREADABLE && ours.count <= kernels->count;
+
+	stacks->comparison.compared += !is_cut;
+	stacks->comparison.different +=
+		(!is_cut && (ours.root != kernels->root || ours.count != kernels->count)) ||
+		memcmp(ours.frames, kernels->frames, ours.count * sizeof(*ours.frames)) != 0;
+}
+
+/* The kernel may have used the rules of code that was gone. What it found from there on is void. */
+static void cut_at_stale_frame(struct dw_stacks *stacks, struct user_stack *user, uint32_t revision)
+{
+	struct dw_address_space *space = &user->process->space;
+
+	for (uint32_t i = 0; revision && space->revision > revision && i < user->count; i++) {
+		const struct dw_mapping *mapping = dw_address_space_find(space, user->frames[i]);
+
+		if (mapping && mapping->revision > revision) {
+			user->count = i + 1;
+			user->root = DW_STACK_STALE;
+			/* A fork can have copied the table just before we took it away. */
+			if (user->time_ns > space->table_ns)
+				dw_teacher_forget(stacks->parts.teacher, space);
+		}
+	}
+}
+
+/* Addresses to frames */
+
+static uint32_t module_once(struct dw_stacks *stacks, uint32_t *id, enum dw_module_kind kind,
+			    const char *path)
+{
+	if (!*id)
+		*id = dw_writer_add_module(stacks->parts.writer,
+					   &(struct dw_module){ 0, kind, path });
+	return *id;
+}
+
+static uint32_t push_image_frame(struct dw_stacks *stacks, uint32_t stack,
+				 struct dw_mapped_file *file, uint64_t address)
+{
+	bool is_new;
+
+	if (!file->module) {
+		struct dw_module module = { 0, DW_MODULE_ELF, file->path,
+					    dw_image_build_id(file->image) };
+
+		file->module = dw_writer_add_module(stacks->parts.writer, &module);
+		dw_namer_add_module(stacks->parts.namer, file->module, file->fd, file->path);
+	}
+
+	struct dw_frame frame = { file->module, address };
+
+	stack = dw_writer_push_frame(stacks->parts.writer, stack, frame, &is_new);
+	if (is_new && !dw_idmap_get(&stacks->named, address, file->module)) {
+		struct dw_region region = dw_image_region(file->image, address);
+
+		dw_idmap_intern(&stacks->named, address, file->module, 1);
+		dw_namer_request(stacks->parts.namer, frame,
+				 region.kind == DW_REGION_FUNCTION ? region.fde.start : address);
+	}
+	return stack;
+}
+
+static uint32_t push_user_frame(struct dw_stacks *stacks, uint32_t stack, struct user_stack *user,
+				uint64_t address)
+{
+	const struct dw_mapping *mapping = dw_address_space_find(&user->process->space, address);
+	struct dw_frame frame = { 0 };
+
+	if (!mapping) {
+		frame.module = module_once(stacks, &stacks->unknown_module, DW_MODULE_UNKNOWN,
+					   "[unknown]");
+	} else if (mapping->image) {
+		return push_image_frame(stacks, stack, mapping->file,
+					address - mapping->image_bias);
+	} else if (mapping->file) {
+		frame.module = module_once(stacks, &mapping->file->unread_module, DW_MODULE_UNREAD,
+					   mapping->file->path);
+		frame.offset = address - mapping->file_bias;
+	} else {
+		user->is_reusable = false;
+		return dw_jit_push_frame(dw_roster_jit(stacks->parts.roster, user->process), stack,
+					 address, user->time_ns);
+	}
+	return dw_writer_push_frame(stacks->parts.writer, stack, frame, NULL);
+}
+
+static uint32_t push_user_frames(struct dw_stacks *stacks, struct user_stack *user)
+{
+	uint32_t stack = user->root;
+
+	for (uint32_t i = user->count; i-- > 0;)
+		stack = push_user_frame(stacks, stack, user, user->frames[i]);
+	return stack;
+}
+
+/* Most stacks have been seen before, and then cost one hash instead of two lookups a frame. */
+static uint32_t user_stack_id(struct dw_stacks *stacks, struct user_stack *user)
+{
+	uint64_t seed = (uint64_t)user->process->space.layout << 8 | user->root;
+	XXH128_hash_t hash =
+		XXH3_128bits_withSeed(user->frames, user->count * sizeof(uint64_t), seed);
+	uint32_t known = dw_idmap_get(&stacks->seen, hash.low64, (uint32_t)hash.high64);
+
+	if (known)
+		return known - 1;
+
+	uint32_t stack = push_user_frames(stacks, user);
+
+	if (user->is_reusable)
+		dw_idmap_intern(&stacks->seen, hash.low64, (uint32_t)hash.high64, stack + 1);
+	return stack;
+}
+
+void dw_stacks_take(struct dw_stacks *stacks, struct dw_live_process *process,
+		    const struct dw_record *record, const struct dw_raw_stack *raw,
+		    struct dw_event *event)
+{
+	const __u64 *frames = (const __u64 *)(raw + 1);
+	bool missed = raw->end == DW_WALK_MISSED;
+	struct user_stack user = {
+		.process = process,
+		.time_ns = record->time_ns,
+		.frames = (const uint64_t *)frames,
+		.count = raw->user_count,
+		.root = missed ? DW_STACK_UNREADABLE : (enum dw_stack_root)raw->end,
+		.copy = raw->copy ? dw_stack_copies_take(stacks->parts.copies, raw->copy) : NULL,
+		.is_reusable = true,
+	};
+
+	if (missed && user.copy) {
+		unwind_copy(stacks, &user);
+		dw_teach(stacks->parts.teacher, &process->space, user.frames, user.count,
+			 raw->revision, record->time_ns);
+	} else {
+		cut_at_stale_frame(stacks, &user, raw->revision);
+		if (user.copy && user.root != DW_STACK_STALE)
+			compare_with_copy(stacks, &user);
+	}
+	event->flags |= missed ? DW_EVENT_UNWOUND_LATE : 0;
+	event->stack = dw_kernel_frames_push(stacks->parts.kernel, stacks->parts.writer,
+					     user_stack_id(stacks, &user), frames + raw->user_count,
+					     raw->kernel_count, record->kind == DW_RECORD_SAMPLE);
+}

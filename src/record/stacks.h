@@ -1,0 +1,37 @@
+/* Turns the kernel's raw stacks into stacks of the recording, finishing those that it could not. */
+#pragma once
+
+#include "record/kernel_frames.h"
+#include "record/roster.h"
+#include "record/stack_copies.h"
+#include "symbols/namer.h"
+
+/* All borrowed. */
+struct dw_stacks_parts {
+	struct dw_writer *writer;
+	struct dw_roster *roster;
+	struct dw_teacher *teacher;
+	struct dw_stack_copies *copies;
+	struct dw_kernel_frames *kernel;
+	struct dw_namer *namer;
+};
+
+struct dw_stacks;
+
+struct dw_stacks *dw_stacks_new(struct dw_stacks_parts parts);
+void dw_stacks_free(struct dw_stacks *stacks);
+
+/* Sets the event's stack, and its flag for who unwound it. `record` is the one that `raw` is in. */
+void dw_stacks_take(struct dw_stacks *stacks, struct dw_live_process *process,
+		    const struct dw_record *record, const struct dw_raw_stack *raw,
+		    struct dw_event *event);
+
+/* Stack ids end with their segment. */
+void dw_stacks_forget(struct dw_stacks *stacks);
+
+/* Of the stacks that both the kernel and the recorder unwound. */
+struct dw_stack_comparison {
+	uint64_t compared, different;
+};
+
+struct dw_stack_comparison dw_stacks_comparison(const struct dw_stacks *stacks);

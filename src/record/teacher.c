@@ -1,0 +1,170 @@
+#include "record/teacher.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "unwind/compile.h"
+
+/* Taught together, since compiling a page costs less than one more miss would. */
+#define LESSON_PAGES 32
+
+/* Longer than any walk that might still be reading the old rules. */
+#define REUSE_DELAY_NS (100 * DW_MILLISECOND_NS)
+
+/* The pages that hold an image's code. */
+static struct dw_span code_pages(const struct dw_image *image)
+{
+	struct dw_span code = dw_image_code_span(image);
+
+	return (struct dw_span){ code.start / DW_PAGE_BYTES, (code.end - 1) / DW_PAGE_BYTES + 1 };
+}
+
+/* Page 0 stays unused. A file that finds no room is unwound from copies. */
+static bool reserve_pages(struct dw_teacher *teacher, struct dw_mapped_file *file)
+{
+	struct dw_span pages = code_pages(file->image);
+
+	if (!file->first_page && pages.end - pages.start < DW_CACHE_PAGES - teacher->used_pages) {
+		file->first_page = teacher->used_pages + 1;
+		teacher->used_pages += (uint32_t)(pages.end - pages.start);
+	}
+	return file->first_page != 0;
+}
+
+static void empty_cache(struct dw_teacher *teacher)
+{
+	for (uint32_t page = 0; page <= teacher->used_pages; page++)
+		__atomic_store_n(&teacher->cache->pages[page], 0, __ATOMIC_RELAXED);
+	teacher->used_rules = 0;
+	teacher->resume_ns = dw_now_ns() + REUSE_DELAY_NS;
+}
+
+static void teach_rules(struct dw_teacher *teacher, const struct dw_mapped_file *file,
+			uint64_t page)
+{
+	struct dw_span pages = code_pages(file->image);
+	uint32_t *entries = &teacher->cache->pages[file->first_page];
+
+	if (!dw_span_has(pages, page) || entries[page - pages.start] ||
+	    dw_now_ns() < teacher->resume_ns)
+		return;
+	if (teacher->used_rules + LESSON_PAGES * DW_PAGE_BYTES > DW_CACHE_RULES) {
+		empty_cache(teacher);
+		return;
+	}
+
+	uint64_t first = (page - pages.start) / LESSON_PAGES * LESSON_PAGES;
+
+	for (uint64_t i = first; i < MIN(first + LESSON_PAGES, pages.end - pages.start); i++) {
+		struct dw_rule *rules = &teacher->cache->rules[teacher->used_rules];
+		size_t count =
+			dw_compile_page(file->image, (pages.start + i) * DW_PAGE_BYTES, rules);
+
+		/* A rule for every single byte is one more than an entry can count. */
+		if (count >> DW_PAGE_COUNT_BITS) {
+			rules[0] = (struct dw_rule){ .kind = DW_RULE_RICH };
+			count = 1;
+		}
+		__atomic_store_n(&entries[i], teacher->used_rules << DW_PAGE_COUNT_BITS | count,
+				 __ATOMIC_RELEASE);
+		teacher->used_rules += count;
+	}
+}
+
+static struct dw_code_range range_of(const struct dw_mapping *mapping)
+{
+	uint64_t start = mapping->start, end = mapping->end;
+	uint32_t first_page = mapping->file ? DW_PAGES_NO_RULES : DW_PAGES_GENERATED;
+
+	if (mapping->image) {
+		struct dw_span pages = code_pages(mapping->image);
+		uint64_t code_start = pages.start * DW_PAGE_BYTES + mapping->image_bias;
+
+		start = MAX(start, code_start);
+		end = MAX(start, MIN(end, pages.end * DW_PAGE_BYTES + mapping->image_bias));
+		first_page = mapping->file->first_page +
+			     (uint32_t)((start - code_start) / DW_PAGE_BYTES);
+	}
+	return (struct dw_code_range){ start, (uint32_t)MIN(end - start, INT32_MAX), first_page };
+}
+
+/* Returns false if the table is full. */
+static bool add_range(struct dw_code_table *table, struct dw_code_range range)
+{
+	struct dw_code_range *last = table->count ? &table->ranges[table->count - 1] : NULL;
+
+	/* Runtimes map their code a little at a time. */
+	if (last && last->first_page == DW_PAGES_GENERATED &&
+	    range.first_page == DW_PAGES_GENERATED &&
+	    last->start + last->size_bytes == range.start && last->size_bytes <= INT32_MAX) {
+		last->size_bytes += range.size_bytes;
+		return true;
+	}
+	if (table->count == DW_CODE_RANGES)
+		return false;
+	table->ranges[table->count++] = range;
+	return true;
+}
+
+/* Marks what it adds as taught: with `extras`, files whose rules the kernel has from others. */
+static bool add_ranges(struct dw_code_table *table, struct dw_address_space *space, bool extras)
+{
+	for (guint i = 0; i < space->mappings->len; i++) {
+		struct dw_mapping *mapping = &g_array_index(space->mappings, struct dw_mapping, i);
+		bool is_extra = !mapping->is_taught && mapping->image && mapping->file->first_page;
+
+		if (!(extras ? is_extra : mapping->is_taught))
+			continue;
+		if (!add_range(table, range_of(mapping)))
+			return false;
+		mapping->is_taught = true;
+	}
+	return true;
+}
+
+static void publish_table(struct dw_teacher *teacher, struct dw_address_space *space)
+{
+	struct dw_code_table table = { space->id, ++teacher->last_revision };
+
+	if (!add_ranges(&table, space, false)) {
+		/* Start again, and let misses choose the mappings that matter now. */
+		for (guint i = 0; i < space->mappings->len; i++)
+			g_array_index(space->mappings, struct dw_mapping, i).is_taught = false;
+	} else if (space->mappings->len <= DW_CODE_RANGES) {
+		add_ranges(&table, space, true);
+	}
+	/* If this fails, the next miss tries again. */
+	bpf_map_update_elem(teacher->tables_fd, &space->id, &table, BPF_ANY);
+	space->table_revision = table.revision;
+	space->table_ns = dw_now_ns();
+}
+
+void dw_teach(struct dw_teacher *teacher, struct dw_address_space *space, const uint64_t *frames,
+	      uint32_t frame_count, uint32_t table_revision, uint64_t missed_ns)
+{
+	/* A fork can miss its parent's newest table. */
+	bool needs_table = missed_ns > space->table_ns && table_revision != space->table_revision;
+
+	for (uint32_t i = 0; i < frame_count; i++) {
+		struct dw_mapping *mapping = dw_address_space_find(space, frames[i]);
+
+		if (!mapping || (mapping->image && !reserve_pages(teacher, mapping->file)))
+			continue;
+		if (mapping->image)
+			teach_rules(teacher, mapping->file,
+				    (frames[i] - mapping->image_bias) / DW_PAGE_BYTES);
+		needs_table |= !mapping->is_taught;
+		mapping->is_taught = true;
+	}
+	if (needs_table)
+		publish_table(teacher, space);
+}
+
+void dw_teacher_forget(struct dw_teacher *teacher, struct dw_address_space *space)
+{
+	bpf_map_delete_elem(teacher->tables_fd, &space->id);
+	/* No table has this revision, so the next miss brings a new one. */
+	space->table_revision = ++teacher->last_revision;
+	space->table_ns = 0;
+}

@@ -1,0 +1,19 @@
+/* Teaches the kernel's unwinder the rules and mappings that it was found to lack. */
+#pragma once
+
+#include "record/address_space.h"
+
+struct dw_teacher {
+	struct dw_rule_cache *cache;
+	int tables_fd;
+	uint32_t used_pages, used_rules;
+	uint64_t resume_ns;     /* after the cache was emptied */
+	uint32_t last_revision; /* numbers both mappings and code tables, to compare their age */
+};
+
+/* `frames` is a stack that the kernel could not finish at `missed_ns`, with that code table. */
+void dw_teach(struct dw_teacher *teacher, struct dw_address_space *space, const uint64_t *frames,
+	      uint32_t frame_count, uint32_t table_revision, uint64_t missed_ns);
+
+/* Takes away the space's code table, when it is stale or no longer needed. */
+void dw_teacher_forget(struct dw_teacher *teacher, struct dw_address_space *space);
