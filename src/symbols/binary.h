@@ -2,13 +2,17 @@
  */
 #pragma once
 
-#include "symbols/elf_file.h"
+#include "symbols/debug_search.h"
 #include "trace/model.h"
 
 struct dw_binary;
 
-/* Takes `file`, and reads its symbol table at once. */
-struct dw_binary *dw_binary_new(struct dw_elf *file);
+/*
+ * Takes `file`, which is NULL if only debug files may be left, and reads the symbol table at once.
+ * Borrows `search`. NULL if no file was given or found.
+ */
+struct dw_binary *dw_binary_new(struct dw_elf *file, const char *path, const char *build_id,
+				struct dw_debug_search *search);
 void dw_binary_free(struct dw_binary *binary);
 
 /*

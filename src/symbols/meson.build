@@ -1,9 +1,15 @@
 library_sources += files(
   'binary.c',
+  'debug_image.c',
+  'debug_search.c',
+  'debuginfod.c',
+  'die_name.c',
+  'dwarf_names.c',
   'elf_file.c',
   'kallsyms.c',
   'namer.c',
   'perf_map.c',
+  'plt.c',
   'ranges.c',
   'spelling.c',
   'symtab.c',
@@ -11,6 +17,7 @@ library_sources += files(
 
 libraries += [
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
+  dependency('libdebuginfod').partial_dependency(compile_args: true),
   dependency('libdeflate'),
   dependency('liblzma'),
 ]

@@ -32,6 +32,7 @@ struct dw_namer {
 	size_t unanswered_batches;
 	GAsyncQueue *jobs, *answers;
 	GThread *thread;
+	struct dw_debug_search *search; /* the thread's alone */
 };
 
 static void module_free(void *data)
@@ -54,12 +55,12 @@ static void job_free(void *data)
 	g_free(job);
 }
 
-static void load_module(struct module *module)
+static void load_module(struct dw_namer *namer, struct module *module)
 {
 	struct dw_elf *file = dw_elf_borrow(module->fd, module->path, &module->status);
 
 	if (file)
-		module->binary = dw_binary_new(file);
+		module->binary = dw_binary_new(file, module->path, file->build_id, namer->search);
 }
 
 static void answer_requests(struct job *job)
@@ -88,7 +89,7 @@ static void *run_jobs(void *context)
 		job_free(job);
 		if (!module)
 			return NULL;
-		load_module(module);
+		load_module(namer, module);
 	}
 }
 
@@ -110,6 +111,7 @@ struct dw_namer *dw_namer_new(void)
 	struct dw_namer *namer = g_new0(struct dw_namer, 1);
 
 	namer->modules = g_hash_table_new_full(NULL, NULL, NULL, module_free);
+	namer->search = dw_debug_search_new(NULL, NULL);
 	namer->jobs = g_async_queue_new_full(job_free);
 	namer->answers = g_async_queue_new_full(job_free);
 	return namer;
@@ -127,6 +129,7 @@ void dw_namer_free(struct dw_namer *namer)
 	g_async_queue_unref(namer->jobs);
 	g_async_queue_unref(namer->answers);
 	g_hash_table_unref(namer->modules);
+	dw_debug_search_free(namer->search);
 	g_free(namer);
 }
 

@@ -11,3 +11,6 @@ unit_tests = [
 foreach name : unit_tests
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [libdwell, cmocka]))
 endforeach
+
+# Driven by tests/scenarios/test_symbol_files.py.
+executable('locate', 'locate.c', dependencies: libdwell)

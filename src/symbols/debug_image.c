@@ -1,0 +1,219 @@
+#include "symbols/debug_image.h"
+
+#include <libdeflate.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <zstd.h>
+
+#ifndef ELFCOMPRESS_ZSTD
+#define ELFCOMPRESS_ZSTD 2
+#endif
+
+#define MAX_IMAGE_BYTES (UINT64_C(4) << 30)
+#define HUGE_PAGE_BYTES (UINT64_C(2) << 20)
+#define NAME_BYTES 24
+
+/* Variables' locations, macros and name indexes are often the larger part, and of no use here. */
+static const char wanted[][NAME_BYTES] = {
+	".debug_abbrev",   ".debug_addr",   ".debug_aranges",  ".debug_info", ".debug_line",
+	".debug_line_str", ".debug_ranges", ".debug_rnglists", ".debug_str",  ".debug_str_offsets",
+};
+
+#define WANTED_COUNT G_N_ELEMENTS(wanted)
+
+/* The start of the ELF file that we make up. The sections' contents follow. */
+struct headers {
+	Elf64_Ehdr file;
+	Elf64_Shdr null_section, name_section;
+	Elf64_Shdr sections[WANTED_COUNT];
+	char names[WANTED_COUNT][NAME_BYTES];
+};
+
+/* A section's way from the file to the image. */
+struct transfer {
+	uint64_t file_offset, stored_size;
+	uint64_t image_offset, size;
+	uint32_t compression;
+};
+
+struct dw_debug_image {
+	void *mapping;
+	size_t mapping_size;
+	Elf *elf;
+	Dwarf *dwarf;
+};
+
+static uint64_t round_up(uint64_t value, uint64_t unit)
+{
+	return (value + unit - 1) / unit * unit;
+}
+
+static bool read_compression_header(const struct dw_elf *file, struct transfer *transfer)
+{
+	bool is_wide = file->header.e_ident[EI_CLASS] == ELFCLASS64;
+	union {
+		Elf32_Chdr narrow;
+		Elf64_Chdr wide;
+	} header;
+	size_t size = is_wide ? sizeof(header.wide) : sizeof(header.narrow);
+
+	if (transfer->stored_size <= size ||
+	    !dw_elf_read(file, &header, size, transfer->file_offset))
+		return false;
+	transfer->file_offset += size;
+	transfer->stored_size -= size;
+	transfer->compression = header.wide.ch_type;
+	transfer->size = is_wide ? header.wide.ch_size : header.narrow.ch_size;
+	return transfer->compression == ELFCOMPRESS_ZLIB ||
+	       transfer->compression == ELFCOMPRESS_ZSTD;
+}
+
+/* Returns the size of the image, or 0 if there can be none. */
+static uint64_t plan_transfers(const struct dw_elf *file, struct transfer *transfers)
+{
+	uint64_t end = sizeof(struct headers);
+
+	for (size_t i = 0; i < WANTED_COUNT; i++) {
+		struct transfer *transfer = &transfers[i];
+		struct dw_section section;
+
+		if (!dw_elf_find_section(file, wanted[i], &section))
+			continue;
+		transfer->file_offset = section.header.sh_offset;
+		transfer->size = transfer->stored_size = section.header.sh_size;
+		if (section.header.sh_flags & SHF_COMPRESSED &&
+		    !read_compression_header(file, transfer))
+			return 0;
+		if (MAX(transfer->size, transfer->stored_size) > MAX_IMAGE_BYTES)
+			return 0;
+		transfer->image_offset = end;
+		/* The zeroes after a section end its last string, if it fails to. */
+		end = round_up(end + transfer->size + 16, 16);
+	}
+	return end <= MAX_IMAGE_BYTES ? end : 0;
+}
+
+static bool inflate_exactly(const void *packed, size_t packed_size, void *out, size_t size)
+{
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	bool done = inflater && libdeflate_zlib_decompress(inflater, packed, packed_size, out, size,
+							   NULL) == LIBDEFLATE_SUCCESS;
+
+	libdeflate_free_decompressor(inflater);
+	return done;
+}
+
+static bool run_transfer(const struct dw_elf *file, const struct transfer *transfer, char *image)
+{
+	char *out = image + transfer->image_offset;
+
+	if (!transfer->compression)
+		return dw_elf_read(file, out, transfer->size, transfer->file_offset);
+
+	g_autofree void *packed = g_try_malloc(transfer->stored_size);
+
+	if (!packed || !dw_elf_read(file, packed, transfer->stored_size, transfer->file_offset))
+		return false;
+	if (transfer->compression == ELFCOMPRESS_ZLIB)
+		return inflate_exactly(packed, transfer->stored_size, out, transfer->size);
+	return ZSTD_decompress(out, transfer->size, packed, transfer->stored_size) ==
+	       transfer->size;
+}
+
+/* Each unit states its own address size, so this also serves for a 32-bit file. */
+static void write_headers(struct headers *headers, const struct dw_elf *file,
+			  const struct transfer *transfers)
+{
+	headers->file = (Elf64_Ehdr){
+		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
+			     EV_CURRENT },
+		.e_type = ET_DYN,
+		.e_machine = file->header.e_machine,
+		.e_version = EV_CURRENT,
+		.e_ehsize = sizeof(Elf64_Ehdr),
+		.e_shoff = offsetof(struct headers, null_section),
+		.e_shentsize = sizeof(Elf64_Shdr),
+		.e_shnum = 2 + WANTED_COUNT,
+		.e_shstrndx = 1,
+	};
+	headers->name_section = (Elf64_Shdr){
+		.sh_name = NAME_BYTES - 1,
+		.sh_type = SHT_STRTAB,
+		.sh_offset = offsetof(struct headers, names),
+		.sh_size = sizeof(wanted),
+	};
+	memcpy(headers->names, wanted, sizeof(wanted));
+	for (size_t i = 0; i < WANTED_COUNT; i++) {
+		headers->sections[i] = (Elf64_Shdr){
+			.sh_name = (Elf64_Word)(i * NAME_BYTES),
+			.sh_type = transfers[i].size ? SHT_PROGBITS : SHT_NOBITS,
+			.sh_offset = transfers[i].image_offset,
+			.sh_size = transfers[i].size,
+		};
+	}
+}
+
+/* Faulting in small pages one by one costs about as much as inflating them. */
+static char *allocate(struct dw_debug_image *image, uint64_t size)
+{
+	size_t huge_size = size < HUGE_PAGE_BYTES / 2 ? 0 : round_up(size, HUGE_PAGE_BYTES);
+	size_t mapping_size = huge_size ? huge_size + HUGE_PAGE_BYTES : size;
+	char *start = mmap(NULL, mapping_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			   -1, 0);
+
+	if (start == MAP_FAILED)
+		return NULL;
+	image->mapping = start;
+	image->mapping_size = mapping_size;
+	if (huge_size) {
+		start += -(uintptr_t)start % HUGE_PAGE_BYTES;
+		madvise(start, huge_size, MADV_HUGEPAGE);
+	}
+	return start;
+}
+
+static bool fill(struct dw_debug_image *image, const struct dw_elf *file)
+{
+	struct transfer transfers[WANTED_COUNT] = { 0 };
+	uint64_t size = plan_transfers(file, transfers);
+	char *bytes = size ? allocate(image, size) : NULL;
+
+	if (!bytes)
+		return false;
+	for (size_t i = 0; i < WANTED_COUNT; i++) {
+		if (!run_transfer(file, &transfers[i], bytes))
+			return false;
+	}
+	if (!dw_elf_is_unchanged(file))
+		return false;
+	write_headers((struct headers *)bytes, file, transfers);
+	image->elf = elf_memory(bytes, size);
+	image->dwarf = image->elf ? dwarf_begin_elf(image->elf, DWARF_C_READ, NULL) : NULL;
+	return image->dwarf != NULL;
+}
+
+struct dw_debug_image *dw_debug_image_load(const struct dw_elf *file)
+{
+	struct dw_debug_image *image = g_new0(struct dw_debug_image, 1);
+
+	if (fill(image, file))
+		return image;
+	dw_debug_image_free(image);
+	return NULL;
+}
+
+void dw_debug_image_free(struct dw_debug_image *image)
+{
+	if (!image)
+		return;
+	dwarf_end(image->dwarf);
+	elf_end(image->elf);
+	if (image->mapping)
+		munmap(image->mapping, image->mapping_size);
+	g_free(image);
+}
+
+Dwarf *dw_debug_image_dwarf(const struct dw_debug_image *image)
+{
+	return image->dwarf;
+}
