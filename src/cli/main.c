@@ -22,6 +22,7 @@ static const struct command *const commands[] = {
 	COMMAND(info, "show what a recording holds, and what was lost"),
 	COMMAND(events, "print every event, as JSON Lines"),
 	COMMAND(export, "write a flame graph or folded stacks"),
+	COMMAND(symbolize, "add names from debug files or debuginfod"),
 	NULL,
 };
 

@@ -10,4 +10,5 @@ cli_sources = files(
   'record.c',
   'record_options.c',
   'report.c',
+  'symbolize.c',
 )

@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <zstd.h>
 
+#include "base/io.h"
+
 #ifndef ELFCOMPRESS_ZSTD
 #define ELFCOMPRESS_ZSTD 2
 #endif
@@ -58,7 +60,7 @@ static bool read_compression_header(const struct dw_elf *file, struct transfer *
 	size_t size = is_wide ? sizeof(header.wide) : sizeof(header.narrow);
 
 	if (transfer->stored_size <= size ||
-	    !dw_elf_read(file, &header, size, transfer->file_offset))
+	    !dw_read_all_at(file->fd, &header, size, transfer->file_offset))
 		return false;
 	transfer->file_offset += size;
 	transfer->stored_size -= size;
@@ -108,11 +110,12 @@ static bool run_transfer(const struct dw_elf *file, const struct transfer *trans
 	char *out = image + transfer->image_offset;
 
 	if (!transfer->compression)
-		return dw_elf_read(file, out, transfer->size, transfer->file_offset);
+		return dw_read_all_at(file->fd, out, transfer->size, transfer->file_offset);
 
 	g_autofree void *packed = g_try_malloc(transfer->stored_size);
 
-	if (!packed || !dw_elf_read(file, packed, transfer->stored_size, transfer->file_offset))
+	if (!packed ||
+	    !dw_read_all_at(file->fd, packed, transfer->stored_size, transfer->file_offset))
 		return false;
 	if (transfer->compression == ELFCOMPRESS_ZLIB)
 		return inflate_exactly(packed, transfer->stored_size, out, transfer->size);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/cursor.h"
+#include "base/io.h"
 #include "symbols/debuginfod.h"
 
 #define SYSTEM_DIR "/usr/lib/debug"
@@ -54,7 +55,7 @@ static bool has_checksum(const struct dw_elf *file, uint32_t expected)
 	for (off_t offset = 0; offset < file->status.st_size; offset += sizeof(buffer)) {
 		size_t size = MIN(sizeof(buffer), (size_t)(file->status.st_size - offset));
 
-		if (!dw_elf_read(file, buffer, size, (uint64_t)offset))
+		if (!dw_read_all_at(file->fd, buffer, size, (uint64_t)offset))
 			return false;
 		checksum = libdeflate_crc32(checksum, buffer, size);
 	}

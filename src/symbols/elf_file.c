@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/io.h"
 
 #define MAX_BUILD_ID_BYTES 128
 
@@ -60,8 +61,7 @@ struct dw_elf *dw_elf_open(const char *path)
 	    status.st_size < EI_NIDENT)
 		return NULL;
 
-	g_autofree char *same_file = g_strdup_printf("/proc/self/fd/%d", place);
-	int fd = open(same_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int fd = dw_reopen(place);
 
 	return fd < 0 ? NULL : dw_elf_adopt(fd, path);
 }
@@ -150,17 +150,4 @@ Elf_Data *dw_elf_named_data(const struct dw_elf *file, const char *name)
 	if (!dw_elf_find_section(file, name, &section))
 		return NULL;
 	return dw_elf_section_data(file, elf_ndxscn(section.handle));
-}
-
-bool dw_elf_read(const struct dw_elf *file, void *buffer, size_t size, uint64_t offset)
-{
-	for (size_t done = 0; done < size;) {
-		ssize_t count = TEMP_FAILURE_RETRY(pread(file->fd, (char *)buffer + done,
-							 size - done, (off_t)(offset + done)));
-
-		if (count <= 0)
-			return false;
-		done += (size_t)count;
-	}
-	return true;
 }

@@ -49,6 +49,4 @@ bool dw_elf_has_section(const struct dw_elf *file, const char *name);
 Elf_Data *dw_elf_section_data(const struct dw_elf *file, size_t index);
 Elf_Data *dw_elf_named_data(const struct dw_elf *file, const char *name);
 
-bool dw_elf_read(const struct dw_elf *file, void *buffer, size_t size, uint64_t offset);
-
 char *dw_build_id_format(const uint8_t *bytes, size_t size);

@@ -11,6 +11,7 @@ library_sources += files(
   'perf_map.c',
   'plt.c',
   'ranges.c',
+  'resolve.c',
   'spelling.c',
   'symtab.c',
 )

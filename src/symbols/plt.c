@@ -4,6 +4,7 @@
 
 #include "base/cursor.h"
 #include "base/idmap.h"
+#include "base/io.h"
 #include "symbols/ranges.h"
 
 /* Linkers disagree on the size of a stub and on sh_entsize, but all stubs are 8 or 16 bytes. */
@@ -130,7 +131,8 @@ static uint64_t slot_contents(const struct dw_elf *file, uint64_t slot)
 		uint32_t value;
 
 		if (g_str_has_prefix(section.name, ".got") && within < section.header.sh_size &&
-		    dw_elf_read(file, &value, sizeof(value), section.header.sh_offset + within))
+		    dw_read_all_at(file->fd, &value, sizeof(value),
+				   section.header.sh_offset + within))
 			return value;
 	}
 	return 0;

@@ -11,7 +11,7 @@ struct dw_resolve_options {
 	const char *const *debug_dirs;
 	/* Ask the servers in DEBUGINFOD_URLS for what is not found locally. */
 	bool debuginfod;
-	/* Optional. Told of each module in which frames are still without a name or a line. */
+	/* Optional. Told of each module in which frames are still without a name. */
 	void (*on_lacking)(void *context, const struct dw_module *module, uint32_t unnamed_frames,
 			   const char *reason);
 	void *context;

@@ -4,6 +4,7 @@ cmocka = dependency('cmocka')
 unit_tests = [
   'analysis',
   'formats',
+  'symbols',
   'trace',
   'units',
 ]
@@ -12,5 +13,5 @@ foreach name : unit_tests
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [libdwell, cmocka]))
 endforeach
 
-# Driven by tests/scenarios/test_symbol_files.py.
+# Driven by tests/scenarios/test_symbolize.py.
 executable('locate', 'locate.c', dependencies: libdwell)
