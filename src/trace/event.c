@@ -8,7 +8,24 @@
 		"args", DW_FIELD_STRING \
 	}
 
+static const char *const state_names[] = { "unknown", "running", "runnable", "blocked", NULL };
+
+static const char *const wait_kind_names[] = {
+	"none", "kernel", "futex",  "thread", "child",      "pipe",        "socket",  "file",
+	"poll", "sleep",  "signal", "disk",   "page_fault", "kernel_lock", "stopped", NULL,
+};
+
+static const char *const waker_kind_names[] = {
+	"unknown", "thread", "outside", "timer", "interrupt", NULL,
+};
+
 /* clang-format off */
+#define WAIT_FIELDS \
+	{ "wait_kind", DW_FIELD_ENUM, wait_kind_names }, \
+	{ "wait_name", DW_FIELD_STRING }, \
+	{ "wait_object", DW_FIELD_ADDRESS }, \
+	{ "wait_global", DW_FIELD_STACK }
+
 const struct dw_event_kind dw_event_kinds[DW_EVENT_TYPE_COUNT] = {
 	[DW_EVENT_THREAD_START] = { "thread_start", .fields = {
 		{ "process", DW_FIELD_PROCESS },
@@ -56,11 +73,43 @@ const struct dw_event_kind dw_event_kinds[DW_EVENT_TYPE_COUNT] = {
 	[DW_EVENT_SAMPLE] = { "sample", DW_SOURCE_SAMPLE, .has_stack = true, .fields = {
 		{ "period_ns", DW_FIELD_NUMBER },
 	} },
+	[DW_EVENT_CONTEXT_SWITCH] = { "context_switch", DW_SOURCE_CONTEXT_SWITCH, .has_stack = true, .fields = {
+		{ "state", DW_FIELD_ENUM, state_names },
+		WAIT_FIELDS,
+	} },
+	[DW_EVENT_WAKEUP] = { "wakeup", DW_SOURCE_CONTEXT_SWITCH, .has_stack = true, .fields = {
+		{ "waker_kind", DW_FIELD_ENUM, waker_kind_names },
+		{ "waker", DW_FIELD_THREAD },
+		{ "waker_pid", DW_FIELD_NUMBER },
+		{ "waker_name", DW_FIELD_STRING },
+		{ "delivery_ns", DW_FIELD_NUMBER },
+		{ "ready", DW_FIELD_STRING },
+		{ "wait_stack", DW_FIELD_STACK },
+		WAIT_FIELDS,
+	} },
+	[DW_EVENT_SWITCH_IN] = { "switch_in", DW_SOURCE_CONTEXT_SWITCH },
+	[DW_EVENT_THREAD_STATE] = { "thread_state", DW_SOURCE_CONTEXT_SWITCH, .has_stack = true, .fields = {
+		{ "state", DW_FIELD_ENUM, state_names },
+		{ "since_ns", DW_FIELD_TIME },
+		{ "preempted", DW_FIELD_BOOL },
+		{ "partial", DW_FIELD_BOOL },
+		WAIT_FIELDS,
+	} },
+	[DW_EVENT_MIGRATION] = { "migration", DW_SOURCE_CONTEXT_SWITCH, .fields = {
+		{ "from_cpu", DW_FIELD_NUMBER },
+		{ "to_cpu", DW_FIELD_NUMBER },
+	} },
+	[DW_EVENT_CPU_IDLE] = { "cpu_idle", DW_SOURCE_CONTEXT_SWITCH, .fields = {
+		{ "idle_ns", DW_FIELD_NUMBER },
+		{ "since_ns", DW_FIELD_TIME },
+	} },
 };
 /* clang-format on */
 
 const struct dw_source_kind dw_source_kinds[] = {
 	{ "sample", DW_SOURCE_SAMPLE, "what each thread runs, on a timer" },
+	{ "context_switch", DW_SOURCE_CONTEXT_SWITCH,
+	  "what each thread waits for, and who wakes it" },
 	{ 0 },
 };
 

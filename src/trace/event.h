@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "trace/sched_fields.h"
 
 /* What `-t` selects, as bits. */
 enum dw_source {
@@ -26,6 +27,12 @@ enum dw_event_type {
 	DW_EVENT_MAPPING = 7,
 	DW_EVENT_LOST = 8,
 	DW_EVENT_SAMPLE = 9,
+	DW_EVENT_CONTEXT_SWITCH = 10,
+	DW_EVENT_WAKEUP = 11,
+	DW_EVENT_SWITCH_IN = 12,
+	DW_EVENT_THREAD_STATE = 13,
+	DW_EVENT_MIGRATION = 14,
+	DW_EVENT_CPU_IDLE = 15,
 	DW_EVENT_TYPE_COUNT
 };
 
@@ -36,7 +43,7 @@ enum dw_event_flag {
 	DW_EVENT_UNWOUND_LATE = 1 << 1,
 };
 
-#define DW_EVENT_MAX_FIELDS 8
+#define DW_EVENT_MAX_FIELDS 13
 #define DW_NO_CPU UINT32_MAX
 
 /* What a process runs. All three are strings. */
@@ -58,7 +65,7 @@ struct dw_event {
 	uint64_t time_ns; /* from the start of the recording */
 	uint16_t type;
 	uint16_t flags;
-	uint32_t thread; /* 0 only for LOST */
+	uint32_t thread; /* 0 for an event of no thread, such as LOST */
 	uint32_t cpu;    /* or DW_NO_CPU */
 	uint32_t stack;  /* for kinds that have one */
 	union {
@@ -102,6 +109,12 @@ struct dw_event {
 		struct {
 			uint64_t period_ns; /* the CPU time it stands for */
 		} sample;
+		/* These are described in sched_fields.h. */
+		struct dw_switch_fields context_switch;
+		struct dw_wakeup_fields wakeup;
+		struct dw_state_fields thread_state;
+		struct dw_migration_fields migration;
+		struct dw_idle_fields cpu_idle;
 	};
 };
 
