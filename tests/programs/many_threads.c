@@ -17,6 +17,7 @@ FRAME static void *worker(void *unused)
 	sem_post(&worked);
 	for (;;)
 		pause();
+	return NULL;
 }
 
 FRAME static void main_spinner(long ms)

@@ -1,0 +1,154 @@
+"""How to run each profiler at its best, and how to read back the stacks it recorded."""
+
+import bisect
+import gzip
+import json
+import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from bench.process import Command, run
+from bench.stacks import Profile, Stack
+
+HZ = 1000
+DWELL = Path(__file__).resolve().parents[1] / "build/dwell"
+
+
+class Profiler(ABC):
+    name: str
+    files: tuple[Path, ...]  # what a recording consists of
+
+    @abstractmethod
+    def record(self, command: Command) -> Command:
+        """The command that samples `command`."""
+
+    @abstractmethod
+    def report(self) -> Command | None:
+        """The command that prints the top functions, if it has one."""
+
+    @abstractmethod
+    def profile(self) -> Profile:
+        """The samples of the last recording."""
+
+    def size_bytes(self) -> int:
+        return sum(file.stat().st_size for file in self.files)
+
+    def remove_files(self) -> None:
+        for file in self.files:
+            file.unlink(missing_ok=True)
+
+
+def _stack(frames: Iterable[tuple[str, bool]]) -> Stack:
+    """From pairs of a name and whether it is the kernel's, innermost first."""
+    ordered = list(frames)[::-1]
+    return Stack(
+        user=tuple(name for name, in_kernel in ordered if not in_kernel),
+        kernel=tuple(name for name, in_kernel in ordered if in_kernel),
+    )
+
+
+class Dwell(Profiler):
+    name = "dwell"
+    files = (Path("profile.dwell"),)
+
+    def record(self, command: Command) -> Command:
+        return [DWELL, "record", "--only", "sample", "-F", HZ, "--", *command]
+
+    def report(self) -> Command:
+        return [DWELL, "report"]
+
+    def profile(self) -> Profile:
+        events = map(json.loads, run([DWELL, "events"]).stdout.splitlines())
+        return Counter(
+            _stack(
+                (re.sub(r".*\+0x\w+$", "", frame["function"]), frame["kernel"])
+                for frame in event["stack"]
+                if not frame["inlined"]
+            )
+            for event in events
+            if event["type"] == "sample"
+        )
+
+
+class Perf(Profiler):
+    """Its largest stack copy, compressed, into a large ring; no BPF side band and no build ids."""
+
+    name = "perf"
+    files = (Path("perf.data"),)
+    READING = ("--no-inline", "--max-stack", "1024")
+
+    def record(self, command: Command) -> Command:
+        options = "--call-graph dwarf,65528 -z -m 64M --no-bpf-event --no-buildid -N".split()
+        return ["perf", "record", "-e", "cpu-clock", "-F", HZ, *options, "--", *command]
+
+    def report(self) -> Command:
+        return ["perf", "report", "--stdio", "--children", "-g", "none", *self.READING]
+
+    def profile(self) -> Profile:
+        text = run(["perf", "script", "-F", "comm,ip,sym", *self.READING]).stdout
+        return Counter(
+            _stack(
+                (name.replace("[unknown]", ""), len(address) == 16)
+                for address, name in re.findall(r"^\t *(\w+) (.*)", sample, re.MULTILINE)
+                if address != "f" * 16  # how perf ends a stack that it could not follow
+            )
+            for sample in text.split("\n\n")
+            if sample.strip()
+        )
+
+
+class Samply(Profiler):
+    """With its file of symbols, without which the recording has no names."""
+
+    name = "samply"
+    files = (Path("samply.json.gz"), Path("samply.json.syms.json"))
+
+    def record(self, command: Command) -> Command:
+        options: Command = ["--save-only", "--unstable-presymbolicate", "-o", self.files[0]]
+        return ["samply", "record", "--rate", HZ, *options, "--", *command]
+
+    def report(self) -> None:
+        return None
+
+    def profile(self) -> Profile:
+        recording = json.loads(gzip.decompress(self.files[0].read_bytes()))
+        symbols = json.loads(self.files[1].read_text())
+        tables = {
+            library["debug_name"]: sorted(
+                (row["rva"], row["size"] or 0, symbols["string_table"][row["symbol"]])
+                for row in library["symbol_table"]
+            )
+            for library in symbols["data"]
+        }
+        libraries = [tables.get(library["debugName"], []) for library in recording["libs"]]
+        categories = [category["name"] for category in recording["meta"]["categories"]]
+
+        profile: Profile = Counter()
+        for thread in recording["threads"]:
+            frames = [
+                (self._name(thread, libraries, frame), categories[category] == "Kernel")
+                for frame, category in enumerate(thread["frameTable"]["category"])
+            ]
+            table, samples = thread["stackTable"], thread["samples"]
+            # It adds samples of its own making, without a stack or CPU time, for time asleep.
+            for node, cpu_us in zip(samples["stack"], samples["threadCPUDelta"]):
+                stack = []
+                while node is not None:
+                    stack.append(frames[table["frame"][node]])
+                    node = table["prefix"][node]
+                if stack or cpu_us:
+                    profile[_stack(stack)] += 1
+        return profile
+
+    @staticmethod
+    def _name(thread: Any, libraries: list[list[tuple[int, int, str]]], frame: int) -> str:
+        resource = thread["funcTable"]["resource"][thread["frameTable"]["func"][frame]]
+        if resource < 0:
+            return ""
+        symbols = libraries[thread["resourceTable"]["lib"][resource]]
+        address = thread["frameTable"]["address"][frame]
+        after = bisect.bisect(symbols, address, key=lambda symbol: symbol[0])
+        return symbols[after - 1][2] if after else ""
