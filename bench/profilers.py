@@ -64,9 +64,9 @@ class Dwell(Profiler):
         events = map(json.loads, run([DWELL, "events"]).stdout.splitlines())
         return Counter(
             _stack(
-                (re.sub(r".*\+0x\w+$", "", frame["function"]), frame["kernel"])
+                (re.sub(r".*\+0x\w+$", "", frame["function"]), frame.get("kernel", False))
                 for frame in event["stack"]
-                if not frame["inlined"]
+                if not frame.get("inlined")
             )
             for event in events
             if event["type"] == "sample"
@@ -148,7 +148,7 @@ class Samply(Profiler):
         resource = thread["funcTable"]["resource"][thread["frameTable"]["func"][frame]]
         if resource < 0:
             return ""
-        symbols = libraries[thread["resourceTable"]["lib"][resource]]
+        symbols: list[tuple[int, int, str]] = libraries[thread["resourceTable"]["lib"][resource]]
         address = thread["frameTable"]["address"][frame]
         after = bisect.bisect(symbols, address, key=lambda symbol: symbol[0])
         return symbols[after - 1][2] if after else ""
