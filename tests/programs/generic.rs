@@ -10,4 +10,5 @@ mod engine {
 
 fn main() {
     engine::churn(7u32, 1_000_000_000);
+    println!("done"); // keeps the call above from being a tail call
 }

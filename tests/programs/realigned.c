@@ -24,7 +24,7 @@ __asm__(".text\n"
 	"	.cfi_endproc\n"
 	".size realigned, . - realigned\n"
 
-	/* Its caller cannot be known, and rbp leads to a plausible but false one. */
+	/* No CFI, and rbp leads to a plausible but false caller. */
 	".type undescribed, @function\n"
 	"undescribed:\n"
 	"	push %rbp\n"

@@ -72,7 +72,7 @@ def test_output_on_a_read_only_file_system(dwell, start):
 
 def test_missing_permission(dwell, start):
     without = ("setpriv", "--bounding-set=-bpf,-perfmon,-sys_admin")
-    assert_record_refuses(start, (*without, dwell.path, "record"), "sudo")
+    assert_record_refuses(start, (*without, dwell.path, "record"), "CAP_BPF")
 
 
 def test_kernel_without_btf(dwell, start):

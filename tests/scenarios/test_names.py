@@ -58,7 +58,10 @@ def test_library_loaded_where_another_was(dwell, build):
             runs.append(name)
     assert runs == ["spin_in_a", "spin_in_b", "spin_in_a"]
     stacks = recording.stacks()
-    stacks.assert_rooted("main", "library_entry", "spin_in_b")
+    # A stack that the kernel walked before it heard of the new mapping is cut, and marked.
+    in_b = stacks.through("spin_in_b")
+    assert in_b.share("main", "library_entry", "spin_in_b") > 0.5
+    assert not in_b.where(lambda stack: stack.complete and not stack.has("main", "library_entry"))
     assert stacks.share("spin_in_b") == pytest.approx(1 / 3, abs=0.12)
 
 

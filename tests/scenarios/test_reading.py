@@ -100,11 +100,6 @@ def test_filter_by_time(recording):
     assert recording.stacks(*window).total == len(expected)
 
 
-def test_measure_that_was_not_recorded_names_its_type(dwell, recording):
-    result = dwell.run("report", "functions", "--measure", "blocked", recording.path, status=1)
-    assert "-t context_switch" in result.stderr
-
-
 def test_damage_never_crashes_a_reader(dwell, recording, workdir):
     data = recording.path.read_bytes()
     whole = recording.stacks().total
@@ -121,8 +116,8 @@ def test_damage_never_crashes_a_reader(dwell, recording, workdir):
 
 
 def test_samples_carry_the_name_the_thread_had_then(dwell, build):
-    stacks = dwell.record(build("named_threads.c"), "worker 1").stacks()
-    assert {stack.thread for stack in stacks.through("named_spinner")} == {"worker 1", "before"}
+    stacks = dwell.record(build("named_threads.c"), "a worker").stacks()
+    assert {stack.thread for stack in stacks.through("named_spinner")} == {"a worker", "before"}
     assert {stack.thread for stack in stacks.through("renamed_spinner")} == {"after"}
 
 

@@ -172,7 +172,7 @@ class Terminal:
         return self.screen.decode()
 
 
-STATUS_LINE = rb"\r[^\r\n]*\d[^\r\n]*(samples|events)[^\r\n]*\r[^\n]"
+STATUS_LINE = rb"recording: [^\n]*\d events, \d+ lost"
 
 
 @pytest.mark.parametrize("target, status", [("command", 128 + signal.SIGINT), ("pid", 0)])

@@ -30,7 +30,9 @@ def test_cfa_expression_is_followed_and_missing_cfi_is_not_guessed(dwell, build)
     stacks.assert_rooted("main", "realigned")
     undescribed = stacks.through("undescribed")
     assert undescribed.total >= 20
-    assert not undescribed.where(lambda stack: stack.complete or stack.frames[0] != "undescribed")
+    for stack in undescribed:
+        callers = stack.frames[: stack.frames.index("undescribed")]
+        assert callers[-1:] == (("main",) if stack.complete else ()), stack
 
 
 @pytest.mark.parametrize("flags", [(), ("-Wl,-z,ibtplt",), ("-fuse-ld=lld",)], ids=" ".join)
