@@ -12,11 +12,11 @@ REPEAT: Command = ["sh", SOURCES / "short_processes.sh"]
 
 
 @functools.cache
-def built(source: str) -> Path:
+def built(source: str, *flags: str) -> Path:
     """Compiles a file of workloads/ into the current directory."""
     program = Path(Path(source).stem).resolve()
     compiler = ["rustc", "-O"] if source.endswith(".rs") else ["gcc", "-O2", "-D_GNU_SOURCE"]
-    run([*compiler, SOURCES / source, "-o", program])
+    run([*compiler, *flags, SOURCES / source, "-o", program])
     return program
 
 
@@ -34,5 +34,5 @@ WORKLOADS: dict[str, Callable[[int], Command]] = {
 def lasting(workload: str, seconds: float) -> Command:
     """The workload, with enough rounds to run that long on this machine."""
     # The first run also fills the page cache, and so would overstate a round.
-    round_s = min(run(WORKLOADS[workload](1)).elapsed_s for _ in range(2))
+    round_s = min(run(WORKLOADS[workload](1)).cpu_s for _ in range(2))
     return WORKLOADS[workload](math.ceil(1.2 * seconds / round_s))

@@ -31,4 +31,4 @@ def plain_name(name: str) -> str:
     name = re.sub(r"(@@?GLIBC|\.(isra|part|constprop|cold|llvm)|::h[0-9a-f]{16}|\().*", "", name)
     while (shorter := re.sub(r"(?<=\w)(::)?<[^<>]*>", "", name)) != name:
         name = shorter
-    return re.sub(r"^(_+|GI_|libc_)+", "", name)
+    return re.sub(r"^(_+|GI_|libc_)+", "", name).replace("cfree", "free")

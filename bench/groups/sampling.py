@@ -13,6 +13,9 @@ CPU time, which holds the first two, is shown as a check. dwell's timer runs on 
 ones too, where the peers' runs only with the target. That is not in the sum: "bystander" is what
 it takes from each other CPU, measured by the same loop outside the recording.
 
+The peers' timers start afresh in each process, so they miss most that live under a millisecond:
+read their figures for short processes beside the samples per CPU second.
+
 A stack is complete if it reaches the entry code of the C library or loader, or is all kernel in
 fork, exec or exit. samply has no text report, so its time and CPU end when its files are written.
 """
@@ -62,7 +65,9 @@ def _measure_interrupts(settings: Settings) -> Table:
 
 
 def _measure_run(table: Table, profiler: Profiler, command: Command, sample_us: float) -> None:
-    steps = [run(profiler.record([built("stopwatch.c"), "times", *command]))]
+    # Static, since perf 6.1 cannot unwind a child that inherited another mapping of its libc.
+    stopwatch = built("stopwatch.c", "-static-pie")
+    steps = [run(profiler.record([stopwatch, "times", *command]))]
     if report := profiler.report():
         steps.append(run(report))
     workload_cpu_s, workload_ended_s = map(float, Path("times").read_text().split())
@@ -71,7 +76,7 @@ def _measure_run(table: Table, profiler: Profiler, command: Command, sample_us: 
     samples = profile.total()
     complete = sum(count for stack, count in profile.items() if stack.is_complete())
     own = sum(step.cpu_s for step in steps) / workload_cpu_s - 1
-    inside = sample_us * HZ / 1e6
+    inside = samples * sample_us / 1e6 / workload_cpu_s
     for row, value in {
         SAMPLES: samples / workload_cpu_s,
         COMPLETE: 100 * complete / samples,
