@@ -24,7 +24,7 @@ def built(source: str, *flags: str) -> Path:
 WORKLOADS: dict[str, Callable[[int], Command]] = {
     "python3": lambda rounds: ["/usr/bin/python3", SOURCES / "job.py", 10 * rounds],
     "sqlite3": lambda rounds: ["sqlite3", ":memory:", *[f".read '{SOURCES}/queries.sql'"] * rounds],
-    "g++": lambda rounds: [*REPEAT, rounds, "g++", "-O2", "-c", SOURCES / "templates.cc"],
+    "g++": lambda rounds: ["g++", "-O2", "-c", *[SOURCES / "templates.cc"] * rounds],
     "rust": lambda rounds: [built("words.rs"), 10 * rounds],
     "short": lambda rounds: [*REPEAT, 300 * rounds, "ls", "/usr"],
 }
