@@ -1,6 +1,7 @@
 /* The maps, and the functions that the event sources share. */
 #pragma once
 
+#include "bpf/calls.h"
 #include "bpf/kernel.h"
 #include "bpf/shared.h"
 
@@ -14,10 +15,23 @@ struct stack_buffer {
 	__u64 frames[DW_USER_FRAMES + DW_KERNEL_FRAMES];
 };
 
-/* Working memory of the hooks that run with interrupts off: too much for the BPF stack. */
+#define DESCRIBED_KEYS 512
+
+/* Hooks that can interrupt each other each have their own. */
+enum scratch_owner {
+	SCRATCH_IRQS_OFF,
+	SCRATCH_SNAPSHOT,
+	SCRATCH_OWNER_COUNT
+};
+
+/* A hook's working memory on one CPU: too much for the BPF stack. */
 struct scratch {
 	union {
 		struct dw_record head;
+		struct dw_run_record run;
+		struct dw_switch_record switch_out;
+		struct dw_waking_record waking;
+		struct dw_migration_record migration;
 		__u64 record_words[32];
 	};
 	struct stack_buffer stack;
@@ -28,11 +42,16 @@ struct scratch {
 	struct dw_code_range range; /* of the last frame */
 	__u64 window_start, window_bytes;
 	__u8 window[STACK_WINDOW_BYTES + 8];
+
+	/* Of describing files. */
+	struct dw_file_record file;
+	__u64 text_bytes, dentry, mount;
+	__u64 described[DESCRIBED_KEYS];
 };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
+	__uint(max_entries, SCRATCH_OWNER_COUNT);
 	__type(key, __u32);
 	__type(value, struct scratch);
 } scratches __weak SEC(".maps");
@@ -66,6 +85,27 @@ static __always_inline void *only_value(void *array)
 	return bpf_map_lookup_elem(array, &key);
 }
 
+static __always_inline struct scratch *scratch_of(enum scratch_owner owner)
+{
+	__u32 key = owner;
+
+	return bpf_map_lookup_elem(&scratches, &key);
+}
+
+/* A pointer as a plain number, which a global function can take and any code can subtract. */
+static __always_inline __u64 as_number(const void *pointer)
+{
+	__u64 number = 0;
+
+	bpf_probe_read_kernel(&number, sizeof(number), &pointer);
+	return number;
+}
+
+static __always_inline __u64 kernel_stack_end(struct task_struct *task)
+{
+	return as_number((void *)bpf_task_pt_regs(task));
+}
+
 /* NULL unless the thread is being recorded. */
 static __always_inline struct dw_task *recorded(struct task_struct *task)
 {
@@ -90,12 +130,15 @@ int wake_reader(int urgency);
 int count_loss(int kind);
 int send_to_lane(struct scratch *scratch, int with_stack);
 
-static __always_inline void send_to_control_ring(struct dw_record *record, __u64 size_bytes)
+static __always_inline bool send_to_control_ring(struct dw_record *record, __u64 size_bytes)
 {
-	if (bpf_ringbuf_output(&control_ring, record, size_bytes, BPF_RB_NO_WAKEUP))
+	bool is_lost = bpf_ringbuf_output(&control_ring, record, size_bytes, BPF_RB_NO_WAKEUP);
+
+	if (is_lost)
 		count_loss(record->kind);
 	if (bpf_ringbuf_query(&control_ring, BPF_RB_AVAIL_DATA) > settings.control_ring_bytes / 4)
 		wake_reader(DW_URGENT);
+	return !is_lost;
 }
 
 /* stack.bpf.c: the current thread's user stack goes into scratch->stack, with no kernel frames. */
@@ -123,3 +166,51 @@ static __always_inline bool in_syscall(const struct user_regs *regs)
 {
 	return regs->orig_ax >= 0 && regs->cx == regs->ip;
 }
+
+/* Deep in exec or exit the old stack is gone; io_uring's workers never had one. */
+static __always_inline bool has_user_stack(const struct task_struct *task,
+					   const struct dw_task *state,
+					   const struct user_regs *regs)
+{
+	return (__u64)task->mm == state->mm && state->mm && regs->sp;
+}
+
+static __always_inline void load_user_regs(struct scratch *scratch, struct task_struct *task)
+{
+	bpf_probe_read_kernel(&scratch->regs, sizeof(scratch->regs),
+			      (void *)bpf_task_pt_regs(task));
+}
+
+static __always_inline struct dw_copy_start copy_start(const struct user_regs *regs, __u32 id)
+{
+	return (struct dw_copy_start){
+		id,
+		in_syscall(regs),
+		{ regs->ax, regs->dx, regs->cx, regs->bx, regs->si, regs->di, regs->bp, regs->sp,
+		  regs->r8, regs->r9, regs->r10, regs->r11, regs->r12, regs->r13, regs->r14,
+		  regs->r15, regs->ip },
+	};
+}
+
+/* DW_NO_CALL for a 32-bit program too, whose calls have other numbers. */
+static __always_inline long current_call(const struct user_regs *regs)
+{
+	return (__u16)regs->cs == USER_CS_64 && regs->orig_ax >= 0 && regs->orig_ax <= 0x7fff
+		       ? regs->orig_ax
+		       : DW_NO_CALL;
+}
+
+/* files.bpf.c: these leave the file's key in scratch->file.key, or 0. Pointers are plain numbers.
+ */
+int describe_file(struct scratch *scratch, __u64 file);
+int describe_path(struct scratch *scratch, __u64 task, int directory_fd, __u64 user_path);
+/* Leaves the struct file, or 0, in *file. */
+int find_file(__u64 task, int fd, __u64 *file);
+
+/* readiness.bpf.c: describes the file that is ending the poll or epoll wait in scratch->regs. */
+int describe_ready_file(struct scratch *scratch, struct dw_task *state, __u64 task,
+			__u64 stack_end);
+
+/* interrupts.bpf.c: if the running code is not the current thread's own, says whose, and is true.
+ */
+int blame_interrupt(struct dw_waking_record *record, __u64 stack_address);

@@ -12,8 +12,11 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
+#define TASK_INTERRUPTIBLE 0x1
 #define TASK_DEAD 0x80
+#define TASK_WAKING 0x200
 #define SIGNAL_GROUP_EXIT 0x4
+#define AT_FDCWD (-100)
 #define CLONE_THREAD 0x10000
 #define MAX_PID_NS_LEVEL 32
 #define USER_CS_64 0x33
@@ -69,7 +72,22 @@ struct cred {
 	} fsuid;
 };
 
+struct thread_info {
+	__u32 cpu;
+};
+
+struct files_struct;
+struct fs_struct;
+
 struct task_struct {
+	struct thread_info thread_info;
+	void *stack;
+	int on_cpu;
+	unsigned int in_iowait : 1;
+	unsigned long nvcsw, nivcsw;
+	int *clear_child_tid;
+	struct fs_struct *fs;
+	struct files_struct *files;
 	unsigned int __state;
 	struct sched_entity se;
 	struct mm_struct *mm;
@@ -83,6 +101,10 @@ struct task_struct {
 	struct signal_struct *signal;
 	unsigned long sas_ss_sp, sas_ss_size;
 	struct thread_struct thread;
+};
+
+struct irqaction {
+	const char *name;
 };
 
 struct seq_file;

@@ -3,14 +3,25 @@ bpftool = find_program('bpftool', dirs: ['/usr/sbin'])
 multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: true).stdout().strip()
 
 bpf_objects = []
-foreach name : ['output', 'sample', 'sched', 'stack', 'stack_copy', 'tasks']
+foreach name : [
+  'files',
+  'interrupts',
+  'output',
+  'readiness',
+  'sample',
+  'sched',
+  'stack',
+  'stack_copy',
+  'tasks',
+]
   bpf_objects += custom_target(name + '.bpf.o',
     input: name + '.bpf.c',
     output: name + '.bpf.o',
     depfile: name + '.bpf.d',
     command: [
       clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-std=gnu17',
-      '-Wall', '-Wextra', '-Wno-unused-parameter', get_option('werror') ? '-Werror' : [],
+      '-Wall', '-Wextra', '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+      get_option('werror') ? '-Werror' : [],
       '-D__TARGET_ARCH_x86',
       '-I', meson.project_source_root(), '-I', meson.project_source_root() / 'src',
       '-idirafter', '/usr/include' / multiarch,

@@ -13,8 +13,16 @@ enum dw_record_kind {
 	DW_RECORD_THREAD_EXIT,
 	DW_RECORD_SNAPSHOT, /* from the task iterator */
 
-	/* in a lane, followed by a stack */
+	DW_RECORD_FILE,           /* struct dw_file_record, in the control ring */
+	DW_RECORD_STATE_SNAPSHOT, /* struct dw_state_record, from an iterator */
+
+	/* In a lane. The first three are followed by a stack. */
 	DW_RECORD_SAMPLE,
+	DW_RECORD_SWITCH_OUT, /* struct dw_switch_record */
+	DW_RECORD_WAKING,     /* struct dw_waking_record */
+	DW_RECORD_WAKEUP,     /* struct dw_run_record */
+	DW_RECORD_SWITCH_IN,  /* struct dw_run_record */
+	DW_RECORD_MIGRATION,  /* struct dw_migration_record */
 
 	DW_RECORD_KIND_COUNT
 };
@@ -34,6 +42,9 @@ struct dw_task_record {
 	char name[DW_NAME_BYTES];
 	__u64 cpu_ns; /* in the thread's whole life */
 	__u64 process_start_ns;
+	__u64 tid_address; /* the futex that its joiner waits on */
+	__u32 switch_count;
+	__u32 unused_1;
 	__u32 cpu;
 	__u32 space;
 	__u32 pid, tid, parent_pid; /* in the recorder's namespace */
@@ -43,7 +54,7 @@ struct dw_task_record {
 	__u32 wait_status; /* THREAD_EXIT: the process's, if this thread is its last */
 	__u16 args_bytes;  /* EXEC */
 	__u8 args_are_cut; /* EXEC */
-	__u8 unused;
+	__u8 unused_2;
 };
 
 #define DW_USER_FRAMES 1024
@@ -80,7 +91,88 @@ struct dw_copy_page {
 	__u8 bytes[DW_PAGE_BYTES];
 };
 
+#define DW_PATH_BYTES 4096
+
+/* A key with this bit is used by one record only. */
+#define DW_FILE_KEY_ONCE 1ULL
+
+/* Describes a file, before any record names it by its key. */
+struct dw_file_record {
+	struct dw_record head;
+	__u64 key;
+	__u64 inode;
+	__u32 filesystem; /* its magic number */
+	__u16 mode;
+	__u16 is_cut; /* its path is too long, or could not be read */
+
+	struct dw_socket_ends {
+		__u16 family, protocol;
+		__u16 port, peer_port;
+		__u32 address[4], peer_address[4];
+		__u64 peer_inode;
+	} socket;
+
+	/*
+	 * Strings: the path that a syscall was given, or the name of a Unix socket, or ""; then the
+	 * components of the path that it starts from, last one first.
+	 */
+	char text[DW_PATH_BYTES + 256];
+};
+
+/* What a thread that left its CPU was doing. */
+struct dw_raw_wait {
+	__u64 object;     /* a futex's address, a file's key, or 0 */
+	__u32 task_state; /* the kernel's; 0 if it is still runnable */
+	__s16 call;       /* or DW_NO_CALL */
+	__u16 in_iowait;
+};
+
+/* The kernel's count of the times a thread has left a CPU shows where records are missing. */
+struct dw_run_record {
+	struct dw_record head;
+	__u32 switch_count;
+	__u32 unused;
+};
+
+/* Its stack has kernel frames where only they can tell what the wait is for. */
+struct dw_switch_record {
+	struct dw_run_record run;
+	struct dw_raw_wait wait;
+};
+
+enum dw_raw_waker {
+	DW_WOKEN_BY_THREAD,
+	DW_WOKEN_BY_OUTSIDER,
+	DW_WOKEN_BY_TIMER,
+	DW_WOKEN_BY_INTERRUPT, /* with a name, if it is a device's */
+	DW_WOKEN_BY_SOFTIRQ,
+};
+
+/* Its stack has the waker's user frames, and after a long wait the sleeper's kernel frames. */
+struct dw_waking_record {
+	struct dw_run_record run;
+	__u32 by;
+	__u32 id; /* a thread, an outsider's pid, or a softirq */
+	char name[DW_NAME_BYTES];
+	__u64 ready; /* the key of the file that ended a poll, or 0 */
+};
+
+struct dw_migration_record {
+	struct dw_record head;
+	__u32 from_cpu, to_cpu;
+};
+
+/* It ends after its last kernel frame. */
+struct dw_state_record {
+	struct dw_switch_record left;
+	__u32 is_running, cpu;
+	struct dw_copy_start user; /* `copy` is 0 if it has no user stack */
+	__u64 kernel_frames[DW_KERNEL_FRAMES];
+};
+
+_Static_assert(sizeof(struct dw_switch_record) == 40, "no padding");
+_Static_assert(sizeof(struct dw_waking_record) == 56, "no padding");
 _Static_assert(sizeof(struct dw_record) == 16, "no padding");
-_Static_assert(sizeof(struct dw_task_record) == 88, "no padding");
+_Static_assert(sizeof(struct dw_task_record) == 104, "no padding");
 _Static_assert(sizeof(struct dw_raw_stack) == 16, "no padding");
 _Static_assert(sizeof(struct dw_copy_start) == 144, "no padding");

@@ -10,6 +10,7 @@ struct dw_settings {
 	__u64 control_ring_bytes;
 	__u32 pid_namespace; /* the inode of the recorder's */
 	__u32 verify_stacks; /* send a copy with every stack */
+	__u64 records_switches;
 };
 
 enum dw_urgency {
@@ -23,6 +24,7 @@ struct dw_status {
 	__u32 last_copy;    /* of stack copies */
 	__u32 wake_for;     /* the least enum dw_urgency that wakes the reader */
 	__u32 attach_count; /* threads that snapshots have added */
+	__u64 file_epoch;   /* the reader changes it to have all files described anew */
 	__u64 lost[DW_RECORD_KIND_COUNT];
 	__u64 losing_since_ns[DW_RECORD_KIND_COUNT]; /* the reader resets it to 0 */
 };
@@ -33,6 +35,8 @@ struct dw_task {
 	__u32 space; /* shared by the threads of a process, until it execs */
 	__u64 mm;    /* differs from the task's while it execs or exits */
 	__u64 stack_top;
+	__u64 blocked_ns;     /* when it blocked without its kernel stack being taken, or 0 */
+	__u64 poll_table;     /* where its last poll kept its waits */
 	__u32 starts_at_exec; /* set by the recorder on the command it has forked */
 	__u32 unused;
 };

@@ -148,9 +148,8 @@ __noinline int take_user_stack(struct scratch *scratch, struct dw_task *state)
 	struct user_regs *regs = &scratch->regs;
 
 	*stack = (struct dw_raw_stack){ .end = DW_WALK_COMPLETE };
-	bpf_probe_read_kernel(regs, sizeof(*regs), (void *)bpf_task_pt_regs(task));
-	/* Deep in exec or exit the old stack is gone; io_uring's workers never had one. */
-	if ((__u64)task->mm != state->mm || !state->mm || !regs->sp)
+	load_user_regs(scratch, task);
+	if (!has_user_stack(task, state, regs))
 		return 0;
 
 	scratch->at = (struct dw_position){ regs->ip - in_syscall(regs), regs->sp, regs->bp };

@@ -74,13 +74,7 @@ static __always_inline bool send_registers(const struct user_regs *regs, __u32 i
 
 	if (!start)
 		return false;
-	*start = (struct dw_copy_start){
-		id,
-		in_syscall(regs),
-		{ regs->ax, regs->dx, regs->cx, regs->bx, regs->si, regs->di, regs->bp, regs->sp,
-		  regs->r8, regs->r9, regs->r10, regs->r11, regs->r12, regs->r13, regs->r14,
-		  regs->r15, regs->ip },
-	};
+	*start = copy_start(regs, id);
 	bpf_ringbuf_submit(start, BPF_RB_NO_WAKEUP);
 	return true;
 }

@@ -6,6 +6,11 @@
 /* A task's id as the recorder's pid namespace sees it, or 0. The argument is a struct pid. */
 int visible_id(__u64 pid_address);
 
+static __always_inline __u32 switch_count(const struct task_struct *task)
+{
+	return task->nvcsw + task->nivcsw;
+}
+
 static __always_inline struct upid *pid_number(struct pid *pid, __u64 level)
 {
 	return (void *)pid + bpf_core_field_offset(struct pid, numbers) +
@@ -23,6 +28,8 @@ static __always_inline void describe_task(struct dw_task_record *record, enum dw
 		.own_pid = BPF_CORE_READ(innermost, nr),
 		.uid = BPF_CORE_READ(task, cred, fsuid.val),
 		.cpu_ns = task->se.sum_exec_runtime,
+		.tid_address = (__u64)BPF_CORE_READ(task, clear_child_tid),
+		.switch_count = switch_count(task),
 		.cpu = bpf_get_smp_processor_id(),
 		.space = state->space,
 		.pid = visible_id((__u64)pid),

@@ -4,7 +4,7 @@
 #include "cli/cli.h"
 #include "trace/event.h"
 
-#define DEFAULT_SOURCES DW_SOURCE_SAMPLE
+#define DEFAULT_SOURCES (DW_SOURCE_SAMPLE | DW_SOURCE_CONTEXT_SWITCH)
 #define DEFAULT_HZ 1000
 /* The kernel's timer does not go below 10 microseconds. */
 #define MAX_HZ 100000

@@ -43,6 +43,18 @@ struct dw_mapping *dw_address_space_find(const struct dw_address_space *space, u
 	return mapping_at(space, index);
 }
 
+const struct dw_mapping *dw_address_space_find_data(const struct dw_address_space *space,
+						    uint64_t address)
+{
+	/* A file's data follows its code. */
+	guint after = first_ending_after(space, address);
+	const struct dw_mapping *code = after ? mapping_at(space, after - 1) : NULL;
+
+	return code && code->image && dw_image_has_data(code->image, address - code->image_bias)
+		       ? code
+		       : NULL;
+}
+
 static bool is_same_code(const struct dw_mapping *a, const struct dw_mapping *b)
 {
 	return a->file == b->file && (!a->file || a->file_bias == b->file_bias);

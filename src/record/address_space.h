@@ -42,3 +42,7 @@ enum dw_mapping_change dw_address_space_map(struct dw_address_space *space,
 
 /* Borrowed until the next change; NULL if nothing is known there. */
 struct dw_mapping *dw_address_space_find(const struct dw_address_space *space, uint64_t address);
+
+/* The code of the file whose static data holds `address`, or NULL. */
+const struct dw_mapping *dw_address_space_find_data(const struct dw_address_space *space,
+						    uint64_t address);

@@ -13,12 +13,55 @@
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
+#define ITERATOR_READ_BYTES (64 * KIB)
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
 /* The power of two at or below `bytes`, within bounds. */
 static size_t buffer_size(size_t bytes, size_t least, size_t most)
 {
 	return (size_t)1 << (g_bit_storage(CLAMP(bytes, least, most)) - 1);
+}
+
+/* Every program: the source that needs it (0 for all), and the record that skipping it costs. */
+static const struct hook {
+	const char *program;
+	unsigned source;
+	enum dw_record_kind kind;
+	const char *tracepoints[5]; /* for one that names none itself; those a kernel lacks are left
+				       out */
+} hooks[] = {
+	{ "on_new_task", 0, DW_RECORD_THREAD_START },
+	{ "on_rename", 0, DW_RECORD_RENAME },
+	{ "on_exec", 0, DW_RECORD_EXEC },
+	{ "on_switch", 0, DW_RECORD_SWITCH_OUT },
+	{ "take_snapshot", 0, DW_RECORD_SNAPSHOT },
+	{ "on_timer", DW_SOURCE_SAMPLE, DW_RECORD_SAMPLE },
+#define SWITCHES DW_SOURCE_CONTEXT_SWITCH
+	{ "on_waking", SWITCHES, DW_RECORD_WAKING },
+	{ "on_wakeup", SWITCHES, DW_RECORD_WAKEUP },
+	{ "on_migration", SWITCHES, DW_RECORD_MIGRATION },
+	{ "take_state_snapshot", SWITCHES, DW_RECORD_STATE_SNAPSHOT },
+	/* Exits first, so that no entry goes without one. */
+	{ "on_interrupt_exit",
+	  SWITCHES,
+	  DW_RECORD_WAKING,
+	  { "irq_handler_exit", "hrtimer_expire_exit", "irq_work_exit",
+	    "call_function_single_exit" } },
+	{ "on_softirq_exit", SWITCHES, DW_RECORD_WAKING, { "softirq_exit" } },
+	{ "on_interrupt_entry",
+	  SWITCHES,
+	  DW_RECORD_WAKING,
+	  { "irq_work_entry", "call_function_single_entry" } },
+	{ "on_timer_entry", SWITCHES, DW_RECORD_WAKING, { "hrtimer_expire_entry" } },
+	{ "on_device_entry", SWITCHES, DW_RECORD_WAKING, { "irq_handler_entry" } },
+	{ "on_softirq_entry", SWITCHES, DW_RECORD_WAKING, { "softirq_entry" } },
+	{ "on_softirq_raise", SWITCHES, DW_RECORD_WAKING, { "softirq_raise" } },
+#undef SWITCHES
+};
+
+static struct bpf_program *program_of(const struct dw_capture *capture, const struct hook *hook)
+{
+	return bpf_object__find_program_by_name(capture->bpf->obj, hook->program);
 }
 
 static struct dw_error *configure(struct dw_capture *capture,
@@ -41,6 +84,7 @@ static struct dw_error *configure(struct dw_capture *capture,
 		.control_ring_bytes = buffer_size(cpu_count * 512 * KIB, 1 * MIB, 16 * MIB),
 		.pid_namespace = (uint32_t)pid_namespace.st_ino,
 		.verify_stacks = options->verify_stacks,
+		.records_switches = (options->sources & DW_SOURCE_CONTEXT_SWITCH) != 0,
 	};
 	bpf->bss->status.wake_for = DW_NEWS;
 	/* The first ids are the address spaces of the targets. */
@@ -52,7 +96,9 @@ static struct dw_error *configure(struct dw_capture *capture,
 	bpf_map__set_max_entries(bpf->maps.copy_ring,
 				 buffer_size(cpu_count * 4 * MIB, 8 * MIB, 64 * MIB));
 	bpf_map__set_max_entries(bpf->maps.targets, MAX(options->target_count, 1));
-	bpf_program__set_autoload(bpf->progs.on_timer, options->sources & DW_SOURCE_SAMPLE);
+	for (size_t i = 0; i < G_N_ELEMENTS(hooks); i++)
+		bpf_program__set_autoload(program_of(capture, &hooks[i]),
+					  !hooks[i].source || (options->sources & hooks[i].source));
 	return NULL;
 }
 
@@ -116,7 +162,23 @@ static struct dw_error *start_timer(struct dw_capture *capture, uint32_t cpu, ui
 	if (!link)
 		return explain_refusal(errno, "attach a timer to");
 	g_steal_fd(&fd);
-	g_ptr_array_add(capture->timers, link);
+	g_ptr_array_add(capture->links, link);
+	return NULL;
+}
+
+static struct dw_error *attach_hook(struct dw_capture *capture, const struct hook *hook)
+{
+	struct bpf_program *program = program_of(capture, hook);
+
+	for (const char *const *name = hook->tracepoints; *name && bpf_program__autoload(program);
+	     name++) {
+		struct bpf_link *link = bpf_program__attach_raw_tracepoint(program, *name);
+
+		if (link)
+			g_ptr_array_add(capture->links, link);
+		else if (errno != ENOENT)
+			return explain_refusal(errno, "attach");
+	}
 	return NULL;
 }
 
@@ -139,6 +201,8 @@ static struct dw_error *start(struct dw_capture *capture, const struct dw_captur
 
 	if (dw_bpf__attach(bpf) != 0)
 		return explain_refusal(errno, "attach");
+	for (size_t i = 0; i < G_N_ELEMENTS(hooks); i++)
+		DW_TRY(attach_hook(capture, &hooks[i]));
 	for (guint i = 0; (options->sources & DW_SOURCE_SAMPLE) && i < options->cpus->len; i++)
 		DW_TRY(start_timer(capture, g_array_index(options->cpus, uint32_t, i),
 				   options->sample_hz));
@@ -156,7 +220,7 @@ struct dw_error *dw_capture_open(const struct dw_capture_options *options, struc
 
 	if (!g_getenv("DWELL_DEBUG"))
 		libbpf_set_print(NULL);
-	capture->timers = g_ptr_array_new_with_free_func(destroy_link);
+	capture->links = g_ptr_array_new_with_free_func(destroy_link);
 
 	struct dw_error *error = start(capture, options);
 
@@ -171,7 +235,7 @@ void dw_capture_close(struct dw_capture *capture)
 {
 	if (!capture)
 		return;
-	g_ptr_array_unref(capture->timers);
+	g_ptr_array_unref(capture->links);
 	dw_ring_unmap(&capture->control_ring);
 	dw_ring_unmap(&capture->copy_ring);
 	if (capture->lanes.memory)
@@ -198,24 +262,42 @@ static void queue_marker(struct dw_queue *queue, uint16_t kind)
 	dw_queue_add(queue, &marker);
 }
 
-struct dw_error *dw_capture_snapshot(struct dw_capture *capture, struct dw_queue *queue)
+static struct dw_error *run_iterator(struct bpf_link *link, struct dw_queue *queue)
 {
-	dw_autofd int fd = bpf_iter_create(bpf_link__fd(capture->bpf->links.take_snapshot));
-	struct dw_task_record records[256];
+	dw_autofd int fd = bpf_iter_create(bpf_link__fd(link));
+	/* More than the kernel's buffer, which holds whole records: so every read does too. */
+	g_autofree uint8_t *bytes = g_malloc(ITERATOR_READ_BYTES);
 	ssize_t size;
 
-	if (fd < 0)
-		return dw_error_os(errno, "cannot list the recorded threads");
-	queue_marker(queue, DW_RECORD_SNAPSHOT_BEGIN);
-	/* The kernel's buffer holds whole records, so every read gives whole records too. */
-	while ((size = read(fd, records, sizeof(records))) != 0) {
+	while ((size = read(fd, bytes, ITERATOR_READ_BYTES)) != 0) {
 		if (size < 0 && errno != EAGAIN && errno != EINTR)
 			return dw_error_os(errno, "cannot list the recorded threads");
-		for (ssize_t i = 0; i < size / (ssize_t)sizeof(*records); i++)
-			dw_queue_add(queue, &records[i].head);
+		for (ssize_t at = 0; at < size;
+		     at += ((struct dw_record *)(bytes + at))->size_bytes)
+			dw_queue_add(queue, (struct dw_record *)(bytes + at));
 	}
+	return NULL;
+}
+
+static struct dw_error *list_threads(struct dw_capture *capture, struct dw_queue *queue)
+{
+	queue_marker(queue, DW_RECORD_SNAPSHOT_BEGIN);
+	DW_TRY(run_iterator(capture->bpf->links.take_snapshot, queue));
 	queue_marker(queue, DW_RECORD_SNAPSHOT_END);
 	return NULL;
+}
+
+static struct dw_error *list_states(struct dw_capture *capture, struct dw_queue *queue)
+{
+	struct bpf_link *link = capture->bpf->links.take_state_snapshot;
+
+	return link ? run_iterator(link, queue) : NULL;
+}
+
+struct dw_error *dw_capture_snapshot(struct dw_capture *capture, struct dw_queue *queue)
+{
+	DW_TRY(list_threads(capture, queue));
+	return list_states(capture, queue);
 }
 
 struct dw_error *dw_capture_attach(struct dw_capture *capture, const GArray *pids,
@@ -233,34 +315,24 @@ struct dw_error *dw_capture_attach(struct dw_capture *capture, const GArray *pid
 	/* A thread that was not yet recorded may have started others behind the iterator's back. */
 	do {
 		attached = capture->status->attach_count;
-		DW_TRY(dw_capture_snapshot(capture, queue));
+		DW_TRY(list_threads(capture, queue));
 	} while (capture->status->attach_count != attached);
 
 	/* The pids may be reused. */
 	for (guint i = 0; i < pids->len; i++)
 		bpf_map_delete_elem(targets, &g_array_index(pids, uint32_t, i));
-	return NULL;
+	return list_states(capture, queue);
 }
 
 void dw_capture_count_skipped(const struct dw_capture *capture, uint64_t *counts)
 {
-	const struct {
-		const struct bpf_program *program;
-		enum dw_record_kind kind;
-	} hooks[] = {
-		{ capture->bpf->progs.on_new_task, DW_RECORD_THREAD_START },
-		{ capture->bpf->progs.on_rename, DW_RECORD_RENAME },
-		{ capture->bpf->progs.on_exec, DW_RECORD_EXEC },
-		{ capture->bpf->progs.on_switch, DW_RECORD_THREAD_EXIT },
-		{ capture->bpf->progs.on_timer, DW_RECORD_SAMPLE },
-	};
-
 	for (size_t i = 0; i < G_N_ELEMENTS(hooks); i++) {
+		const struct bpf_program *program = program_of(capture, &hooks[i]);
 		struct bpf_prog_info info = { 0 };
 		uint32_t size = sizeof(info);
 
-		if (bpf_program__autoload(hooks[i].program) &&
-		    bpf_obj_get_info_by_fd(bpf_program__fd(hooks[i].program), &info, &size) == 0)
+		if (bpf_program__autoload(program) &&
+		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
 			counts[hooks[i].kind] += info.recursion_misses;
 	}
 }

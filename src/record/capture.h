@@ -14,7 +14,7 @@ struct dw_capture_options {
 
 struct dw_capture {
 	struct dw_bpf *bpf;
-	GPtrArray *timers; /* struct bpf_link */
+	GPtrArray *links; /* those that the skeleton does not hold */
 
 	struct dw_status *status;
 	struct dw_lanes lanes;
@@ -34,7 +34,7 @@ struct dw_error *dw_capture_follow_exec(struct dw_capture *capture, int pidfd);
 struct dw_error *dw_capture_attach(struct dw_capture *capture, const GArray *pids,
 				   struct dw_queue *queue);
 
-/* Queues a record for each recorded thread, between SNAPSHOT_BEGIN and SNAPSHOT_END. */
+/* Queues a record for each thread, between SNAPSHOT_BEGIN and SNAPSHOT_END; then their states. */
 struct dw_error *dw_capture_snapshot(struct dw_capture *capture, struct dw_queue *queue);
 
 /* Adds, by record kind, how often the kernel has not run a hook because it was already running. */

@@ -44,12 +44,34 @@ static uint32_t add_module(struct dw_writer *writer, const char *name)
 	return dw_writer_add_module(writer, &(struct dw_module){ 0, DW_MODULE_KERNEL, name });
 }
 
-static void await_symbols(struct dw_kernel_frames *kernel, struct dw_writer *writer)
+static bool find_symbol(struct dw_kernel_frames *kernel, struct dw_kernel_stack frames,
+			uint32_t index, struct dw_kernel_symbol *symbol)
 {
-	g_thread_join(g_steal_pointer(&kernel->loader));
-	kernel->unnamed_module = add_module(writer, "[kernel]");
-	if (kernel->error)
+	uint64_t address = frames.addresses[index] - (index > 0 || !frames.is_exact);
+
+	if (kernel->loader)
+		g_thread_join(g_steal_pointer(&kernel->loader));
+	return kernel->symbols && dw_kallsyms_find(kernel->symbols, address, symbol);
+}
+
+const char *dw_kernel_frames_function(struct dw_kernel_frames *kernel,
+				      struct dw_kernel_stack frames, uint32_t index)
+{
+	struct dw_kernel_symbol symbol;
+
+	return index < frames.count && find_symbol(kernel, frames, index, &symbol) ? symbol.function
+										   : "";
+}
+
+static uint32_t push_placeholder(struct dw_kernel_frames *kernel, struct dw_writer *writer,
+				 uint32_t stack)
+{
+	if (!kernel->unnamed_module && kernel->error)
 		dw_writer_add_note(writer, kernel->error->message);
+	if (!kernel->unnamed_module)
+		kernel->unnamed_module = add_module(writer, "[kernel]");
+	return dw_writer_push_frame(writer, stack, (struct dw_frame){ kernel->unnamed_module },
+				    NULL);
 }
 
 static uint32_t push_symbol(struct dw_kernel_frames *kernel, struct dw_writer *writer,
@@ -77,25 +99,19 @@ static uint32_t push_symbol(struct dw_kernel_frames *kernel, struct dw_writer *w
 }
 
 uint32_t dw_kernel_frames_push(struct dw_kernel_frames *kernel, struct dw_writer *writer,
-			       uint32_t stack, const __u64 *addresses, uint32_t count,
-			       bool is_exact)
+			       uint32_t stack, struct dw_kernel_stack frames)
 {
 	bool was_named = true;
 
-	if (count && kernel->loader)
-		await_symbols(kernel, writer);
-	for (uint32_t i = count; i-- > 0;) {
-		uint64_t address = addresses[i] - (i > 0 || !is_exact);
+	for (uint32_t i = frames.count; i-- > 0;) {
 		struct dw_kernel_symbol symbol;
-		bool is_named =
-			kernel->symbols && dw_kallsyms_find(kernel->symbols, address, &symbol);
+		bool is_named = find_symbol(kernel, frames, i, &symbol);
 
 		/* One placeholder stands for a run of frames that cannot be told apart. */
 		if (is_named)
 			stack = push_symbol(kernel, writer, stack, &symbol);
 		else if (was_named)
-			stack = dw_writer_push_frame(
-				writer, stack, (struct dw_frame){ kernel->unnamed_module }, NULL);
+			stack = push_placeholder(kernel, writer, stack);
 		was_named = is_named;
 	}
 	return stack;

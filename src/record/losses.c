@@ -2,32 +2,44 @@
 
 #include "base/clock.h"
 
+/* For a record that only adds to another, whose event then shows that part as unknown. */
+#define NO_EVENT DW_EVENT_TYPE_COUNT
+
 static const enum dw_event_type event_types[DW_RECORD_KIND_COUNT] = {
 	[DW_RECORD_THREAD_START] = DW_EVENT_THREAD_START,
 	[DW_RECORD_RENAME] = DW_EVENT_THREAD_RENAME,
 	[DW_RECORD_EXEC] = DW_EVENT_PROCESS_EXEC,
 	[DW_RECORD_THREAD_EXIT] = DW_EVENT_THREAD_EXIT,
 	[DW_RECORD_SNAPSHOT] = DW_EVENT_THREAD_START,
+	[DW_RECORD_FILE] = NO_EVENT,
+	[DW_RECORD_STATE_SNAPSHOT] = DW_EVENT_THREAD_STATE,
 	[DW_RECORD_SAMPLE] = DW_EVENT_SAMPLE,
+	[DW_RECORD_SWITCH_OUT] = DW_EVENT_CONTEXT_SWITCH,
+	[DW_RECORD_WAKING] = NO_EVENT,
+	[DW_RECORD_WAKEUP] = DW_EVENT_WAKEUP,
+	[DW_RECORD_SWITCH_IN] = DW_EVENT_SWITCH_IN,
+	[DW_RECORD_MIGRATION] = DW_EVENT_MIGRATION,
 };
 
 static void note(struct dw_losses *losses, struct dw_loss *by_type, enum dw_event_type type,
 		 uint64_t count, uint64_t since_ns)
 {
+	if (!count || type == NO_EVENT)
+		return;
+
 	struct dw_loss *loss = &by_type[type];
 
-	if (!count)
-		return;
 	loss->since_ns = loss->count ? MIN(loss->since_ns, since_ns) : since_ns;
 	loss->count += count;
 	losses->affects_tasks |= !dw_event_kinds[type].source;
+	losses->affected_sources |= dw_event_kinds[type].source;
+	losses->total += by_type == losses->lost ? count : 0;
 }
 
 void dw_losses_add(struct dw_losses *losses, enum dw_event_type type, uint64_t count,
 		   uint64_t since_ns)
 {
 	note(losses, losses->lost, type, count, since_ns);
-	losses->total += count;
 }
 
 void dw_losses_add_orphan(struct dw_losses *losses, const struct dw_record *record)

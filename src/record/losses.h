@@ -7,7 +7,8 @@
 /* A zeroed struct has lost nothing. Times are monotonic. */
 struct dw_losses {
 	uint64_t total;
-	bool affects_tasks; /* so what we know of threads and mappings needs mending */
+	bool affects_tasks;        /* so what we know of threads and mappings needs mending */
+	unsigned affected_sources; /* since the recorder last cleared it */
 
 	/* Not yet written. */
 	struct dw_loss {

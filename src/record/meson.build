@@ -2,6 +2,8 @@ library_sources += files(
   'address_space.c',
   'capture.c',
   'child.c',
+  'cpu_idle.c',
+  'file_names.c',
   'jit.c',
   'kernel_frames.c',
   'label.c',
@@ -17,6 +19,16 @@ library_sources += files(
   'roster.c',
   'stack_copies.c',
   'stacks.c',
+  'switches.c',
+  'syscall_names.c',
   'task_events.c',
   'teacher.c',
+  'waits.c',
+)
+
+library_sources += custom_target('syscall_list.h',
+  input: ['syscall_list.sed', '/usr/include' / multiarch / 'asm/unistd_64.h'],
+  output: 'syscall_list.h',
+  command: [find_program('sed'), '-n', '-f', '@INPUT@'],
+  capture: true,
 )

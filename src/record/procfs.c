@@ -14,16 +14,30 @@ static char *read_proc_file(uint32_t pid, const char *name, gsize *size)
 	return g_file_get_contents(path, &contents, size, NULL) ? contents : NULL;
 }
 
+/* `key` includes the line break before it. 0 if it is missing. */
+static unsigned long status_number(const char *status, const char *key)
+{
+	const char *line = status ? strstr(status, key) : NULL;
+
+	return line ? strtoul(line + strlen(key), NULL, 10) : 0;
+}
+
+bool dw_proc_still_sleeps(uint32_t tid, uint32_t switch_count)
+{
+	g_autofree char *status = read_proc_file(tid, "status", NULL);
+	unsigned long count = status_number(status, "\nvoluntary_ctxt_switches:") +
+			      status_number(status, "\nnonvoluntary_ctxt_switches:");
+
+	return status && !strstr(status, "\nState:\tR") && (uint32_t)count == switch_count;
+}
+
 struct dw_error *dw_proc_check_process(uint32_t pid)
 {
 	g_autofree char *status = read_proc_file(pid, "status", NULL);
-	const char *group = status ? strstr(status, "\nTgid:") : NULL;
+	unsigned long leader = status_number(status, "\nTgid:");
 
-	if (!group)
+	if (!status || !leader)
 		return dw_error_new("there is no process with pid %u; 'ps -e' lists them", pid);
-
-	unsigned long leader = strtoul(group + strlen("\nTgid:"), NULL, 10);
-
 	if (leader != pid)
 		return dw_error_new("%u is a thread of process %lu; record with -p %lu, then read "
 				    "with --tid %u",

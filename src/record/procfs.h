@@ -10,6 +10,9 @@ struct dw_error *dw_proc_check_process(uint32_t pid);
 void dw_proc_visit_mappings(uint32_t tid, void (*visit)(void *context, struct dw_mmap_record *),
 			    void *context);
 
+/* Whether the thread is asleep, and has left a CPU that many times in all. */
+bool dw_proc_still_sleeps(uint32_t tid, uint32_t switch_count);
+
 /* NULL-terminated, and empty if they cannot be read. */
 GStrv dw_proc_args(uint32_t tid);
 

@@ -6,10 +6,11 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "record/cpu_idle.h"
 #include "record/losses.h"
 #include "record/perf_events.h"
 #include "record/procfs.h"
-#include "record/stacks.h"
+#include "record/switches.h"
 
 /* With the time it takes to write, a kill loses less than a second. */
 #define FLUSH_INTERVAL_NS (900 * DW_MILLISECOND_NS)
@@ -33,13 +34,18 @@ struct dw_recorder {
 	struct dw_teacher teacher;
 	struct dw_stacks_parts parts;
 	struct dw_stacks *stacks;
+	struct dw_file_names *file_names;
 	struct dw_losses losses;
+
+	/* NULL unless switches are recorded. */
+	struct dw_switches *switches;
+	struct dw_cpu_idle *cpu_idle;
 
 	/* Monotonic. */
 	uint64_t start_ns;
 	uint64_t time_ns; /* all before this has been taken in */
 	uint64_t next_flush_ns, next_mend_ns, paused_until_ns;
-	bool has_jits;
+	bool has_jits, needs_snapshot;
 };
 
 /* Every program and library stays open until the end, and every CPU has its perf events. */
@@ -74,6 +80,7 @@ static struct dw_error *open_sources(struct dw_recorder *recorder)
 	DW_TRY(dw_capture_open(&capture, &recorder->capture));
 	DW_TRY(dw_mmap_watch_open(recorder->cpus, &recorder->mmaps));
 	recorder->queue = dw_queue_new(recorder->capture->lanes);
+	recorder->file_names = dw_file_names_new(&recorder->capture->status->file_epoch);
 	recorder->teacher.cache = recorder->capture->rule_cache;
 	recorder->teacher.tables_fd = recorder->capture->code_tables_fd;
 	return NULL;
@@ -101,6 +108,9 @@ void dw_recorder_free(struct dw_recorder *recorder)
 {
 	if (!recorder)
 		return;
+	g_clear_pointer(&recorder->switches, dw_switches_free);
+	g_clear_pointer(&recorder->cpu_idle, dw_cpu_idle_free);
+	g_clear_pointer(&recorder->file_names, dw_file_names_free);
 	g_clear_pointer(&recorder->stacks, dw_stacks_free);
 	g_clear_pointer(&recorder->parts.roster, dw_roster_free);
 	dw_writer_free(recorder->parts.writer);
@@ -120,12 +130,46 @@ void dw_recorder_free(struct dw_recorder *recorder)
 static void take_sample(struct dw_recorder *recorder, const struct dw_live_thread *thread,
 			const struct dw_record *record, struct dw_moment moment)
 {
+	const struct dw_raw_stack *raw = (const void *)(record + 1);
 	struct dw_event event = dw_thread_event(thread, DW_EVENT_SAMPLE, moment);
 
 	event.sample.period_ns = DW_SECOND_NS / recorder->options.sample_hz;
-	dw_stacks_take(recorder->stacks, thread->process, record, (const void *)(record + 1),
-		       &event);
+	dw_stacks_take(recorder->stacks, thread->process, record, raw, &event);
+	event.stack = dw_kernel_frames_push(recorder->parts.kernel, recorder->parts.writer,
+					    event.stack, dw_kernel_stack_of(raw, true));
 	dw_writer_add_event(recorder->parts.writer, &event);
+}
+
+static void thread_started(void *context, struct dw_live_thread *thread,
+			   const struct dw_task_record *record, struct dw_moment moment)
+{
+	const struct dw_recorder *recorder = context;
+
+	if (recorder->switches)
+		dw_switches_start_thread(recorder->switches, thread, record, moment);
+}
+
+static void thread_ending(void *context, struct dw_live_thread *thread,
+			  const struct dw_task_record *record, struct dw_moment moment)
+{
+	const struct dw_recorder *recorder = context;
+
+	if (recorder->switches)
+		dw_switches_end_thread(recorder->switches, thread, record, moment);
+}
+
+static void begin_segment(struct dw_recorder *recorder, uint64_t time_ns)
+{
+	/* A checkpoint must be true by itself, and a loss shows only at a thread's next record. */
+	if (recorder->switches && (recorder->losses.affected_sources & DW_SOURCE_CONTEXT_SWITCH)) {
+		dw_switches_void_all(recorder->switches, time_ns);
+		recorder->needs_snapshot = true;
+	}
+	dw_writer_begin_segment(recorder->parts.writer);
+	dw_stacks_forget(recorder->stacks);
+	dw_roster_restate(recorder->parts.roster, time_ns);
+	if (recorder->switches)
+		dw_switches_restate(recorder->switches, time_ns);
 }
 
 static void take_record(void *context, const struct dw_record *record, uint32_t cpu)
@@ -137,30 +181,39 @@ static void take_record(void *context, const struct dw_record *record, uint32_t 
 
 	struct dw_moment moment = { recorder->time_ns - recorder->start_ns, cpu };
 
-	if (dw_writer_segment_is_full(recorder->parts.writer)) {
-		dw_writer_begin_segment(recorder->parts.writer);
-		dw_stacks_forget(recorder->stacks);
-		dw_roster_restate(recorder->parts.roster, moment.time_ns);
-	}
-	if (cpu == DW_NO_CPU) {
+	if (dw_writer_segment_is_full(recorder->parts.writer))
+		begin_segment(recorder, moment.time_ns);
+	if (cpu == DW_NO_CPU && record->kind != DW_RECORD_STATE_SNAPSHOT) {
 		dw_roster_update(recorder->parts.roster, record, moment.time_ns);
 		return;
 	}
 
-	const struct dw_live_thread *thread =
-		dw_roster_thread(recorder->parts.roster, record->thread);
+	struct dw_live_thread *thread = dw_roster_thread(recorder->parts.roster, record->thread);
 
-	if (thread)
-		take_sample(recorder, thread, record, moment);
-	else
+	if (!thread)
 		dw_losses_add_orphan(&recorder->losses, record);
+	else if (record->kind == DW_RECORD_SAMPLE)
+		take_sample(recorder, thread, record, moment);
+	else if (record->kind == DW_RECORD_STATE_SNAPSHOT)
+		dw_switches_take_snapshot(recorder->switches, thread, (const void *)record, moment,
+					  recorder->losses.affected_sources &
+						  DW_SOURCE_CONTEXT_SWITCH);
+	else
+		dw_switches_take(recorder->switches, thread, record, moment);
 }
 
-static void queue_control_record(void *queue, const void *record, size_t size_bytes)
+static void take_control_record(void *context, const void *bytes, size_t size_bytes)
 {
+	struct dw_recorder *recorder = context;
+	const struct dw_record *record = bytes;
+
 	/* Anything shorter was only sent to wake us. */
-	if (size_bytes >= sizeof(struct dw_record))
-		dw_queue_add(queue, record);
+	if (size_bytes < sizeof(*record))
+		return;
+	if (record->kind == DW_RECORD_FILE)
+		dw_file_names_add(recorder->file_names, bytes);
+	else
+		dw_queue_add(recorder->queue, record);
 }
 
 static void drain(struct dw_recorder *recorder)
@@ -170,7 +223,8 @@ static void drain(struct dw_recorder *recorder)
 
 	dw_losses_add(&recorder->losses, DW_EVENT_MAPPING,
 		      dw_mmap_watch_collect(recorder->mmaps, recorder->queue), recorder->time_ns);
-	dw_ring_drain(&capture->control_ring, queue_control_record, recorder->queue);
+	dw_file_names_trim(recorder->file_names);
+	dw_ring_drain(&capture->control_ring, take_control_record, recorder);
 	dw_stack_copies_collect(recorder->parts.copies, &capture->copy_ring);
 	dw_losses_poll_dropped(&recorder->losses, capture->status);
 	dw_roster_poll_jits(recorder->parts.roster);
@@ -200,10 +254,17 @@ static struct dw_error *open_file(struct dw_recorder *recorder, int fd)
 		.kernel_release = system.release,
 	};
 
+	struct dw_roster_observer observer = { recorder, thread_started, thread_ending };
+
 	DW_TRY(dw_writer_open(fd, &header, &recorder->parts.writer));
 	recorder->parts.roster = dw_roster_new(recorder->parts.writer, &recorder->teacher,
-					       recorder->files, options->keep_args);
+					       recorder->files, observer, options->keep_args);
 	recorder->stacks = dw_stacks_new(recorder->parts);
+	if (options->sources & DW_SOURCE_CONTEXT_SWITCH) {
+		recorder->switches =
+			dw_switches_new(recorder->parts, recorder->stacks, recorder->file_names);
+		recorder->cpu_idle = dw_cpu_idle_new();
+	}
 	return NULL;
 }
 
@@ -233,26 +294,47 @@ static void write_location(void *writer, const struct dw_location *location)
 	dw_writer_add_location(writer, location);
 }
 
-static struct dw_error *mend_tasks(struct dw_recorder *recorder)
+/* After a loss, asks the kernel how things stand. */
+static struct dw_error *mend(struct dw_recorder *recorder)
 {
-	recorder->losses.affects_tasks = false;
+	if (recorder->losses.affects_tasks)
+		dw_roster_distrust(recorder->parts.roster);
+	recorder->losses.affects_tasks = recorder->needs_snapshot = false;
 	recorder->next_mend_ns = recorder->time_ns + MEND_INTERVAL_NS;
-	dw_roster_distrust(recorder->parts.roster);
-	return dw_capture_snapshot(recorder->capture, recorder->queue);
+	DW_TRY(dw_capture_snapshot(recorder->capture, recorder->queue));
+
+	uint64_t lost = recorder->losses.total;
+
+	drain(recorder);
+	if (recorder->losses.total == lost)
+		recorder->losses.affected_sources = 0;
+	return NULL;
+}
+
+static bool needs_mending(const struct dw_recorder *recorder)
+{
+	return recorder->losses.affects_tasks || recorder->needs_snapshot;
+}
+
+static void write_cpu_idle(struct dw_recorder *recorder)
+{
+	if (recorder->cpu_idle)
+		dw_cpu_idle_write(recorder->cpu_idle, recorder->parts.writer,
+				  recorder->time_ns - recorder->start_ns);
 }
 
 static struct dw_error *do_chores(struct dw_recorder *recorder)
 {
 	struct dw_writer *writer = recorder->parts.writer;
 
-	if (recorder->losses.affects_tasks && recorder->time_ns >= recorder->next_mend_ns) {
-		DW_TRY(mend_tasks(recorder));
-		drain(recorder);
-	}
+	if (needs_mending(recorder) && recorder->time_ns >= recorder->next_mend_ns)
+		DW_TRY(mend(recorder));
 	if (recorder->time_ns < recorder->next_flush_ns)
 		return NULL;
 	recorder->next_flush_ns = recorder->time_ns + FLUSH_INTERVAL_NS;
 	dw_losses_poll_skipped(&recorder->losses, recorder->capture);
+	recorder->needs_snapshot |= recorder->losses.affected_sources & DW_SOURCE_CONTEXT_SWITCH;
+	write_cpu_idle(recorder);
 	dw_namer_collect(recorder->parts.namer, false, write_location, writer);
 	return dw_writer_flush(writer, recorder->time_ns - recorder->start_ns);
 }
@@ -272,7 +354,7 @@ static bool await_work(struct dw_recorder *recorder, uint64_t deadline_ns, struc
 	deadline_ns = MIN(deadline_ns, recorder->next_flush_ns);
 	if (is_paused)
 		deadline_ns = MIN(deadline_ns, recorder->paused_until_ns);
-	if (recorder->has_jits || recorder->losses.affects_tasks)
+	if (recorder->has_jits || needs_mending(recorder))
 		deadline_ns = MIN(deadline_ns, now_ns + JIT_POLL_NS);
 
 	uint64_t wait_ns = deadline_ns - MIN(deadline_ns, now_ns);
@@ -319,7 +401,7 @@ struct dw_error *dw_recorder_finish(struct dw_recorder *recorder, bool command_h
 		g_usleep(20);
 		drain(recorder);
 	}
-	/* For the CPU time of the threads that go on. */
+	/* For the CPU time and the waits of the threads that go on. */
 	if (dw_roster_count(roster))
 		DW_TRY(dw_capture_snapshot(recorder->capture, recorder->queue));
 	dw_losses_poll_skipped(&recorder->losses, recorder->capture);
@@ -327,6 +409,9 @@ struct dw_error *dw_recorder_finish(struct dw_recorder *recorder, bool command_h
 
 	uint64_t duration_ns = recorder->time_ns - recorder->start_ns;
 
+	write_cpu_idle(recorder);
+	if (recorder->switches)
+		dw_switches_finish(recorder->switches, duration_ns);
 	dw_roster_finish(roster, duration_ns);
 	dw_namer_collect(recorder->parts.namer, true, write_location, recorder->parts.writer);
 	return dw_writer_finish(recorder->parts.writer, duration_ns);

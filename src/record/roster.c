@@ -10,6 +10,7 @@ struct dw_roster {
 	struct dw_task_log log; /* at the record in hand */
 	struct dw_teacher *teacher;
 	struct dw_mapped_files *files;
+	struct dw_roster_observer observer;
 	bool keep_args;
 
 	GHashTable *threads;   /* by id */
@@ -20,7 +21,8 @@ struct dw_roster {
 };
 
 struct dw_roster *dw_roster_new(struct dw_writer *writer, struct dw_teacher *teacher,
-				struct dw_mapped_files *files, bool keep_args)
+				struct dw_mapped_files *files, struct dw_roster_observer observer,
+				bool keep_args)
 {
 	struct dw_roster *roster = g_new(struct dw_roster, 1);
 
@@ -28,6 +30,7 @@ struct dw_roster *dw_roster_new(struct dw_writer *writer, struct dw_teacher *tea
 		.log.writer = writer,
 		.teacher = teacher,
 		.files = files,
+		.observer = observer,
 		.keep_args = keep_args,
 		.threads = g_hash_table_new(NULL, NULL),
 		.processes = g_hash_table_new(NULL, NULL),
@@ -154,6 +157,7 @@ static struct dw_live_process *new_process(struct dw_roster *roster,
 		.identity = { record->pid, record->own_pid, record->uid, record->process_start_ns },
 		.label = g_strdup(original ? original->label : record->name),
 		.executable = g_strdup(original ? original->executable : ""),
+		.joinable = g_hash_table_new(NULL, NULL),
 		.args = g_strdup(original ? original->args : ""),
 	};
 	dw_address_space_init(&process->space, record->space, original ? &original->space : NULL);
@@ -181,9 +185,11 @@ static void start_thread(struct dw_roster *roster, const struct dw_task_record *
 		.started_ns = roster->log.moment.time_ns,
 		.first_cpu_ns = record->cpu_ns,
 		.last_cpu_ns = record->cpu_ns,
+		.tid_address = record->tid_address,
 		.snapshot = roster->snapshot,
 	};
 	g_strlcpy(thread->name, record->name, sizeof(thread->name));
+	g_hash_table_insert(thread->process->joinable, (void *)thread->tid_address, thread);
 	g_queue_push_tail_link(&thread->process->threads, &thread->link);
 	g_hash_table_insert(roster->threads, GUINT_TO_POINTER(thread->id), thread);
 
@@ -194,6 +200,7 @@ static void start_thread(struct dw_roster *roster, const struct dw_task_record *
 		dw_log_task(roster->log, thread, DW_EVENT_PROCESS_START);
 	if (is_first && is_stranger)
 		read_mappings(roster, thread);
+	roster->observer.started(roster->observer.context, thread, record, roster->log.moment);
 }
 
 static void remove_thread(struct dw_roster *roster, struct dw_live_thread *thread)
@@ -201,6 +208,8 @@ static void remove_thread(struct dw_roster *roster, struct dw_live_thread *threa
 	struct dw_live_process *process = thread->process;
 
 	g_hash_table_remove(roster->threads, GUINT_TO_POINTER(thread->id));
+	if (g_hash_table_lookup(process->joinable, (void *)thread->tid_address) == thread)
+		g_hash_table_remove(process->joinable, (void *)thread->tid_address);
 	g_queue_unlink(&process->threads, &thread->link);
 	g_free(thread);
 	if (process->threads.length)
@@ -209,6 +218,7 @@ static void remove_thread(struct dw_roster *roster, struct dw_live_thread *threa
 	if (dw_roster_process(roster, process->identity.pid) == process)
 		g_hash_table_remove(roster->processes, GUINT_TO_POINTER(process->identity.pid));
 	drop_image(roster, process);
+	g_hash_table_unref(process->joinable);
 	g_free(process->label);
 	g_free(process->executable);
 	g_free(process->args);
@@ -218,6 +228,7 @@ static void remove_thread(struct dw_roster *roster, struct dw_live_thread *threa
 static void end_thread(struct dw_roster *roster, struct dw_live_thread *thread,
 		       const struct dw_task_record *record)
 {
+	roster->observer.ending(roster->observer.context, thread, record, roster->log.moment);
 	if (record && thread->process->threads.length == 1)
 		dw_log_process_exit(roster->log, thread, (int)record->wait_status);
 	dw_log_task(roster->log, thread, DW_EVENT_THREAD_EXIT);
@@ -362,8 +373,7 @@ static int compare_ids(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-/* Oldest first, so that parents come before their children. */
-static GList *threads_in_order(const struct dw_roster *roster)
+GList *dw_roster_threads(const struct dw_roster *roster)
 {
 	return g_list_sort(g_hash_table_get_values(roster->threads), compare_ids);
 }
@@ -371,7 +381,7 @@ static GList *threads_in_order(const struct dw_roster *roster)
 void dw_roster_restate(struct dw_roster *roster, uint64_t time_ns)
 {
 	struct dw_task_log log = { roster->log.writer, { time_ns, DW_NO_CPU }, DW_EVENT_RESTATED };
-	g_autoptr(GList) threads = threads_in_order(roster);
+	g_autoptr(GList) threads = dw_roster_threads(roster);
 
 	for (const GList *link = threads; link; link = link->next) {
 		const struct dw_live_thread *thread = link->data;
@@ -383,7 +393,7 @@ void dw_roster_restate(struct dw_roster *roster, uint64_t time_ns)
 
 void dw_roster_finish(struct dw_roster *roster, uint64_t time_ns)
 {
-	g_autoptr(GList) threads = threads_in_order(roster);
+	g_autoptr(GList) threads = dw_roster_threads(roster);
 
 	roster->log.moment = (struct dw_moment){ time_ns, DW_NO_CPU };
 	for (const GList *link = threads; link; link = link->next) {

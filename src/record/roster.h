@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/jit.h"
+#include "record/schedule.h"
 #include "record/teacher.h"
 
 struct dw_live_process {
@@ -10,6 +11,7 @@ struct dw_live_process {
 	struct dw_jit_owner identity;
 	char *label, *executable, *args;
 	GQueue threads;
+	GHashTable *joinable; /* its threads, by tid_address */
 	struct dw_address_space space;
 	struct dw_jit *jit; /* once generated code has been seen */
 };
@@ -22,7 +24,9 @@ struct dw_live_thread {
 	bool is_existing; /* older than our sight of it */
 	uint64_t started_ns;
 	uint64_t first_cpu_ns, last_cpu_ns; /* the kernel's count, as first and last seen */
-	uint32_t snapshot;                  /* the latest in which it was known to live */
+	uint64_t tid_address;
+	struct dw_schedule schedule;
+	uint32_t snapshot; /* the latest in which it was known to live */
 };
 
 /* When and where something happened. */
@@ -33,9 +37,20 @@ struct dw_moment {
 
 struct dw_roster;
 
+/* For the event sources that keep state in threads. */
+struct dw_roster_observer {
+	void *context;
+	/* After the thread's first events, and before its last. An end can lack its record. */
+	void (*started)(void *context, struct dw_live_thread *thread,
+			const struct dw_task_record *record, struct dw_moment moment);
+	void (*ending)(void *context, struct dw_live_thread *thread,
+		       const struct dw_task_record *record, struct dw_moment moment);
+};
+
 /* Borrows all it is given. */
 struct dw_roster *dw_roster_new(struct dw_writer *writer, struct dw_teacher *teacher,
-				struct dw_mapped_files *files, bool keep_args);
+				struct dw_mapped_files *files, struct dw_roster_observer observer,
+				bool keep_args);
 void dw_roster_free(struct dw_roster *roster);
 
 /* Takes any record about threads, mappings or snapshots. */
@@ -44,6 +59,9 @@ void dw_roster_update(struct dw_roster *roster, const struct dw_record *record, 
 /* Both give NULL for one that is not known. */
 struct dw_live_thread *dw_roster_thread(struct dw_roster *roster, uint32_t id);
 struct dw_live_process *dw_roster_process(const struct dw_roster *roster, uint32_t pid);
+
+/* Oldest first. The caller frees the list. */
+GList *dw_roster_threads(const struct dw_roster *roster);
 
 size_t dw_roster_count(const struct dw_roster *roster);
 

@@ -1,6 +1,7 @@
 #include "record/stack_copies.h"
 
 #include <string.h>
+#include <sys/uio.h>
 
 /* A copy's event follows within a round or two, unless it was lost. */
 #define ROUNDS_KEPT 64
@@ -11,10 +12,17 @@ struct dw_stack_copies {
 	uint64_t round;
 };
 
-static void free_copy(void *pointer)
+struct dw_stack_copy *dw_stack_copy_new(const struct dw_copy_start *start)
 {
-	struct dw_stack_copy *copy = pointer;
+	struct dw_stack_copy *copy = g_new0(struct dw_stack_copy, 1);
 
+	copy->start = *start;
+	copy->pages = g_ptr_array_new_with_free_func(g_free);
+	return copy;
+}
+
+void dw_stack_copy_free(struct dw_stack_copy *copy)
+{
 	if (copy)
 		g_ptr_array_unref(copy->pages);
 	g_free(copy);
@@ -24,14 +32,14 @@ struct dw_stack_copies *dw_stack_copies_new(void)
 {
 	struct dw_stack_copies *copies = g_new0(struct dw_stack_copies, 1);
 
-	copies->by_id = g_hash_table_new_full(NULL, NULL, NULL, free_copy);
+	copies->by_id = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)dw_stack_copy_free);
 	return copies;
 }
 
 void dw_stack_copies_free(struct dw_stack_copies *copies)
 {
 	g_hash_table_unref(copies->by_id);
-	free_copy(copies->taken);
+	dw_stack_copy_free(copies->taken);
 	g_free(copies);
 }
 
@@ -41,9 +49,7 @@ static void keep_record(void *context, const void *record, size_t size_bytes)
 	struct dw_stack_copy *copy;
 
 	if (size_bytes == sizeof(struct dw_copy_start)) {
-		copy = g_new0(struct dw_stack_copy, 1);
-		copy->start = *(const struct dw_copy_start *)record;
-		copy->pages = g_ptr_array_new_with_free_func(g_free);
+		copy = dw_stack_copy_new(record);
 		copy->round = copies->round;
 		g_hash_table_insert(copies->by_id, GUINT_TO_POINTER(copy->start.copy), copy);
 		return;
@@ -71,10 +77,25 @@ void dw_stack_copies_collect(struct dw_stack_copies *copies, struct dw_ring *rin
 
 struct dw_stack_copy *dw_stack_copies_take(struct dw_stack_copies *copies, uint32_t id)
 {
-	free_copy(copies->taken);
+	dw_stack_copy_free(copies->taken);
 	g_hash_table_steal_extended(copies->by_id, GUINT_TO_POINTER(id), NULL,
 				    (void **)&copies->taken);
 	return copies->taken;
+}
+
+static const struct dw_copy_page *fetch_page(struct dw_stack_copy *copy, uint64_t address)
+{
+	g_autofree struct dw_copy_page *page = g_new(struct dw_copy_page, 1);
+
+	page->address = address - address % DW_PAGE_BYTES;
+
+	struct iovec ours = { page->bytes, DW_PAGE_BYTES },
+		     theirs = { (void *)page->address, DW_PAGE_BYTES };
+
+	if (process_vm_readv((pid_t)copy->live_tid, &ours, 1, &theirs, 1, 0) != DW_PAGE_BYTES)
+		return NULL;
+	g_ptr_array_add(copy->pages, page);
+	return g_steal_pointer(&page);
 }
 
 /* Unwinding moves up the stack, so the search starts where the last one ended. */
@@ -87,7 +108,7 @@ static const struct dw_copy_page *find_page(struct dw_stack_copy *copy, uint64_t
 			return page;
 		copy->last_page = (copy->last_page + 1) % copy->pages->len;
 	}
-	return NULL;
+	return copy->live_tid ? fetch_page(copy, address) : NULL;
 }
 
 bool dw_stack_copy_read(struct dw_stack_copy *copy, uint64_t address, __u64 *word)

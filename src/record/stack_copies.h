@@ -9,7 +9,12 @@ struct dw_stack_copy {
 	GPtrArray *pages; /* struct dw_copy_page */
 	guint last_page;  /* the one last read from */
 	uint64_t round;
+	uint32_t live_tid; /* if not 0, pages are fetched from that thread as they are needed */
 };
+
+/* A copy with no pages yet. */
+struct dw_stack_copy *dw_stack_copy_new(const struct dw_copy_start *start);
+void dw_stack_copy_free(struct dw_stack_copy *copy);
 
 bool dw_stack_copy_read(struct dw_stack_copy *copy, uint64_t address, __u64 *word);
 

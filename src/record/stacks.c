@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "base/idmap.h"
+#include "record/procfs.h"
 #include "unwind/walk.h"
 
 _Static_assert((int)DW_WALK_TOO_DEEP == DW_STACK_TOO_DEEP &&
@@ -239,7 +240,38 @@ void dw_stacks_take(struct dw_stacks *stacks, struct dw_live_process *process,
 			compare_with_copy(stacks, &user);
 	}
 	event->flags |= missed ? DW_EVENT_UNWOUND_LATE : 0;
-	event->stack = dw_kernel_frames_push(stacks->parts.kernel, stacks->parts.writer,
-					     user_stack_id(stacks, &user), frames + raw->user_count,
-					     raw->kernel_count, record->kind == DW_RECORD_SAMPLE);
+	event->stack = user_stack_id(stacks, &user);
+}
+
+uint32_t dw_stacks_take_sleeping(struct dw_stacks *stacks, const struct dw_live_thread *thread,
+				 const struct dw_state_record *state)
+{
+	if (!state->user.copy)
+		return DW_STACK_COMPLETE;
+
+	struct user_stack user = {
+		.process = thread->process,
+		.time_ns = state->left.run.head.time_ns,
+		.copy = dw_stack_copy_new(&state->user),
+	};
+
+	user.copy->live_tid = thread->tid;
+	unwind_copy(stacks, &user);
+	dw_stack_copy_free(user.copy);
+	/* If it has run, only the registers can be trusted. */
+	if (!dw_proc_still_sleeps(thread->tid, state->left.run.switch_count)) {
+		user.count = 1;
+		user.root = DW_STACK_UNREADABLE;
+	}
+	return push_user_frames(stacks, &user);
+}
+
+uint32_t dw_stacks_take_variable(struct dw_stacks *stacks, const struct dw_live_process *process,
+				 uint64_t address)
+{
+	const struct dw_mapping *code = dw_address_space_find_data(&process->space, address);
+
+	return code ? push_image_frame(stacks, DW_STACK_COMPLETE, code->file,
+				       address - code->image_bias)
+		    : 0;
 }

@@ -21,10 +21,19 @@ struct dw_stacks;
 struct dw_stacks *dw_stacks_new(struct dw_stacks_parts parts);
 void dw_stacks_free(struct dw_stacks *stacks);
 
-/* Sets the event's stack, and its flag for who unwound it. `record` is the one that `raw` is in. */
+/* Sets the event's user stack, and its flag for who unwound it. `record` is the one that `raw` is
+ * in. */
 void dw_stacks_take(struct dw_stacks *stacks, struct dw_live_process *process,
 		    const struct dw_record *record, const struct dw_raw_stack *raw,
 		    struct dw_event *event);
+
+/* The user stack of a thread that has not run since `state`, read from its memory. */
+uint32_t dw_stacks_take_sleeping(struct dw_stacks *stacks, const struct dw_live_thread *thread,
+				 const struct dw_state_record *state);
+
+/* A stack of one frame, for the variable at `address`; 0 if it is not among a file's data. */
+uint32_t dw_stacks_take_variable(struct dw_stacks *stacks, const struct dw_live_process *process,
+				 uint64_t address);
 
 /* Stack ids end with their segment. */
 void dw_stacks_forget(struct dw_stacks *stacks);

@@ -36,6 +36,14 @@ static uint64_t code_end(const struct dw_elf *file, const GElf_Sym *symbol)
 	return header.sh_addr + header.sh_size;
 }
 
+static bool is_writable(const struct dw_elf *file, const GElf_Sym *symbol)
+{
+	GElf_Shdr header;
+
+	return gelf_getshdr(elf_getscn(file->elf, symbol->st_shndx), &header) &&
+	       (header.sh_flags & SHF_WRITE);
+}
+
 static void add_symbol(struct dw_symtab *symtab, const struct dw_elf *file, const GElf_Sym *symbol,
 		       const char *name)
 {
@@ -43,11 +51,17 @@ static void add_symbol(struct dw_symtab *symtab, const struct dw_elf *file, cons
 	bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
 	struct dw_alias alias = { name, binding_of(symbol) };
 
+	/* Variables, for the locks among them. */
+	bool is_variable = type == STT_OBJECT && symbol->st_size && is_writable(file, symbol);
+
 	/* Hand-written assembly often leaves its functions without a type. */
-	if ((!is_function && type != STT_NOTYPE) || symbol->st_shndx == SHN_UNDEF || !name[0])
+	if ((!is_function && !is_variable && type != STT_NOTYPE) || symbol->st_shndx == SHN_UNDEF ||
+	    !name[0])
 		return;
 
-	uint64_t section_end = is_function && symbol->st_size ? UINT64_MAX : code_end(file, symbol);
+	uint64_t section_end = (is_function || is_variable) && symbol->st_size
+				       ? UINT64_MAX
+				       : code_end(file, symbol);
 
 	if (!section_end)
 		return;

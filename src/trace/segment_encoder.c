@@ -24,6 +24,8 @@ void dw_segment_encoder_free(struct dw_segment_encoder *encoder)
 	dw_idmap_clear(&encoder->module_numbers);
 	dw_idmap_clear(&encoder->frame_ids);
 	dw_idmap_clear(&encoder->stack_ids);
+	g_free(encoder->frames_by_id);
+	g_free(encoder->stacks_by_id);
 	dw_columns_clear(&encoder->columns);
 	g_free(encoder);
 }
@@ -73,6 +75,32 @@ uint32_t dw_segment_encode_frame(struct dw_segment_encoder *encoder, uint32_t ca
 			      caller == stack - 1 ? 0 : caller + 1);
 		dw_column_put(&encoder->columns, DW_EVENTS_STACK_FRAMES,
 			      frame == next_frame ? 0 : frame);
+	}
+	return stack;
+}
+
+static struct dw_idmap_entry *by_id(const struct dw_idmap *map)
+{
+	struct dw_idmap_entry *entries =
+		g_new0(struct dw_idmap_entry, map->count + DW_STACK_ROOT_COUNT);
+
+	for (size_t i = 0; i < map->capacity; i++)
+		entries[map->entries[i].id] = map->entries[i];
+	return entries;
+}
+
+uint32_t dw_segment_list_frames(struct dw_segment_encoder *encoder, uint32_t stack, GArray *frames)
+{
+	if (!encoder->stacks_by_id) {
+		encoder->frames_by_id = by_id(&encoder->frame_ids);
+		encoder->stacks_by_id = by_id(&encoder->stack_ids);
+	}
+	for (; stack >= DW_STACK_ROOT_COUNT; stack = (uint32_t)encoder->stacks_by_id[stack].wide) {
+		const struct dw_idmap_entry *key =
+			&encoder->frames_by_id[encoder->stacks_by_id[stack].narrow];
+		struct dw_frame frame = { key->narrow, key->wide };
+
+		g_array_append_val(frames, frame);
 	}
 	return stack;
 }

@@ -11,6 +11,7 @@
 struct dw_writer {
 	struct dw_chunk_writer file;
 	struct dw_segment_encoder *segment;
+	struct dw_segment_encoder *ended; /* the one before, until the next flush */
 	uint64_t segment_start_ns;
 	uint64_t event_count;
 
@@ -58,6 +59,7 @@ void dw_writer_free(struct dw_writer *writer)
 		return;
 	dw_chunk_writer_clear(&writer->file);
 	dw_segment_encoder_free(writer->segment);
+	g_clear_pointer(&writer->ended, dw_segment_encoder_free);
 	g_array_unref(writer->modules);
 	dw_locations_clear(&writer->unwritten);
 	dw_idmap_clear(&writer->names.string_numbers);
@@ -130,11 +132,29 @@ void dw_writer_begin_segment(struct dw_writer *writer)
 	dw_segment_write_chunk(full, 0, &writer->file);
 	writer->segment_start_ns = full->header.to_ns;
 	writer->segment = dw_segment_encoder_new(full->header.segment + 1, full->header.to_ns);
-	dw_segment_encoder_free(full);
+	g_clear_pointer(&writer->ended, dw_segment_encoder_free);
+	writer->ended = full;
+}
+
+uint32_t dw_writer_carry_string(struct dw_writer *writer, uint64_t string)
+{
+	return dw_writer_string(writer, dw_strings_get(&writer->ended->strings, string));
+}
+
+uint32_t dw_writer_carry_stack(struct dw_writer *writer, uint64_t stack)
+{
+	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct dw_frame));
+	uint32_t carried = dw_segment_list_frames(writer->ended, (uint32_t)stack, frames);
+
+	for (guint i = frames->len; i-- > 0;)
+		carried = dw_writer_push_frame(writer, carried,
+					       g_array_index(frames, struct dw_frame, i), NULL);
+	return carried;
 }
 
 struct dw_error *dw_writer_flush(struct dw_writer *writer, uint64_t now_ns)
 {
+	g_clear_pointer(&writer->ended, dw_segment_encoder_free);
 	/* Names first, so that a cut between the two leaves no event without the names we had. */
 	dw_names_write(&writer->names, &writer->unwritten, &writer->file);
 	dw_locations_empty(&writer->unwritten);

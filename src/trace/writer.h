@@ -40,6 +40,10 @@ void dw_writer_add_note(struct dw_writer *writer, const char *text);
 bool dw_writer_segment_is_full(const struct dw_writer *writer);
 void dw_writer_begin_segment(struct dw_writer *writer);
 
+/* For the checkpoint: the new id of a string or stack of the segment that has just ended. */
+uint32_t dw_writer_carry_string(struct dw_writer *writer, uint64_t string);
+uint32_t dw_writer_carry_stack(struct dw_writer *writer, uint64_t stack);
+
 /* Writes all that was added, and that nothing more happened until `now_ns`. */
 struct dw_error *dw_writer_flush(struct dw_writer *writer, uint64_t now_ns);
 

@@ -134,6 +134,17 @@ bool dw_image_address_of(const struct dw_image *image, uint64_t file_offset, uin
 	return false;
 }
 
+bool dw_image_has_data(const struct dw_image *image, uint64_t address)
+{
+	for (guint i = 0; i < image->segments->len; i++) {
+		const GElf_Phdr *segment = &g_array_index(image->segments, GElf_Phdr, i);
+
+		if ((segment->p_flags & PF_W) && address - segment->p_vaddr < segment->p_memsz)
+			return true;
+	}
+	return false;
+}
+
 size_t dw_image_read_code(const struct dw_image *image, uint64_t address, uint8_t *bytes,
 			  size_t size)
 {

@@ -18,6 +18,9 @@ const char *dw_image_build_id(const struct dw_image *image);
 bool dw_image_address_of(const struct dw_image *image, uint64_t file_offset, uint64_t size,
 			 uint64_t *address);
 
+/* Whether `address` is among its variables. */
+bool dw_image_has_data(const struct dw_image *image, uint64_t address);
+
 struct dw_span {
 	uint64_t start, end;
 };

@@ -1,0 +1,371 @@
+#include "record/switches.h"
+
+#include "record/waits.h"
+
+static const char *const softirq_names[] = {
+	"hi",       "timer",   "net_tx", "net_rx",  "block",
+	"irq_poll", "tasklet", "sched",  "hrtimer", "rcu",
+};
+
+struct dw_switches {
+	struct dw_roster *roster;
+	struct dw_wait_namer namer;
+};
+
+struct dw_switches *dw_switches_new(struct dw_stacks_parts parts, struct dw_stacks *stacks,
+				    struct dw_file_names *files)
+{
+	struct dw_switches *switches = g_new(struct dw_switches, 1);
+
+	*switches =
+		(struct dw_switches){ parts.roster, { parts.writer, stacks, parts.kernel, files } };
+	return switches;
+}
+
+void dw_switches_free(struct dw_switches *switches)
+{
+	dw_idmap_clear(&switches->namer.names);
+	g_free(switches);
+}
+
+/* States */
+
+static void write_state(struct dw_switches *switches, struct dw_live_thread *thread,
+			uint64_t time_ns, uint16_t flags)
+{
+	struct dw_schedule *schedule = &thread->schedule;
+	uint32_t cpu = schedule->now.state == DW_STATE_UNKNOWN ? DW_NO_CPU : schedule->cpu;
+	struct dw_event event =
+		dw_thread_event(thread, DW_EVENT_THREAD_STATE, (struct dw_moment){ time_ns, cpu });
+
+	event.flags =
+		flags | (schedule->stack && schedule->stack_is_late ? DW_EVENT_UNWOUND_LATE : 0);
+	event.stack = schedule->stack;
+	event.thread_state = schedule->now;
+	dw_writer_add_event(switches->namer.writer, &event);
+}
+
+static void enter_state(struct dw_schedule *schedule, enum dw_thread_state state,
+			struct dw_moment moment)
+{
+	schedule->now = (struct dw_state_fields){ state, moment.time_ns };
+	schedule->has_news = false;
+	if (moment.cpu != DW_NO_CPU)
+		schedule->cpu = moment.cpu;
+	if (state == DW_STATE_RUNNING || state == DW_STATE_UNKNOWN)
+		schedule->stack = 0;
+}
+
+static void void_state(struct dw_switches *switches, struct dw_live_thread *thread,
+		       uint64_t time_ns)
+{
+	struct dw_schedule *schedule = &thread->schedule;
+
+	if (schedule->now.state == DW_STATE_UNKNOWN)
+		return;
+	enter_state(schedule, DW_STATE_UNKNOWN,
+		    (struct dw_moment){ schedule->now.since_ns, DW_NO_CPU });
+	write_state(switches, thread, time_ns, 0);
+}
+
+/* A record has shown that the thread was in `state` until now, after that many switches. */
+static void confirm(struct dw_switches *switches, struct dw_live_thread *thread,
+		    enum dw_thread_state state, uint32_t switch_count, uint64_t time_ns)
+{
+	if (thread->schedule.now.state != state || thread->schedule.switch_count != switch_count)
+		void_state(switches, thread, time_ns);
+	thread->schedule.switch_count = switch_count;
+}
+
+void dw_switches_start_thread(struct dw_switches *switches, struct dw_live_thread *thread,
+			      const struct dw_task_record *record, struct dw_moment moment)
+{
+	thread->schedule = (struct dw_schedule){ .now.since_ns = moment.time_ns,
+						 .switch_count = record->switch_count };
+	if (record->head.kind != DW_RECORD_THREAD_START)
+		return;
+	/* Only the command starts without a creator, in the middle of its exec. */
+	enter_state(&thread->schedule, record->creator ? DW_STATE_RUNNABLE : DW_STATE_RUNNING,
+		    moment);
+	write_state(switches, thread, moment.time_ns, 0);
+}
+
+void dw_switches_end_thread(struct dw_switches *switches, struct dw_live_thread *thread,
+			    const struct dw_task_record *record, struct dw_moment moment)
+{
+	if (record)
+		confirm(switches, thread, DW_STATE_RUNNING, record->switch_count - 1,
+			moment.time_ns);
+	else
+		void_state(switches, thread, moment.time_ns);
+}
+
+/* Records */
+
+static void add_kernel_frames(struct dw_switches *switches, struct dw_schedule *schedule,
+			      struct dw_kernel_stack frames)
+{
+	if (schedule->has_kernel_frames || !frames.count)
+		return;
+	schedule->stack = dw_kernel_frames_push(switches->namer.kernel, switches->namer.writer,
+						schedule->stack, frames);
+	schedule->has_kernel_frames = true;
+}
+
+/* schedule->stack is the user stack. */
+static void leave_cpu(struct dw_switches *switches, struct dw_live_thread *thread,
+		      const struct dw_raw_wait *wait, struct dw_kernel_stack frames,
+		      struct dw_moment moment)
+{
+	struct dw_schedule *schedule = &thread->schedule;
+
+	enter_state(schedule, wait->task_state ? DW_STATE_BLOCKED : DW_STATE_RUNNABLE, moment);
+	schedule->now.preempted = !wait->task_state;
+	schedule->has_kernel_frames = false;
+	if (!wait->task_state)
+		return;
+	frames = dw_wait_trim_frames(&switches->namer, frames);
+	schedule->now.wait = dw_wait_describe(&switches->namer, thread->process, wait, frames);
+	add_kernel_frames(switches, schedule, frames);
+}
+
+static void take_switch_out(struct dw_switches *switches, struct dw_live_thread *thread,
+			    const struct dw_switch_record *record, struct dw_moment moment)
+{
+	const struct dw_raw_stack *raw = (const void *)(record + 1);
+	struct dw_schedule *schedule = &thread->schedule;
+	struct dw_event event = dw_thread_event(thread, DW_EVENT_CONTEXT_SWITCH, moment);
+
+	confirm(switches, thread, DW_STATE_RUNNING, record->run.switch_count - 1, moment.time_ns);
+	schedule->switch_count++;
+	dw_stacks_take(switches->namer.stacks, thread->process, &record->run.head, raw, &event);
+	schedule->stack = event.stack;
+	schedule->stack_is_late = event.flags & DW_EVENT_UNWOUND_LATE;
+	leave_cpu(switches, thread, &record->wait, dw_kernel_stack_of(raw, false), moment);
+
+	event.stack = schedule->stack;
+	event.context_switch = (struct dw_switch_fields){ schedule->now.state, schedule->now.wait };
+	dw_writer_add_event(switches->namer.writer, &event);
+}
+
+static void note_recorded_waker(struct dw_switches *switches, struct dw_live_thread *thread,
+				const struct dw_waking_record *record)
+{
+	const struct dw_live_thread *waker = dw_roster_thread(switches->roster, record->id);
+	struct dw_waking *waking = &thread->schedule.waking;
+	struct dw_event taken = { 0 };
+
+	if (!waker)
+		return;
+	dw_stacks_take(switches->namer.stacks, waker->process, &record->run.head,
+		       (const void *)(record + 1), &taken);
+	waking->kind = DW_WAKER_THREAD;
+	waking->thread = waker->id;
+	waking->stack = taken.stack;
+	waking->flags = taken.flags;
+	/* The child may be gone by the time its parent is on a run queue. */
+	if (waker->process->parent == thread->process->id &&
+	    thread->schedule.now.wait.kind == DW_WAIT_CHILD) {
+		waking->process = waker->process->id;
+		waking->process_label =
+			dw_writer_string(switches->namer.writer, waker->process->label);
+	}
+}
+
+static void take_waking(struct dw_switches *switches, struct dw_live_thread *thread,
+			const struct dw_waking_record *record, struct dw_moment moment)
+{
+	struct dw_schedule *schedule = &thread->schedule;
+	struct dw_waking *waking = &schedule->waking;
+	const char *name = record->name;
+
+	*waking = (struct dw_waking){
+		.time_ns = moment.time_ns,
+		.switch_count = record->run.switch_count,
+		.ready = dw_wait_file_name(&switches->namer, record->ready),
+	};
+	switch (record->by) {
+	case DW_WOKEN_BY_THREAD:
+		note_recorded_waker(switches, thread, record);
+		break;
+	case DW_WOKEN_BY_OUTSIDER:
+		waking->kind = DW_WAKER_OUTSIDE;
+		waking->pid = record->id;
+		break;
+	case DW_WOKEN_BY_TIMER:
+		waking->kind = DW_WAKER_TIMER;
+		waking->ready = 0;
+		break;
+	default:
+		waking->kind = DW_WAKER_INTERRUPT;
+		if (record->by == DW_WOKEN_BY_SOFTIRQ && record->id < G_N_ELEMENTS(softirq_names))
+			name = softirq_names[record->id];
+		break;
+	}
+	waking->name = dw_writer_string(switches->namer.writer, name);
+	if (schedule->now.state == DW_STATE_BLOCKED &&
+	    schedule->switch_count == waking->switch_count)
+		add_kernel_frames(switches, schedule,
+				  dw_kernel_stack_of((const void *)(record + 1), false));
+}
+
+/* A waker can be one switch early: it need not wait for the thread to leave its CPU. */
+static bool is_for_this_wait(const struct dw_schedule *schedule)
+{
+	return schedule->waking.time_ns &&
+	       schedule->switch_count - schedule->waking.switch_count <= 1;
+}
+
+static void take_wakeup(struct dw_switches *switches, struct dw_live_thread *thread,
+			const struct dw_run_record *record, struct dw_moment moment)
+{
+	struct dw_schedule *schedule = &thread->schedule;
+	struct dw_waking waking = is_for_this_wait(schedule) ? schedule->waking
+							     : (struct dw_waking){ moment.time_ns };
+	struct dw_event event = dw_thread_event(thread, DW_EVENT_WAKEUP, moment);
+
+	schedule->waking = (struct dw_waking){ 0 };
+	if (schedule->switch_count != record->switch_count)
+		void_state(switches, thread, moment.time_ns);
+	/* It was about to sleep, and now will not. */
+	if (schedule->now.state != DW_STATE_BLOCKED)
+		return;
+	if (waking.process)
+		schedule->now.wait = (struct dw_wait_fields){ DW_WAIT_CHILD, waking.process_label,
+							      waking.process };
+
+	event.flags = waking.flags;
+	event.stack = waking.stack;
+	event.wakeup = (struct dw_wakeup_fields){
+		.waker_kind = waking.kind,
+		.waker = waking.thread,
+		.waker_pid = waking.pid,
+		.waker_name = waking.name,
+		.delivery_ns = moment.time_ns - waking.time_ns,
+		.ready = waking.ready,
+		.wait_stack = schedule->stack,
+		.wait = schedule->now.wait,
+	};
+	dw_writer_add_event(switches->namer.writer, &event);
+	enter_state(schedule, DW_STATE_RUNNABLE, moment);
+}
+
+void dw_switches_take(struct dw_switches *switches, struct dw_live_thread *thread,
+		      const struct dw_record *record, struct dw_moment moment)
+{
+	const struct dw_migration_record *migration = (const void *)record;
+	const struct dw_run_record *run = (const void *)record;
+	struct dw_event event;
+
+	switch (record->kind) {
+	case DW_RECORD_SWITCH_OUT:
+		take_switch_out(switches, thread, (const void *)record, moment);
+		return;
+	case DW_RECORD_WAKING:
+		take_waking(switches, thread, (const void *)record, moment);
+		return;
+	case DW_RECORD_WAKEUP:
+		take_wakeup(switches, thread, run, moment);
+		return;
+	case DW_RECORD_SWITCH_IN:
+		confirm(switches, thread, DW_STATE_RUNNABLE, run->switch_count, moment.time_ns);
+		enter_state(&thread->schedule, DW_STATE_RUNNING, moment);
+		event = dw_thread_event(thread, DW_EVENT_SWITCH_IN, moment);
+		break;
+	default:
+		event = dw_thread_event(thread, DW_EVENT_MIGRATION, moment);
+		event.migration =
+			(struct dw_migration_fields){ migration->from_cpu, migration->to_cpu };
+		break;
+	}
+	dw_writer_add_event(switches->namer.writer, &event);
+}
+
+/* Snapshots and checkpoints */
+
+static enum dw_thread_state state_in(const struct dw_state_record *record)
+{
+	if (record->is_running)
+		return DW_STATE_RUNNING;
+	return record->left.wait.task_state ? DW_STATE_BLOCKED : DW_STATE_RUNNABLE;
+}
+
+void dw_switches_take_snapshot(struct dw_switches *switches, struct dw_live_thread *thread,
+			       const struct dw_state_record *record, struct dw_moment moment,
+			       bool after_loss)
+{
+	const struct dw_run_record *run = &record->left.run;
+	struct dw_schedule *schedule = &thread->schedule;
+	size_t frames_bytes =
+		run->head.size_bytes - offsetof(struct dw_state_record, kernel_frames);
+	struct dw_kernel_stack frames = { record->kernel_frames, frames_bytes / sizeof(__u64) };
+
+	if ((int32_t)(run->switch_count - schedule->switch_count) < 0)
+		return;
+	if (after_loss)
+		confirm(switches, thread, state_in(record), run->switch_count, moment.time_ns);
+	if (schedule->now.state == DW_STATE_BLOCKED &&
+	    schedule->switch_count == run->switch_count) {
+		schedule->has_news |= !schedule->has_kernel_frames && frames.count;
+		add_kernel_frames(switches, schedule, frames);
+	}
+	if (schedule->now.state != DW_STATE_UNKNOWN)
+		return;
+
+	moment.cpu = record->cpu;
+	schedule->switch_count = run->switch_count;
+	schedule->stack_is_late = true;
+	if (state_in(record) == DW_STATE_BLOCKED) {
+		schedule->stack = dw_stacks_take_sleeping(switches->namer.stacks, thread, record);
+		leave_cpu(switches, thread, &record->left.wait, frames, moment);
+	} else {
+		enter_state(schedule, state_in(record), moment);
+	}
+	schedule->now.partial = true;
+	write_state(switches, thread, moment.time_ns, 0);
+}
+
+void dw_switches_void_all(struct dw_switches *switches, uint64_t time_ns)
+{
+	g_autoptr(GList) threads = dw_roster_threads(switches->roster);
+
+	for (const GList *link = threads; link; link = link->next)
+		void_state(switches, link->data, time_ns);
+}
+
+static void carry_over(struct dw_writer *writer, struct dw_schedule *schedule)
+{
+	schedule->stack = dw_writer_carry_stack(writer, schedule->stack);
+	schedule->now.wait.name = dw_writer_carry_string(writer, schedule->now.wait.name);
+	schedule->now.wait.global = dw_writer_carry_stack(writer, schedule->now.wait.global);
+	schedule->waking.stack = dw_writer_carry_stack(writer, schedule->waking.stack);
+	schedule->waking.name = dw_writer_carry_string(writer, schedule->waking.name);
+	schedule->waking.ready = dw_writer_carry_string(writer, schedule->waking.ready);
+	schedule->waking.process_label =
+		dw_writer_carry_string(writer, schedule->waking.process_label);
+}
+
+void dw_switches_restate(struct dw_switches *switches, uint64_t time_ns)
+{
+	g_autoptr(GList) threads = dw_roster_threads(switches->roster);
+
+	dw_idmap_clear(&switches->namer.names);
+	for (const GList *link = threads; link; link = link->next) {
+		struct dw_live_thread *thread = link->data;
+
+		carry_over(switches->namer.writer, &thread->schedule);
+		write_state(switches, thread, time_ns, DW_EVENT_RESTATED);
+	}
+}
+
+void dw_switches_finish(struct dw_switches *switches, uint64_t time_ns)
+{
+	g_autoptr(GList) threads = dw_roster_threads(switches->roster);
+
+	for (const GList *link = threads; link; link = link->next) {
+		struct dw_live_thread *thread = link->data;
+
+		if (thread->schedule.has_news)
+			write_state(switches, thread, time_ns, 0);
+	}
+}

@@ -1,0 +1,28 @@
+/* Gives a wait the kind and the name that a person would know it by. */
+#pragma once
+
+#include "base/idmap.h"
+#include "record/file_names.h"
+#include "record/stacks.h"
+
+/* All borrowed, but for the cache. */
+struct dw_wait_namer {
+	struct dw_writer *writer;
+	struct dw_stacks *stacks;
+	struct dw_kernel_frames *kernel;
+	struct dw_file_names *files;
+	struct dw_idmap names; /* call and file -> string; cleared with each segment */
+};
+
+/* `frames` may be empty. */
+struct dw_wait_fields dw_wait_describe(struct dw_wait_namer *namer,
+				       const struct dw_live_process *process,
+				       const struct dw_raw_wait *wait,
+				       struct dw_kernel_stack frames);
+
+/* The string for a file by itself, or 0. */
+uint32_t dw_wait_file_name(struct dw_wait_namer *namer, __u64 key);
+
+/* Without the frames of the tracing that took them. */
+struct dw_kernel_stack dw_wait_trim_frames(struct dw_wait_namer *namer,
+					   struct dw_kernel_stack frames);
