@@ -5,6 +5,7 @@
 #include <gelf.h>
 #include <glib.h>
 
+#include "unwind/entries.h"
 #include "unwind/image.h"
 
 enum section_index {
@@ -27,9 +28,7 @@ struct entry {
 struct common_entry {
 	const struct section *section; /* NULL if it is unusable */
 	uint64_t offset;
-	uint8_t address_encoding;
-	bool has_augmentation_data;
-	struct dw_fde shared;
+	struct dw_cie cie;
 };
 
 struct dw_cfi {
@@ -39,33 +38,9 @@ struct dw_cfi {
 	struct common_entry last; /* most functions share one */
 };
 
-static uint64_t read_number(struct dw_cursor *cursor, uint8_t encoding)
+static uint64_t bias_of(const struct section *section)
 {
-	static const uint8_t sizes[8] = { [DW_EH_PE_absptr] = 8,
-					  [DW_EH_PE_udata2] = 2,
-					  [DW_EH_PE_udata4] = 4,
-					  [DW_EH_PE_udata8] = 8 };
-	size_t size = sizes[encoding & 7];
-
-	if (!size)
-		return dw_cursor_fail(cursor);
-	return encoding & DW_EH_PE_signed ? (uint64_t)dw_cursor_signed(cursor, size)
-					  : dw_cursor_unsigned(cursor, size);
-}
-
-static uint64_t read_address(struct dw_cursor *cursor, uint8_t encoding,
-			     const struct section *section)
-{
-	uint64_t here = section->address + (uint64_t)(cursor->at - (uint8_t *)section->data->d_buf);
-
-	switch (encoding & 0xf0) {
-	case DW_EH_PE_absptr:
-		return read_number(cursor, encoding);
-	case DW_EH_PE_pcrel:
-		return here + read_number(cursor, encoding);
-	default:
-		return dw_cursor_fail(cursor);
-	}
+	return section->address - (uintptr_t)section->data->d_buf;
 }
 
 static int read_entry(const struct dw_cfi *cfi, const struct section *section, uint64_t offset,
@@ -75,27 +50,6 @@ static int read_entry(const struct dw_cfi *cfi, const struct section *section, u
 		return 1;
 	return dwarf_next_cfi(cfi->ident, section->data, section == &cfi->sections[EH_FRAME],
 			      offset, next, entry);
-}
-
-static bool read_augmentation(const Dwarf_CIE *cie, struct common_entry *common)
-{
-	struct dw_cursor data = dw_cursor_over(cie->augmentation_data, cie->augmentation_data_size);
-
-	for (const char *letter = cie->augmentation; *letter; letter++) {
-		if (*letter == 'z')
-			common->has_augmentation_data = true;
-		else if (*letter == 'R')
-			common->address_encoding = dw_cursor_byte(&data);
-		else if (*letter == 'S')
-			common->shared.is_signal_frame = true;
-		else if (*letter == 'P')
-			read_number(&data, dw_cursor_byte(&data));
-		else if (*letter == 'L')
-			dw_cursor_byte(&data);
-		else
-			return false;
-	}
-	return !data.failed;
 }
 
 static const struct common_entry *read_common(struct dw_cfi *cfi, const struct section *section,
@@ -113,14 +67,16 @@ static const struct common_entry *read_common(struct dw_cfi *cfi, const struct s
 	struct common_entry common = {
 		.section = section,
 		.offset = offset,
-		.shared.common_program = { cie->initial_instructions,
-					   cie->initial_instructions_end },
-		.shared.code_factor = cie->code_alignment_factor,
-		.shared.data_factor = cie->data_alignment_factor,
+		.cie.shared.common_program = { cie->initial_instructions,
+					       cie->initial_instructions_end },
+		.cie.shared.code_factor = cie->code_alignment_factor,
+		.cie.shared.data_factor = cie->data_alignment_factor,
 	};
 
 	if (cie->initial_instructions > cie->initial_instructions_end ||
-	    cie->return_address_register != DW_PC || !read_augmentation(cie, &common))
+	    cie->return_address_register != DW_PC ||
+	    !dw_cie_augment(&common.cie, cie->augmentation,
+			    dw_cursor_over(cie->augmentation_data, cie->augmentation_data_size)))
 		return NULL;
 	cfi->last = common;
 	return &cfi->last;
@@ -134,15 +90,8 @@ static struct dw_fde read_function(struct dw_cfi *cfi, const struct section *sec
 
 	if (!common || entry->fde.start > entry->fde.end)
 		return (struct dw_fde){ 0 };
-
-	struct dw_fde fde = common->shared;
-
-	fde.program = (struct dw_cursor){ entry->fde.start, entry->fde.end };
-	fde.start = read_address(&fde.program, common->address_encoding, section);
-	fde.end = fde.start + read_number(&fde.program, common->address_encoding);
-	if (common->has_augmentation_data)
-		dw_cursor_take(&fde.program, dw_cursor_uleb(&fde.program));
-	return fde.program.failed || fde.end < fde.start ? (struct dw_fde){ 0 } : fde;
+	return dw_fde_read(&common->cie, (struct dw_cursor){ entry->fde.start, entry->fde.end },
+			   bias_of(section));
 }
 
 struct dw_fde dw_cfi_function(struct dw_cfi *cfi, size_t index)
@@ -223,12 +172,12 @@ static bool list_from_header(struct dw_cfi *cfi, Elf *elf)
 	struct dw_cursor table = dw_cursor_over(header.data->d_buf, header.data->d_size);
 	uint8_t version = dw_cursor_byte(&table), address_encoding = dw_cursor_byte(&table);
 	uint8_t count_encoding = dw_cursor_byte(&table), table_encoding = dw_cursor_byte(&table);
-	uint64_t frames_address = read_address(&table, address_encoding, &header);
+	uint64_t frames_address = dw_eh_read_address(&table, address_encoding, bias_of(&header));
 
 	if (!frames->data && !table.failed)
 		*frames = segment_tail(elf, frames_address);
 
-	uint64_t count = read_number(&table, count_encoding);
+	uint64_t count = dw_eh_read_number(&table, count_encoding);
 
 	if (!frames->data || table.failed || version != 1 || count > dw_cursor_left(&table) / 8 ||
 	    table_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))

@@ -74,6 +74,11 @@ static struct dw_rule compact(const struct dw_row *row, struct dw_recipe cfa)
 	};
 }
 
+struct dw_rule dw_compile_row(const struct dw_row *row)
+{
+	return compact(row, row->cfa);
+}
+
 /* GNU ld describes a whole PLT as "sp + 8, and 8 more from byte N of an entry". Gives N, or 0. */
 static unsigned plt_push_end(const struct dw_recipe *cfa)
 {

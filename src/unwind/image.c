@@ -5,9 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* More code than this without call-frame information is no mere stub. */
-#define MAX_STUBS_BYTES 4096
-
 static const char *const plt_names[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
 
 struct dw_image {
@@ -217,7 +214,7 @@ static struct dw_region region_in_gap(struct dw_image *image, struct dw_span gap
 		else
 			gap.start = plt.end;
 	}
-	if (gap.end - gap.start <= MAX_STUBS_BYTES)
+	if (gap.end - gap.start <= DW_MAX_STUBS_BYTES)
 		return (struct dw_region){ DW_REGION_STUBS, gap.end };
 	return (struct dw_region){ bare_code_kind(image), gap.end };
 }

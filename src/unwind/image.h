@@ -42,6 +42,9 @@ uint64_t dw_image_entry(const struct dw_image *image);
 size_t dw_image_read_code(const struct dw_image *image, uint64_t address, uint8_t *bytes,
 			  size_t size);
 
+/* More code than this without call-frame information is no mere stub. */
+#define DW_MAX_STUBS_BYTES 4096
+
 enum dw_region_kind {
 	DW_REGION_FUNCTION,      /* it has call-frame information */
 	DW_REGION_STUBS,         /* a little code without, or padding; see stubs.h */

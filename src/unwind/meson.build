@@ -2,6 +2,7 @@ library_sources += files(
   'cfi.c',
   'cfi_rows.c',
   'compile.c',
+  'entries.c',
   'expression.c',
   'image.c',
   'stubs.c',

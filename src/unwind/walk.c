@@ -37,8 +37,7 @@ static void frame_pointer_row(struct dw_row *row)
 	row->registers[DW_FP] = (struct dw_recipe){ DW_RECIPE_AT_OFFSET, .offset = -16 };
 }
 
-/* `after_call`: `address` is the last byte of the instruction, not its first. */
-static bool find_row(struct dw_walk *walk, uint64_t address, bool after_call, struct dw_row *row)
+bool dw_walk_find_row(struct dw_walk *walk, uint64_t address, bool after_call, struct dw_row *row)
 {
 	struct dw_region region = { DW_REGION_FRAME_POINTER };
 	struct dw_code code;
@@ -156,7 +155,7 @@ enum dw_stack_root dw_walk_stack(struct dw_walk *walk)
 		uint64_t *frame = &walk->frames[walk->frame_count++];
 
 		*frame = walk->registers.values[DW_PC] - after_call;
-		if (!find_row(walk, *frame, after_call, &row))
+		if (!dw_walk_find_row(walk, *frame, after_call, &row))
 			return DW_STACK_NO_RULE;
 		/* A handler returns to the trampoline's first byte, which no call precedes. */
 		if (row.is_signal_frame && walk->frame_count > 1)

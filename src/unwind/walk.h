@@ -29,5 +29,8 @@ struct dw_walk {
 /* Fills in the frames, and says why there are no more. */
 enum dw_stack_root dw_walk_stack(struct dw_walk *walk);
 
+/* `after_call`: `address` is the last byte of the instruction, not its first. */
+bool dw_walk_find_row(struct dw_walk *walk, uint64_t address, bool after_call, struct dw_row *row);
+
 /* False if `address` has no row. */
 bool dw_fde_find_row(const struct dw_fde *fde, uint64_t address, struct dw_row *row);
