@@ -19,7 +19,17 @@ static const char *const waker_kind_names[] = {
 	"unknown", "thread", "outside", "timer", "interrupt", NULL,
 };
 
+static const char *const heap_call_names[] = {
+	"malloc",  "calloc", "realloc", "posix_memalign", "aligned_alloc",  "memalign", "valloc",
+	"pvalloc", "new",    "free",    "delete",         "failed_realloc", NULL,
+};
+
 /* clang-format off */
+#define HEAP_FIELDS \
+	{ "address", DW_FIELD_ADDRESS }, \
+	{ "call", DW_FIELD_ENUM, heap_call_names }, \
+	{ "allocator", DW_FIELD_STRING }
+
 #define WAIT_FIELDS \
 	{ "wait_kind", DW_FIELD_ENUM, wait_kind_names }, \
 	{ "wait_name", DW_FIELD_STRING }, \
@@ -102,6 +112,13 @@ const struct dw_event_kind dw_event_kinds[DW_EVENT_TYPE_COUNT] = {
 	[DW_EVENT_CPU_IDLE] = { "cpu_idle", DW_SOURCE_CONTEXT_SWITCH, .fields = {
 		{ "idle_ns", DW_FIELD_NUMBER },
 		{ "since_ns", DW_FIELD_TIME },
+	} },
+	[DW_EVENT_HEAP_ALLOC] = { "heap_alloc", DW_SOURCE_HEAP, .has_stack = true, .fields = {
+		HEAP_FIELDS,
+		{ "size_bytes", DW_FIELD_NUMBER },
+	} },
+	[DW_EVENT_HEAP_FREE] = { "heap_free", DW_SOURCE_HEAP, .fields = {
+		HEAP_FIELDS,
 	} },
 };
 /* clang-format on */

@@ -8,12 +8,14 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "trace/heap_fields.h"
 #include "trace/sched_fields.h"
 
 /* What `-t` selects, as bits. */
 enum dw_source {
 	DW_SOURCE_SAMPLE = 1 << 0,
 	DW_SOURCE_CONTEXT_SWITCH = 1 << 1,
+	DW_SOURCE_HEAP = 1 << 2,
 };
 
 enum dw_event_type {
@@ -33,6 +35,8 @@ enum dw_event_type {
 	DW_EVENT_THREAD_STATE = 13,
 	DW_EVENT_MIGRATION = 14,
 	DW_EVENT_CPU_IDLE = 15,
+	DW_EVENT_HEAP_ALLOC = 16,
+	DW_EVENT_HEAP_FREE = 17,
 	DW_EVENT_TYPE_COUNT
 };
 
@@ -115,6 +119,7 @@ struct dw_event {
 		struct dw_state_fields thread_state;
 		struct dw_migration_fields migration;
 		struct dw_idle_fields cpu_idle;
+		struct dw_heap_fields heap; /* both heap events */
 	};
 };
 
