@@ -3,5 +3,9 @@
 const struct dw_measure *const dw_measures[] = {
 	&dw_measure_cpu,
 	&dw_measure_samples,
+	&dw_measure_allocs,
+	&dw_measure_alloc_bytes,
+	&dw_measure_leaked_bytes,
+	&dw_measure_peak_bytes,
 	NULL,
 };

@@ -29,3 +29,4 @@ extern const struct dw_summary_section dw_summary_overview;
 extern const struct dw_summary_section dw_summary_processes;
 extern const struct dw_summary_section dw_summary_functions;
 extern const struct dw_summary_section dw_summary_hot_path;
+extern const struct dw_summary_section dw_summary_heap;

@@ -1,10 +1,12 @@
 #include "analysis/view.h"
 
 const struct dw_view *const dw_views[] = {
-	&dw_view_summary,   //
-	&dw_view_functions, //
-	&dw_view_tree,      //
-	&dw_view_callers,   //
-	&dw_view_processes, //
+	&dw_view_summary,       //
+	&dw_view_functions,     //
+	&dw_view_tree,          //
+	&dw_view_callers,       //
+	&dw_view_processes,     //
+	&dw_view_heap,          //
+	&dw_view_heap_timeline, //
 	NULL,
 };

@@ -127,6 +127,7 @@ const struct dw_source_kind dw_source_kinds[] = {
 	{ "sample", DW_SOURCE_SAMPLE, "what each thread runs, on a timer" },
 	{ "context_switch", DW_SOURCE_CONTEXT_SWITCH,
 	  "what each thread waits for, and who wakes it" },
+	{ "heap", DW_SOURCE_HEAP, "every malloc, new and free of COMMAND", { "malloc", "free" } },
 	{ 0 },
 };
 
@@ -171,11 +172,13 @@ struct dw_error *dw_sources_parse(const char *list, unsigned *sources)
 	if (!names[0])
 		return unknown_source(list);
 	for (char **name = names; *name; name++) {
-		bool all = g_ascii_strcasecmp(g_strstrip(*name), "all") == 0;
+		g_autofree char *lower = g_ascii_strdown(g_strstrip(*name), -1);
+		bool all = g_str_equal(lower, "all");
 		unsigned named = 0;
 
 		for (const struct dw_source_kind *kind = dw_source_kinds; kind->name; kind++) {
-			if (all || g_ascii_strcasecmp(*name, kind->name) == 0)
+			if (all || g_str_equal(lower, kind->name) ||
+			    g_strv_contains(kind->aliases, lower))
 				named |= kind->source;
 		}
 		if (!named)

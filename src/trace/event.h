@@ -160,6 +160,7 @@ struct dw_source_kind {
 	const char *name; /* NULL after the last */
 	enum dw_source source;
 	const char *summary;
+	const char *aliases[3]; /* NULL after the last */
 };
 
 extern const struct dw_source_kind dw_source_kinds[];

@@ -200,6 +200,7 @@ static void unknown_threads_and_circular_parents_are_survived(void **state)
 	add_process(s, 1, 2, "a");
 	add_process(s, 2, 1, "b");
 	add_path(s, UINT32_MAX, "main", 5);
+	ADD_EVENT(s, HEAP_ALLOC, UINT32_MAX, .heap.size_bytes = 5);
 	end_process(s, 77, 1, 0, 0);
 	for (size_t i = 0; dw_views[i]; i++) {
 		g_autoptr(dw_table) table =
