@@ -13,8 +13,10 @@
 #include "base/units.h"
 #include "cli/cli.h"
 #include "cli/record_options.h"
+#include "record/heap_keeper.h"
 #include "record/label.h"
 #include "record/output.h"
+#include "trace/event.h"
 
 #define STATUS_INTERVAL_NS (250 * DW_MILLISECOND_NS)
 /* After Ctrl-C, the time a command has to exit within the recording. */
@@ -23,6 +25,7 @@
 struct session {
 	const struct dw_record_request *request;
 	struct dw_child *child; /* NULL without a command */
+	struct dw_heap_keeper *heap_keeper;
 	struct dw_recorder *recorder;
 	struct dw_output *output;
 	int signal_fd;
@@ -176,8 +179,14 @@ static struct dw_error *begin(struct session *session)
 	const struct dw_user *user = request->user ? request->user : invoker;
 	struct dw_recorder_options options = request->recorder;
 
+	if ((options.sources & DW_SOURCE_HEAP) && !options.pids) {
+		DW_TRY(dw_heap_keeper_start(user, &session->heap_keeper));
+		options.heap_keeper = session->heap_keeper;
+	}
 	if (request->command) {
-		DW_TRY(dw_child_fork(request->command, user, &session->child));
+		const char *preload = options.heap_keeper ? options.heap_keeper->preload : NULL;
+
+		DW_TRY(dw_child_fork(request->command, user, preload, &session->child));
 		options.command_pid = (uint32_t)session->child->pid;
 		options.command_pidfd = session->child->pidfd;
 	}
@@ -259,6 +268,7 @@ int dw_command_record(int argc, char **argv)
 	int status = run(&session);
 
 	dw_recorder_free(session.recorder);
+	dw_heap_keeper_free(session.heap_keeper);
 	dw_output_free(session.output);
 	dw_child_free(session.child);
 	dw_fd_drop(&session.signal_fd);

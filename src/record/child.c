@@ -69,8 +69,10 @@ void dw_user_free(struct dw_user *user)
 	g_free(user);
 }
 
-static bool become(const struct dw_user *user)
+bool dw_user_become(const struct dw_user *user)
 {
+	if (!user || user->uid == geteuid())
+		return true;
 	if ((user->name ? initgroups(user->name, user->gid) : setgroups(0, NULL)) != 0 ||
 	    setgid(user->gid) != 0 || setuid(user->uid) != 0)
 		return false;
@@ -81,14 +83,17 @@ static bool become(const struct dw_user *user)
 }
 
 /* If the recorder fails or dies first, the socket closes and the command never runs. */
-static _Noreturn void run_child(int socket, char *const *argv, const struct dw_user *user)
+static _Noreturn void run_child(int socket, char *const *argv, const struct dw_user *user,
+				const char *preload)
 {
 	struct failure failure = { 0 };
 	char go;
 
 	if (TEMP_FAILURE_RETRY(read(socket, &go, 1)) != 1)
 		_exit(EXIT_FAILURE);
-	failure.in_exec = !user || user->uid == geteuid() || become(user);
+	failure.in_exec = dw_user_become(user);
+	if (preload)
+		setenv("LD_PRELOAD", preload, true);
 	if (failure.in_exec)
 		execvp(argv[0], argv);
 	failure.code = errno;
@@ -96,7 +101,8 @@ static _Noreturn void run_child(int socket, char *const *argv, const struct dw_u
 	_exit(EXIT_FAILURE);
 }
 
-struct dw_error *dw_child_fork(char *const *argv, const struct dw_user *user, struct dw_child **out)
+struct dw_error *dw_child_fork(char *const *argv, const struct dw_user *user, const char *preload,
+			       struct dw_child **out)
 {
 	int sockets[2];
 
@@ -111,7 +117,7 @@ struct dw_error *dw_child_fork(char *const *argv, const struct dw_user *user, st
 		return dw_error_os(errno, "cannot start %s", argv[0]);
 	if (pid == 0) {
 		dw_fd_drop(&ours);
-		run_child(theirs, argv, user);
+		run_child(theirs, argv, user, preload);
 	}
 	/* If we inherited it as ignored, the child's status would be thrown away. */
 	signal(SIGCHLD, SIG_DFL);

@@ -18,6 +18,9 @@ struct dw_error *dw_user_find(const char *text, struct dw_user **out);
 /* Who ran sudo, or NULL if we are not root through sudo. */
 struct dw_user *dw_user_behind_sudo(void);
 
+/* For good. NULL changes nothing. Returns false with errno set. */
+bool dw_user_become(const struct dw_user *user);
+
 void dw_user_free(struct dw_user *user);
 
 typedef struct dw_user dw_user;
@@ -31,8 +34,8 @@ struct dw_child {
 	bool is_reaped;
 };
 
-/* Call it while the process has one thread. `user` may be NULL. Borrows argv[0]. */
-struct dw_error *dw_child_fork(char *const *argv, const struct dw_user *user,
+/* Call it while the process has one thread. `user` and `preload` may be NULL. Borrows argv[0]. */
+struct dw_error *dw_child_fork(char *const *argv, const struct dw_user *user, const char *preload,
 			       struct dw_child **out);
 
 /* Lets it exec. If that fails, *status is what a shell would exit with: 126 or 127. */

@@ -13,6 +13,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/io.h"
+#include "preload/arena.h"
 #include "record/procfs.h"
 
 struct dw_mapped_files {
@@ -79,6 +80,7 @@ static struct dw_mapped_file *add_file(struct dw_mapped_files *files, const char
 
 	file->path = path;
 	file->fd = fd;
+	file->is_ours = g_str_equal(path, "/memfd:" DW_LIBRARY_NAME);
 	if (fd >= 0 && fstat(fd, &file->status) == 0)
 		file->image = dw_image_open(fd);
 	g_ptr_array_add(files->all, file);

@@ -10,6 +10,7 @@ struct dw_mapped_file {
 	const char *path;
 	int fd;                 /* -1 if it could not be had */
 	struct dw_image *image; /* NULL unless it is ELF */
+	bool is_ours;           /* the heap library, whose frames never show */
 	struct stat status;     /* when it was opened */
 	uint64_t device, inode; /* as the kernel reports them for mappings */
 

@@ -125,6 +125,7 @@ static void queue_mmap(const struct perf_mmap2 *perf, struct dw_queue *queue)
 	memcpy(&record.head.time_ns, (const char *)perf + perf->header.size - sizeof(uint64_t),
 	       sizeof(uint64_t));
 	record.pid = perf->pid;
+	record.tid = perf->tid;
 	record.start = perf->start;
 	record.size_bytes = perf->size_bytes;
 	record.file_offset = perf->file_offset;

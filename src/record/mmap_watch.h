@@ -8,7 +8,7 @@
 
 struct dw_mmap_record {
 	struct dw_record head;
-	uint32_t pid;
+	uint32_t pid, tid;
 	uint64_t start, size_bytes, file_offset;
 	uint64_t device, inode;
 	uint64_t generation;      /* of the inode; 0 if unknown */

@@ -7,6 +7,8 @@
 
 #include "base/clock.h"
 #include "record/cpu_idle.h"
+#include "record/heap.h"
+#include "record/heap_keeper.h"
 #include "record/losses.h"
 #include "record/perf_events.h"
 #include "record/procfs.h"
@@ -40,6 +42,8 @@ struct dw_recorder {
 	/* NULL unless switches are recorded. */
 	struct dw_switches *switches;
 	struct dw_cpu_idle *cpu_idle;
+
+	struct dw_heap *heap; /* NULL unless it is recorded */
 
 	/* Monotonic. */
 	uint64_t start_ns;
@@ -108,6 +112,7 @@ void dw_recorder_free(struct dw_recorder *recorder)
 {
 	if (!recorder)
 		return;
+	g_clear_pointer(&recorder->heap, dw_heap_close);
 	g_clear_pointer(&recorder->switches, dw_switches_free);
 	g_clear_pointer(&recorder->cpu_idle, dw_cpu_idle_free);
 	g_clear_pointer(&recorder->file_names, dw_file_names_free);
@@ -156,6 +161,8 @@ static void thread_ending(void *context, struct dw_live_thread *thread,
 
 	if (recorder->switches)
 		dw_switches_end_thread(recorder->switches, thread, record, moment);
+	if (recorder->heap)
+		dw_heap_end_thread(recorder->heap, thread, record);
 }
 
 static void begin_segment(struct dw_recorder *recorder, uint64_t time_ns)
@@ -167,22 +174,37 @@ static void begin_segment(struct dw_recorder *recorder, uint64_t time_ns)
 	}
 	dw_writer_begin_segment(recorder->parts.writer);
 	dw_stacks_forget(recorder->stacks);
+	if (recorder->heap)
+		dw_heap_forget(recorder->heap);
 	dw_roster_restate(recorder->parts.roster, time_ns);
 	if (recorder->switches)
 		dw_switches_restate(recorder->switches, time_ns);
+}
+
+/* Moves on to the time of the next record, and gives it as the recording counts. */
+static uint64_t reach(void *context, uint64_t time_ns)
+{
+	struct dw_recorder *recorder = context;
+
+	/* A late record takes the present time, which still lies within its hook's run. */
+	recorder->time_ns = MAX(recorder->time_ns, time_ns);
+	if (dw_writer_segment_is_full(recorder->parts.writer))
+		begin_segment(recorder, recorder->time_ns - recorder->start_ns);
+	return recorder->time_ns - recorder->start_ns;
 }
 
 static void take_record(void *context, const struct dw_record *record, uint32_t cpu)
 {
 	struct dw_recorder *recorder = context;
 
-	/* A late record takes the present time, which still lies within its hook's run. */
-	recorder->time_ns = MAX(recorder->time_ns, record->time_ns);
+	if (recorder->heap) {
+		dw_heap_take_until(recorder->heap, record->time_ns);
+		if (dw_heap_intercept(recorder->heap, record))
+			return;
+	}
 
-	struct dw_moment moment = { recorder->time_ns - recorder->start_ns, cpu };
+	struct dw_moment moment = { reach(recorder, record->time_ns), cpu };
 
-	if (dw_writer_segment_is_full(recorder->parts.writer))
-		begin_segment(recorder, moment.time_ns);
 	if (cpu == DW_NO_CPU && record->kind != DW_RECORD_STATE_SNAPSHOT) {
 		dw_roster_update(recorder->parts.roster, record, moment.time_ns);
 		return;
@@ -228,7 +250,11 @@ static void drain(struct dw_recorder *recorder)
 	dw_stack_copies_collect(recorder->parts.copies, &capture->copy_ring);
 	dw_losses_poll_dropped(&recorder->losses, capture->status);
 	dw_roster_poll_jits(recorder->parts.roster);
+	if (recorder->heap)
+		dw_heap_gather(recorder->heap);
 	dw_queue_drain(recorder->queue, now_ns, take_record, recorder);
+	if (recorder->heap)
+		dw_heap_end_drain(recorder->heap, now_ns);
 
 	recorder->time_ns = now_ns;
 	recorder->has_jits = dw_roster_poll_jits(recorder->parts.roster);
@@ -268,6 +294,32 @@ static struct dw_error *open_file(struct dw_recorder *recorder, int fd)
 	return NULL;
 }
 
+static struct dw_error *open_heap(struct dw_recorder *recorder)
+{
+	struct dw_heap_keeper *keeper = recorder->options.heap_keeper;
+
+	if (!keeper) {
+		dw_writer_add_note(recorder->parts.writer,
+				   "the heap of a running process cannot be seen; "
+				   "start it with 'dwell record -t heap -- COMMAND'");
+		return NULL;
+	}
+
+	struct dw_heap_parts parts = {
+		.arena_fd = keeper->arena_fd,
+		.writer = recorder->parts.writer,
+		.roster = recorder->parts.roster,
+		.stacks = recorder->stacks,
+		.losses = &recorder->losses,
+		.reach = reach,
+		.context = recorder,
+	};
+
+	DW_TRY(dw_heap_open(parts, &recorder->heap));
+	dw_heap_keeper_serve(keeper, recorder->options.command_pid);
+	return NULL;
+}
+
 struct dw_error *dw_recorder_start(struct dw_recorder *recorder, int fd)
 {
 	const struct dw_recorder_options *options = &recorder->options;
@@ -282,6 +334,8 @@ struct dw_error *dw_recorder_start(struct dw_recorder *recorder, int fd)
 	recorder->start_ns = recorder->time_ns = dw_now_ns();
 	recorder->next_flush_ns = recorder->start_ns + FLUSH_INTERVAL_NS;
 	DW_TRY(open_file(recorder, fd));
+	if (options->sources & DW_SOURCE_HEAP)
+		DW_TRY(open_heap(recorder));
 	drain(recorder);
 	if (options->pids && !dw_roster_count(recorder->parts.roster))
 		return dw_error_new("the process ended before the recording began; start it under "
@@ -346,9 +400,10 @@ static bool await_work(struct dw_recorder *recorder, uint64_t deadline_ns, struc
 	struct dw_status *status = recorder->capture->status;
 	uint64_t now_ns = dw_now_ns();
 	bool is_paused = now_ns < recorder->paused_until_ns, is_ready = false;
-	struct pollfd fds[2 + DW_RECORDER_MAX_WATCHED] = {
+	struct pollfd fds[3 + DW_RECORDER_MAX_WATCHED] = {
 		{ recorder->capture->control_ring.fd, POLLIN },
 		{ is_paused ? -1 : dw_mmap_watch_fd(recorder->mmaps), POLLIN },
+		{ recorder->heap ? dw_heap_fd(recorder->heap) : -1, POLLIN },
 	};
 
 	deadline_ns = MIN(deadline_ns, recorder->next_flush_ns);
@@ -361,15 +416,15 @@ static bool await_work(struct dw_recorder *recorder, uint64_t deadline_ns, struc
 	struct timespec timeout = { (time_t)(wait_ns / DW_SECOND_NS),
 				    (long)(wait_ns % DW_SECOND_NS) };
 
-	memcpy(fds + 2, watched, watched_count * sizeof(*watched));
+	memcpy(fds + 3, watched, watched_count * sizeof(*watched));
 	__atomic_store_n(&status->wake_for, is_paused ? DW_URGENT : DW_NEWS, __ATOMIC_SEQ_CST);
-	ppoll(fds, 2 + watched_count, &timeout, NULL);
+	ppoll(fds, 3 + watched_count, &timeout, NULL);
 	__atomic_store_n(&status->wake_for, DW_READER_BUSY, __ATOMIC_SEQ_CST);
 
 	if (fds[0].revents || fds[1].revents)
 		recorder->paused_until_ns = dw_now_ns() + PAUSE_NS;
 	for (unsigned i = 0; i < watched_count; i++) {
-		watched[i].revents = fds[2 + i].revents;
+		watched[i].revents = fds[3 + i].revents;
 		is_ready |= watched[i].revents != 0;
 	}
 	return is_ready;
@@ -412,6 +467,12 @@ struct dw_error *dw_recorder_finish(struct dw_recorder *recorder, bool command_h
 	write_cpu_idle(recorder);
 	if (recorder->switches)
 		dw_switches_finish(recorder->switches, duration_ns);
+	if (recorder->heap) {
+		dw_heap_finish(recorder->heap, recorder->time_ns);
+		dw_losses_write(&recorder->losses, recorder->parts.writer, recorder->start_ns,
+				recorder->time_ns);
+		recorder->options.heap_keeper->is_needed = dw_roster_count(roster) > 0;
+	}
 	dw_roster_finish(roster, duration_ns);
 	dw_namer_collect(recorder->parts.namer, true, write_location, recorder->parts.writer);
 	return dw_writer_finish(recorder->parts.writer, duration_ns);

@@ -17,6 +17,7 @@ struct dw_recorder_options {
 	const GArray *pids;
 	uint32_t command_pid;
 	int command_pidfd;
+	struct dw_heap_keeper *heap_keeper; /* borrowed; NULL unless the child's heap is recorded */
 };
 
 struct dw_recorder;

@@ -172,6 +172,8 @@ static uint32_t push_user_frame(struct dw_stacks *stacks, uint32_t stack, struct
 	if (!mapping) {
 		frame.module = module_once(stacks, &stacks->unknown_module, DW_MODULE_UNKNOWN,
 					   "[unknown]");
+	} else if (mapping->file && mapping->file->is_ours) {
+		return stack;
 	} else if (mapping->image) {
 		return push_image_frame(stacks, stack, mapping->file,
 					address - mapping->image_bias);
@@ -185,6 +187,16 @@ static uint32_t push_user_frame(struct dw_stacks *stacks, uint32_t stack, struct
 					 address, user->time_ns);
 	}
 	return dw_writer_push_frame(stacks->parts.writer, stack, frame, NULL);
+}
+
+uint32_t dw_stacks_push(struct dw_stacks *stacks, struct dw_live_process *process, uint32_t caller,
+			uint64_t address, uint64_t time_ns, bool *is_reusable)
+{
+	struct user_stack user = { process, time_ns, .is_reusable = *is_reusable };
+	uint32_t stack = push_user_frame(stacks, caller, &user, address);
+
+	*is_reusable = user.is_reusable;
+	return stack;
 }
 
 static uint32_t push_user_frames(struct dw_stacks *stacks, struct user_stack *user)

@@ -35,6 +35,11 @@ uint32_t dw_stacks_take_sleeping(struct dw_stacks *stacks, const struct dw_live_
 uint32_t dw_stacks_take_variable(struct dw_stacks *stacks, const struct dw_live_process *process,
 				 uint64_t address);
 
+/* `caller` with one more frame. Clears *is_reusable if the address may be other code another time.
+ */
+uint32_t dw_stacks_push(struct dw_stacks *stacks, struct dw_live_process *process, uint32_t caller,
+			uint64_t address, uint64_t time_ns, bool *is_reusable);
+
 /* Stack ids end with their segment. */
 void dw_stacks_forget(struct dw_stacks *stacks);
 

@@ -1,0 +1,83 @@
+#include "record/heap_stacks.h"
+
+struct dw_heap_node {
+	uint64_t address;
+	uint32_t caller, depth;
+	uint32_t stack, era;
+};
+
+void dw_heap_stacks_clear(struct dw_heap_stacks *tree)
+{
+	g_free(tree->nodes);
+	*tree = (struct dw_heap_stacks){ 0 };
+}
+
+/* NULL for a root, and for an id that was never told. */
+static struct dw_heap_node *node_of(const struct dw_heap_stacks *tree, uint32_t id)
+{
+	uint32_t index = id - DW_STACK_ROOT_COUNT;
+
+	return index < tree->count ? &tree->nodes[index] : NULL;
+}
+
+static uint32_t root_of(uint32_t id)
+{
+	return id <= DW_STACK_UNREADABLE ? id : DW_STACK_UNREADABLE;
+}
+
+void dw_heap_stacks_add(struct dw_heap_stacks *tree, uint32_t caller, uint64_t address)
+{
+	const struct dw_heap_node *above = node_of(tree, caller);
+	struct dw_heap_node node = { address, root_of(caller), 1 };
+
+	if (above && above->depth < DW_HEAP_MAX_DEPTH)
+		node = (struct dw_heap_node){ address, caller, above->depth + 1 };
+	if (tree->count == DW_HEAP_MAX_NODES)
+		return;
+	if (tree->count == tree->capacity) {
+		tree->capacity = MAX(2 * tree->capacity, 64);
+		tree->nodes = g_renew(struct dw_heap_node, tree->nodes, tree->capacity);
+	}
+	tree->nodes[tree->count++] = node;
+}
+
+/* Climbs only as far as the nearest caller that is resolved. */
+static uint32_t resolve_anew(struct dw_heap_stacks *tree, struct dw_stacks *stacks,
+			     const struct dw_heap_place *place, uint32_t id)
+{
+	struct dw_heap_node *pending[DW_HEAP_MAX_DEPTH], *node;
+	uint32_t count = 0;
+	bool is_reusable = true;
+
+	for (; (node = node_of(tree, id)) && node->era != tree->era; id = node->caller)
+		pending[count++] = node;
+
+	uint32_t stack = node ? node->stack : root_of(id);
+
+	while (count) {
+		node = pending[--count];
+		/* What the library found beyond an address without code was a guess. */
+		if (!dw_address_space_find(&place->process->space, node->address))
+			stack = DW_STACK_NO_RULE;
+		stack = dw_stacks_push(stacks, place->process, stack, node->address, place->time_ns,
+				       &is_reusable);
+		node->stack = stack;
+		node->era = is_reusable ? tree->era : 0;
+	}
+	return stack;
+}
+
+uint32_t dw_heap_stacks_resolve(struct dw_heap_stacks *tree, struct dw_stacks *stacks,
+				const struct dw_heap_place *place, uint32_t node)
+{
+	const struct dw_heap_node *known = node_of(tree, node);
+	uint32_t layout = place->process->space.layout;
+
+	if (!tree->era || tree->segment != place->segment || tree->layout != layout) {
+		tree->segment = place->segment;
+		tree->layout = layout;
+		tree->era++;
+	}
+	return known && known->era == tree->era ? known->stack
+						: resolve_anew(tree, stacks, place, node);
+}
