@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 
+#include "symbols/resolve.h"
+
 #define DEFAULT_TERMINAL_WIDTH 80
 
 /* Prints those after the first `shown`, and returns how many there are. */
@@ -44,7 +46,15 @@ static struct dw_error *open_recording(const char *path, struct dw_trace **trace
 	if (!path && !g_file_test(DW_DEFAULT_RECORDING, G_FILE_TEST_EXISTS))
 		return dw_error_new("there is no " DW_DEFAULT_RECORDING " here; name a recording, "
 				    "or make one with 'dwell record -- COMMAND'");
-	return dw_trace_open(path ? path : DW_DEFAULT_RECORDING, trace);
+	DW_TRY(dw_trace_open(path ? path : DW_DEFAULT_RECORDING, trace));
+	if (dw_trace_info(*trace)->finished)
+		return NULL;
+
+	g_autoptr(dw_error) error = dw_resolve_names(*trace, NULL, NULL);
+
+	if (error)
+		dw_cli_warn("some functions have no names: %s", error->message);
+	return NULL;
 }
 
 struct dw_error *dw_cli_read(const char *path, const struct dw_filter *filter, dw_scan_user *use,
