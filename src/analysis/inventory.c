@@ -7,6 +7,14 @@ struct counter {
 	struct dw_inventory counts;
 };
 
+/* A waker may be no recorded thread, and a thread that is running has left no stack. */
+static bool has_stack(const struct dw_event *event)
+{
+	if (event->type == DW_EVENT_WAKEUP || event->type == DW_EVENT_THREAD_STATE)
+		return event->stack != DW_STACK_COMPLETE;
+	return dw_event_kinds[event->type].has_stack;
+}
+
 static void count_event(void *state, const struct dw_sighting *sighting)
 {
 	struct counter *counter = state;
@@ -17,7 +25,7 @@ static void count_event(void *state, const struct dw_sighting *sighting)
 		return;
 	counts->events++;
 	counts->events_by_type[event->type]++;
-	if (!dw_event_kinds[event->type].has_stack)
+	if (!has_stack(event))
 		return;
 
 	enum dw_stack_root root = dw_trace_stack(counter->trace, event->stack).root;

@@ -3,6 +3,10 @@
 const struct dw_measure *const dw_measures[] = {
 	&dw_measure_cpu,
 	&dw_measure_samples,
+&dw_measure_blocked,
+&dw_measure_runnable,
+&dw_measure_wall,
+&dw_measure_critical,
 	&dw_measure_allocs,
 	&dw_measure_alloc_bytes,
 	&dw_measure_leaked_bytes,

@@ -22,6 +22,10 @@ extern const struct dw_measure *const dw_measures[];
 
 extern const struct dw_measure dw_measure_cpu;
 extern const struct dw_measure dw_measure_samples;
+extern const struct dw_measure dw_measure_blocked;
+extern const struct dw_measure dw_measure_runnable;
+extern const struct dw_measure dw_measure_wall;
+extern const struct dw_measure dw_measure_critical;
 extern const struct dw_measure dw_measure_allocs;
 extern const struct dw_measure dw_measure_alloc_bytes;
 extern const struct dw_measure dw_measure_leaked_bytes;

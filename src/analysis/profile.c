@@ -93,6 +93,8 @@ static uint32_t plant_stack(struct planter *planter, uint32_t top, uint32_t stac
 
 	if (stack == DW_STACK_COMPLETE)
 		return descend_by_name(planter, top, DW_FUNCTION_USER, "[unknown]");
+	if (stack == DW_STACK_UNSAMPLED)
+		return descend_by_name(planter, top, DW_FUNCTION_MARK, DW_UNSAMPLED_NAME);
 
 	g_array_set_size(planter->pending, 0);
 	for (; stack >= DW_STACK_ROOT_COUNT; stack = dw_trace_stack(trace, stack).caller) {

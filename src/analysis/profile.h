@@ -27,6 +27,10 @@ struct dw_profile *dw_profile_watch(struct dw_scan *scan, const struct dw_measur
 struct dw_error *dw_profile_collect(struct dw_scan *scan, const struct dw_measure *measure,
 				    struct dw_profile **out);
 
+/* Stands for the stack in running time that no sample tells about. */
+#define DW_STACK_UNSAMPLED UINT32_MAX
+#define DW_UNSAMPLED_NAME "[unsampled]"
+
 /* For measures. `thread_name` is the string that the thread was called at the time. */
 void dw_profile_add(struct dw_profile *profile, uint32_t thread_name, uint32_t stack,
 		    uint64_t weight);

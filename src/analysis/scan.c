@@ -117,8 +117,9 @@ static bool visit(void *context, const struct dw_event *event)
 {
 	struct dw_scan *scan = context;
 
-	if (event->time_ns > scan->horizon_ns)
+	if (event->time_ns > scan->horizon_ns && !scan->open_count)
 		return false;
+	scan->last_event_ns = event->time_ns;
 
 	struct dw_sighting sighting = sight(scan, event);
 
@@ -134,7 +135,14 @@ static bool visit(void *context, const struct dw_event *event)
 struct dw_error *dw_scan_run(struct dw_scan *scan)
 {
 	scan->has_run = true;
-	return dw_trace_read(scan->trace, scan->filter->from_ns, scan->horizon_ns, visit, scan);
+	DW_TRY(dw_trace_read(scan->trace, scan->filter->from_ns, UINT64_MAX, visit, scan));
+	for (unsigned i = 0; i < scan->observers->len; i++) {
+		struct dw_observer *observer = DW_SLOT(scan->observers, struct dw_observer, i);
+
+		if (observer->finish)
+			observer->finish(observer->state);
+	}
+	return NULL;
 }
 
 bool dw_scan_has_sources(const struct dw_scan *scan, unsigned sources)

@@ -22,8 +22,9 @@ struct dw_observer {
 	uint64_t event_types; /* of DW_EVENT_BIT() */
 	void (*see)(void *state, const struct dw_sighting *sighting);
 	void *state;
-	GDestroyNotify free_state; /* if set, the scan owns the state */
-	bool reads_to_end;         /* it needs events from long after the time range */
+	GDestroyNotify free_state;   /* if set, the scan owns the state */
+	bool reads_to_end;           /* it needs events from long after the time range */
+	void (*finish)(void *state); /* optional: called after the pass, in order of joining */
 };
 
 /* By event type; the last counts types from a later version. */
@@ -40,6 +41,10 @@ struct dw_scan {
 	struct dw_tasks *tasks;
 	struct dw_losses losses;  /* in the time range; no loss belongs to a thread */
 	uint64_t selected_events; /* apart from losses */
+	uint64_t last_event_ns;
+	/* Observers count here what began in the time range and has yet to end: the pass goes on.
+	 */
+	uint64_t open_count;
 	bool has_run;
 	bool stopped; /* an observer sets it to end the pass */
 

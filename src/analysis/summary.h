@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/cpu_time.h"
+#include "analysis/path.h"
 #include "analysis/view.h"
 
 /* What all sections may use. */
@@ -11,6 +12,9 @@ struct dw_summary {
 	uint64_t cpu_ns;
 	const struct dw_profile *cpu_profile;
 	const struct dw_tree *cpu_tree;
+	const struct dw_path *path; /* NULL without scheduling events */
+	enum dw_subject subject;
+	struct dw_span span;
 	unsigned free_lines; /* of the screen, after the sections built so far */
 };
 
@@ -26,6 +30,7 @@ struct dw_summary_section {
 };
 
 extern const struct dw_summary_section dw_summary_overview;
+extern const struct dw_summary_section dw_summary_waits;
 extern const struct dw_summary_section dw_summary_processes;
 extern const struct dw_summary_section dw_summary_functions;
 extern const struct dw_summary_section dw_summary_hot_path;

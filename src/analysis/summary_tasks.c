@@ -37,6 +37,21 @@ static uint64_t sampled_kernel_ns(const struct dw_summary *summary)
 	return ns;
 }
 
+static void describe_path(GString *text, const struct dw_summary *summary)
+{
+	g_autofree char *states = dw_path_describe_states(summary->path);
+
+	g_string_append(text, "\nCritical path");
+	if (summary->subject != DW_SUBJECT_COMMAND)
+		g_string_append_printf(text, " of tid %u", summary->span.thread->tid);
+	g_string_append_printf(text, ": %s", states);
+}
+
+static uint64_t path_ns(const struct dw_summary *summary, enum dw_thread_state state)
+{
+	return summary->path ? summary->path->state_ns[state] : DW_CELL_UNKNOWN;
+}
+
 static void describe_times(GString *text, const struct dw_summary *summary, uint64_t elapsed_ns,
 			   uint64_t kernel_ns)
 {
@@ -53,7 +68,9 @@ static void describe_times(GString *text, const struct dw_summary *summary, uint
 				       dw_share_format(kernel_ns, sampled_ns).text);
 	else
 		g_string_append(text, "; no samples");
-	if (summary->cpu_ns < elapsed_ns / 2 && !dw_filter_limits_anything(summary->scan->filter))
+	if (summary->path && summary->path->total_ns)
+		describe_path(text, summary);
+	else if (summary->cpu_ns < elapsed_ns / 2 && !dw_filter_limits_anything(summary->scan->filter))
 		g_string_append_printf(text, "\nMostly waiting: nothing ran for at least %s.",
 				       dw_duration_format(elapsed_ns - summary->cpu_ns).text);
 }
@@ -64,6 +81,10 @@ static struct dw_table *build_overview(const struct dw_summary *summary, void *s
 		{ "command", NULL, DW_CELL_TEXT },       { "processes", NULL, DW_CELL_COUNT },
 		{ "elapsed_ns", NULL, DW_CELL_NS },      { "cpu_ns", NULL, DW_CELL_NS },
 		{ "sampled_user_ns", NULL, DW_CELL_NS }, { "sampled_kernel_ns", NULL, DW_CELL_NS },
+{ "path_running_ns", NULL, DW_CELL_NS },
+{ "path_runnable_ns", NULL, DW_CELL_NS },
+{ "path_blocked_ns", NULL, DW_CELL_NS },
+{ "path_unknown_ns", NULL, DW_CELL_NS },
 	};
 	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));
 	const struct dw_scan *scan = summary->scan;
@@ -89,7 +110,7 @@ static struct dw_table *build_overview(const struct dw_summary *summary, void *s
 	table->caption = g_string_free(text, FALSE);
 	DW_TABLE_ADD(table, { .text = command }, { process_count }, { elapsed_ns },
 		     { summary->cpu_ns }, { summary->cpu_tree->nodes[0].total - kernel_ns },
-		     { kernel_ns });
+		     { kernel_ns }, { path_ns(summary, DW_STATE_RUNNING) }, { path_ns(summary, DW_STATE_RUNNABLE) }, { path_ns(summary, DW_STATE_BLOCKED) }, { path_ns(summary, DW_STATE_UNKNOWN) });
 	return table;
 }
 

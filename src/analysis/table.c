@@ -16,6 +16,18 @@ struct dw_table *dw_table_new(const struct dw_column *columns, unsigned column_c
 	return table;
 }
 
+struct dw_table *dw_table_new_sections(void)
+{
+	static const struct dw_column columns[] = {
+		{ "section", NULL, DW_CELL_TEXT, DW_ROLE_NAME },
+		{ "rows", NULL, DW_CELL_TABLE, DW_ROLE_SECTION },
+	};
+	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));
+
+	table->layout = DW_LAYOUT_SECTIONS;
+	return table;
+}
+
 void dw_table_free(struct dw_table *table)
 {
 	g_free(table->caption);

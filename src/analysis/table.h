@@ -15,6 +15,7 @@ enum dw_cell_type {
 	DW_CELL_BOOL,
 	DW_CELL_TEXT,
 	DW_CELL_TABLE,
+	DW_CELL_TIME, /* from the recording's start; text shows it in full, for --from and --to */
 };
 
 #define DW_CELL_UNKNOWN UINT64_MAX
@@ -31,6 +32,10 @@ enum dw_column_role {
 	DW_ROLE_DEPTH,    /* from 0; rows come in preorder */
 	DW_ROLE_RANK,     /* a limit keeps the highest rows rather than the first */
 	DW_ROLE_SECTION,  /* holds a table that is shown whole */
+	DW_ROLE_DETAIL,   /* text without a title, which gets a line of its own under the row */
+	DW_ROLE_MODULE,   /* is kept narrow, and blank where the name begins with it */
+	DW_ROLE_WORD,     /* short text that is never cut */
+	DW_ROLE_SENTENCE, /* the last column; it goes on in further lines rather than being cut */
 };
 
 struct dw_column {
@@ -65,6 +70,10 @@ struct dw_table {
 
 /* Copies the columns, though not their strings. */
 struct dw_table *dw_table_new(const struct dw_column *columns, unsigned column_count);
+
+/* Its rows are the name of a section and its table. */
+struct dw_table *dw_table_new_sections(void);
+
 void dw_table_free(struct dw_table *table);
 
 typedef struct dw_table dw_table;

@@ -84,6 +84,8 @@ static void start_thread(struct dw_tasks *tasks, struct dw_thread *thread,
 	thread->process->pid = event->thread_start.pid;
 	thread->tid = event->thread_start.tid;
 	thread->name = event->thread_start.name;
+	if (event->thread_start.creator)
+		thread->creator = event->thread_start.creator;
 	thread->started_ns = event->thread_start.started_ns;
 }
 

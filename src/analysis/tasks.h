@@ -21,6 +21,7 @@ struct dw_thread {
 	uint32_t tid;               /* 0 if the file never introduced the thread */
 	struct dw_process *process; /* never NULL */
 	uint32_t name;              /* a string */
+	uint32_t creator;           /* an id, or 0 */
 	uint64_t started_ns, ended_ns;
 	bool has_cpu_ns;
 	uint64_t cpu_ns; /* the kernel's count */

@@ -7,13 +7,20 @@ enum dw_view_option {
 	DW_VIEW_MEASURE = 1 << 0,
 	DW_VIEW_INVERT = 1 << 1,
 	DW_VIEW_FUNCTION = 1 << 2,
+	DW_VIEW_SLOWEST = 1 << 3,
+	DW_VIEW_BY_NAME = 1 << 4,
 };
 
 struct dw_view_options {
 	const struct dw_measure *measure;
 	bool invert;
 	const char *function;
+	unsigned slowest; /* list this many single cases rather than totals */
+	bool by_name;
 };
+
+/* The caption of a list of single cases. */
+#define DW_WHY_HINT "To explain one: dwell why --tid TID --from FROM --to TO"
 
 struct dw_view {
 	const char *name;
@@ -35,6 +42,10 @@ extern const struct dw_view dw_view_heap_timeline;
 extern const struct dw_view dw_view_processes;
 extern const struct dw_view dw_view_summary;
 extern const struct dw_view dw_view_tree;
+extern const struct dw_view dw_view_threads;
+extern const struct dw_view dw_view_cpus;
+extern const struct dw_view dw_view_waits;
+extern const struct dw_view dw_view_stalls;
 
 /* The parts of views that the summary shows too. */
 struct dw_table *dw_functions_table(const struct dw_profile *profile, const struct dw_tree *tree);

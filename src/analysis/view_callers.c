@@ -118,7 +118,7 @@ static struct dw_table *tabulate(const struct dw_profile *profile,
 		[TOTAL] = { "total", "Total", profile->measure->unit, DW_ROLE_RANK },
 		{ NULL, "%", DW_CELL_SHARE },
 		{ "self", "Self", profile->measure->unit },
-		{ "module", "Module", DW_CELL_TEXT },
+		{ "module", "Module", DW_CELL_TEXT, DW_ROLE_MODULE },
 		{ "function", "Function", DW_CELL_TEXT, DW_ROLE_NAME },
 	};
 	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));

@@ -16,7 +16,7 @@ struct dw_table *dw_functions_table(const struct dw_profile *profile, const stru
 		{ NULL, "%", DW_CELL_SHARE },
 		[TOTAL] = { "total", "Total", profile->measure->unit },
 		{ NULL, "%", DW_CELL_SHARE },
-		{ "module", "Module", DW_CELL_TEXT },
+		{ "module", "Module", DW_CELL_TEXT, DW_ROLE_MODULE },
 		{ "function", "Function", DW_CELL_TEXT, DW_ROLE_NAME },
 	};
 	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));

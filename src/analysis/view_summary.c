@@ -6,7 +6,7 @@
 #define SCREEN_LINES 21
 
 static const struct dw_summary_section *const sections[] = {
-	&dw_summary_overview,  &dw_summary_processes, &dw_summary_heap,
+	&dw_summary_overview, &dw_summary_waits,  &dw_summary_processes, &dw_summary_heap,
 	&dw_summary_functions, &dw_summary_hot_path,
 };
 
@@ -29,11 +29,7 @@ static unsigned count_lines(const struct dw_table *table)
 
 static struct dw_table *build_sections(struct dw_summary *summary, void *const *states)
 {
-	static const struct dw_column columns[] = {
-		{ "section", NULL, DW_CELL_TEXT, DW_ROLE_NAME },
-		{ "rows", NULL, DW_CELL_TABLE, DW_ROLE_SECTION },
-	};
-	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));
+	struct dw_table *table = dw_table_new_sections();
 	struct dw_table *parts[SECTION_COUNT] = { 0 };
 
 	for (int fills_screen = false; fills_screen <= true; fills_screen++) {
@@ -47,7 +43,6 @@ static struct dw_table *build_sections(struct dw_summary *summary, void *const *
 					MIN(summary->free_lines, count_lines(parts[i]));
 		}
 	}
-	table->layout = DW_LAYOUT_SECTIONS;
 	for (size_t i = 0; i < SECTION_COUNT; i++)
 		if (parts[i])
 			DW_TABLE_ADD(table, { .text = sections[i]->name }, { .table = parts[i] });
@@ -59,6 +54,8 @@ static struct dw_error *build(struct dw_scan *scan, const struct dw_view_options
 {
 	const struct dw_cpu_time *cpu_time = dw_cpu_time_watch(scan);
 	struct dw_profile *profile = dw_profile_watch(scan, &dw_measure_cpu);
+	bool has_states = dw_scan_has_sources(scan, DW_SOURCE_CONTEXT_SWITCH);
+	struct dw_path *path = has_states ? dw_path_watch(scan) : NULL;
 	void *states[SECTION_COUNT] = { 0 };
 
 	for (size_t i = 0; i < SECTION_COUNT; i++)
@@ -73,11 +70,14 @@ static struct dw_error *build(struct dw_scan *scan, const struct dw_view_options
 		.process_cpu = process_cpu,
 		.cpu_profile = profile,
 		.cpu_tree = tree,
+		.path = path,
 		.free_lines = SCREEN_LINES,
 	};
 
 	for (unsigned i = 0; i < dw_tasks_processes(scan->tasks)->len; i++)
 		summary.cpu_ns += process_cpu[i].ns;
+	if (path)
+		summary.subject = dw_path_walk_subject(path, &summary.span);
 	*out = build_sections(&summary, states);
 	return NULL;
 }

@@ -8,7 +8,7 @@ static struct dw_table *tabulate(const struct dw_profile *profile, const struct 
 		{ "total", "Total", profile->measure->unit, DW_ROLE_RANK },
 		{ NULL, "%", DW_CELL_SHARE },
 		{ "self", is_inverted ? NULL : "Self", profile->measure->unit },
-		{ "module", "Module", DW_CELL_TEXT },
+		{ "module", "Module", DW_CELL_TEXT, DW_ROLE_MODULE },
 		{ "function", is_inverted ? "Function, then its callers" : "Function", DW_CELL_TEXT,
 		  DW_ROLE_NAME },
 	};

@@ -20,6 +20,7 @@ int dw_command_info(int argc, char **argv);
 int dw_command_record(int argc, char **argv);
 int dw_command_report(int argc, char **argv);
 int dw_command_symbolize(int argc, char **argv);
+int dw_command_why(int argc, char **argv);
 
 /* "dwell: warning: ..." on standard error. Control characters in it are made harmless. */
 __attribute__((format(printf, 1, 2))) void dw_cli_warn(const char *format, ...);

@@ -11,4 +11,5 @@ cli_sources = files(
   'record_options.c',
   'report.c',
   'symbolize.c',
+  'why.c',
 )

@@ -6,7 +6,9 @@
 
 enum {
 	OPTION_INVERT = 0x100,
-	OPTION_FUNCTION
+	OPTION_FUNCTION,
+	OPTION_SLOWEST,
+	OPTION_BY_NAME,
 };
 
 struct request {
@@ -69,11 +71,16 @@ static void complete_request(const struct argp_state *state)
 	check_view_option(state, DW_VIEW_INVERT, "--invert", options->invert);
 	check_view_option(state, DW_VIEW_FUNCTION, "--function",
 			  options->function && *options->function);
+	check_view_option(state, DW_VIEW_SLOWEST, "--slowest", options->slowest);
+	check_view_option(state, DW_VIEW_BY_NAME, "--by-name", options->by_name);
+	if (options->slowest && options->by_name)
+		argp_error(state, "give --slowest or --by-name, not both");
 }
 
 static error_t parse(int key, char *argument, struct argp_state *state)
 {
 	struct request *request = state->input;
+	uint64_t count = 0;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
@@ -86,6 +93,14 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		return 0;
 	case OPTION_FUNCTION:
 		request->options.function = argument;
+		return 0;
+	case OPTION_SLOWEST:
+		dw_cli_check_usage(state, "--slowest",
+				   dw_number_parse(argument, 1, INT_MAX, &count));
+		request->options.slowest = count;
+		return 0;
+	case OPTION_BY_NAME:
+		request->options.by_name = true;
 		return 0;
 	case ARGP_KEY_ARG:
 		take_argument(state, argument);
@@ -107,6 +122,8 @@ static char *list_views(int key, const char *text, void *input)
 static const struct argp_option command_options[] = {
 	{ "invert", OPTION_INVERT, NULL, 0, "Start the tree at the code that ran" },
 	{ "function", OPTION_FUNCTION, "NAME", 0, "A function's name, or a unique part of it" },
+	{ "slowest", OPTION_SLOWEST, "N", 0, "List the N slowest single cases, with their times" },
+	{ "by-name", OPTION_BY_NAME, NULL, 0, "Merge waits on objects of one name" },
 	{ 0 },
 };
 
@@ -127,12 +144,13 @@ static const struct argp command_line = {
 	       "  dwell report functions --comm cc1 --from 2s --to 3.5s\n"
 	       "  dwell report tree --invert build.dwell\n"
 	       "  dwell report callers --function malloc\n"
+	       "  dwell report waits --slowest 5\n"
 	       "  dwell report processes --csv",
 	.children = children,
 	.help_filter = list_views,
 };
 
-static void suggest_next_steps(const char *path, FILE *stream)
+static void suggest_next_steps(const struct dw_scan *scan, const char *path, FILE *stream)
 {
 	g_autofree char *argument = NULL;
 
@@ -145,9 +163,10 @@ static void suggest_next_steps(const char *path, FILE *stream)
 				       NULL);
 	}
 	fprintf(stream,
-		"\nNext: dwell report tree%1$s\n"
+		"\nNext: dwell %2$s%1$s\n"
 		"      dwell export --format svg -o flame.svg%1$s\n",
-		argument ? argument : "");
+		argument ? argument : "",
+		dw_scan_has_sources(scan, DW_SOURCE_CONTEXT_SWITCH) ? "why" : "report tree");
 }
 
 static struct dw_error *print_view(struct dw_scan *scan, void *context)
@@ -156,9 +175,11 @@ static struct dw_error *print_view(struct dw_scan *scan, void *context)
 	g_autoptr(dw_table) table = NULL;
 
 	DW_TRY(request->view->build(scan, &request->options, &table));
-	dw_cli_write_table(table, &request->table, request->view->text_rows, request->stream);
+	dw_cli_write_table(table, &request->table,
+			   request->options.slowest ? 0 : request->view->text_rows,
+			   request->stream);
 	if (request->view == &dw_view_summary && request->table.format == DW_TABLE_TEXT)
-		suggest_next_steps(request->path, request->stream);
+		suggest_next_steps(scan, request->path, request->stream);
 	return NULL;
 }
 

@@ -8,6 +8,7 @@
 
 #define GAP 2
 #define MIN_TEXT_WIDTH 6
+#define MODULE_WIDTH 12
 #define NESTED_ROWS 3
 #define PATH_NAME_WIDTH 38
 #define PATH_WIDTH_IN_PIPE 100
@@ -23,6 +24,7 @@ struct grid_column {
 };
 
 struct grid {
+	const struct dw_table *table;
 	GArray *columns;
 	const struct dw_outline *outline;
 };
@@ -77,6 +79,9 @@ static char *format_cell(const struct dw_table *table, unsigned row, unsigned co
 		return g_strdup("-");
 	if (type == DW_CELL_ID)
 		return g_strdup_printf("%" PRIu64, cell.number);
+	if (type == DW_CELL_TIME)
+		return g_strdup_printf("%" PRIu64 ".%09" PRIu64 "s", cell.number / 1000000000,
+				       cell.number % 1000000000);
 	if (type == DW_CELL_BOOL)
 		return g_strdup(cell.number ? "yes" : "no");
 	if (type == DW_CELL_SHARE)
@@ -92,9 +97,26 @@ static const char *branch_at(const struct grid *grid, const struct grid_column *
 	return grid->outline->entries[line - 1].branch;
 }
 
+/* "libc.so.6" is "libc"; beside "libc.so.6+0x1230" it is nothing. */
+static char *format_module(const struct dw_table *table, unsigned row, unsigned column)
+{
+	g_autofree char *name = format_cell(table, row, dw_table_find_role(table, DW_ROLE_NAME));
+	char *module = format_cell(table, row, column);
+	char *suffix = strstr(module, ".so");
+
+	if (g_str_has_prefix(name, module) && strchr("+", name[strlen(module)]))
+		*module = '\0';
+	else if (suffix && suffix > module && strchr(".", suffix[strlen(".so")]))
+		*suffix = '\0';
+	return module;
+}
+
 static char *format_entry(const struct dw_table *table, const struct dw_outline_entry *entry,
 			  unsigned column)
 {
+	if (table->columns[column].role == DW_ROLE_MODULE)
+		return format_module(table, entry->row, column);
+
 	g_autofree char *text = format_cell(table, entry->row, column);
 
 	if (entry->repeats == 1 || table->columns[column].role != DW_ROLE_NAME)
@@ -143,10 +165,15 @@ static void fit_columns(struct grid *grid, size_t width)
 
 		for (unsigned i = 0; i < grid->columns->len; i++) {
 			struct grid_column *column = DW_SLOT(grid->columns, struct grid_column, i);
-			size_t claim =
-				column->width * (column->definition->role == DW_ROLE_NAME ? 1 : 3);
+			enum dw_column_role role = column->definition->role;
+			bool is_main = role == DW_ROLE_NAME || role == DW_ROLE_SENTENCE;
 
-			used += column->width + (i ? GAP : 0);
+			if (role == DW_ROLE_MODULE)
+				column->width = MIN(column->width, MAX(MODULE_WIDTH, width / 8));
+
+			size_t claim = role == DW_ROLE_WORD ? 0 : column->width * (is_main ? 1 : 3);
+
+used += column->width + (i ? GAP : 0);
 			if (holds_text(column) && column->width > MIN_TEXT_WIDTH &&
 			    claim > widest_claim) {
 				widest = column;
@@ -182,16 +209,62 @@ static void append_cell(GString *out, const struct grid *grid, const struct grid
 		g_string_append_printf(out, "%*s%s%*s", padding, "", text, GAP, "");
 }
 
+/* Breaks between clauses. `out` has the columns before it, and gets the last line. */
+static void wrap_sentence(GString *out, const struct grid_column *column, unsigned line,
+			  const struct dw_text_style *style, FILE *stream)
+{
+	g_auto(GStrv) clauses = g_regex_split_simple("(?<=,) (?=while |until |at )",
+						     column->texts->pdata[line], 0, 0);
+	size_t margin = dw_text_width(out->str);
+
+	for (char **clause = clauses; *clause; clause++) {
+		bool is_first = clause == clauses;
+		g_autofree char *text = dw_text_shorten(*clause, column->width);
+
+		if (!is_first &&
+		    dw_text_width(out->str) + 1 + dw_text_width(text) > margin + column->width) {
+			write_line(out->str, NULL, style, stream);
+			g_string_printf(out, "%*s", (int)margin, "");
+		} else if (!is_first) {
+			g_string_append_c(out, ' ');
+		}
+		g_string_append(out, text);
+	}
+}
+
+static void write_detail(const struct grid *grid, unsigned line, const struct dw_text_style *style,
+			 FILE *stream)
+{
+	int column = dw_table_find_role(grid->table, DW_ROLE_DETAIL);
+
+	if (column < 0 || !line)
+		return;
+
+	g_autofree char *detail =
+		format_cell(grid->table, grid->outline->entries[line - 1].row, column);
+	g_autofree char *text = g_strconcat("         ", detail, NULL);
+
+	if (*detail)
+		write_line(text, DIM, style, stream);
+}
+
 static void write_grid(const struct grid *grid, const struct dw_text_style *style, FILE *stream)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
 
 	for (unsigned line = 0; line <= grid->outline->count; line++) {
 		g_string_truncate(out, 0);
-		for (unsigned i = 0; i < grid->columns->len; i++)
-			append_cell(out, grid, DW_SLOT(grid->columns, struct grid_column, i), line);
+		for (unsigned i = 0; i < grid->columns->len; i++) {
+			struct grid_column *column = DW_SLOT(grid->columns, struct grid_column, i);
+
+			if (column->definition->role == DW_ROLE_SENTENCE)
+				wrap_sentence(out, column, line, style, stream);
+			else
+				append_cell(out, grid, column, line);
+		}
 		if (*g_strchomp(out->str) || line)
 			write_line(out->str, line ? NULL : BOLD, style, stream);
+		write_detail(grid, line, style, stream);
 	}
 }
 
@@ -200,7 +273,7 @@ static void write_rows(const struct dw_table *table, const struct dw_text_style 
 {
 	g_autoptr(dw_outline) outline = dw_outline_new(table, style->row_limit);
 	g_autoptr(GArray) columns = DW_SLOTS_NEW(struct grid_column);
-	struct grid grid = { columns, outline };
+	struct grid grid = { table, columns, outline };
 
 	g_array_set_clear_func(columns, clear_column);
 	for (unsigned i = 0; i < table->column_count; i++)

@@ -46,7 +46,7 @@ static inline struct synthetic *synthetic_new(void)
 {
 	struct synthetic *s = g_new0(struct synthetic, 1);
 	struct dw_trace_header header = {
-		.sources = DW_SOURCE_SAMPLE | DW_SOURCE_HEAP,
+		.sources = ~0U,
 		.sample_hz = 1000,
 		.cpu_count = 2,
 		.command_pid = PID_BASE + 1,

@@ -206,7 +206,7 @@ static void unknown_threads_and_circular_parents_are_survived(void **state)
 		g_autoptr(dw_table) table =
 			build_view(s, dw_views[i], (struct dw_view_options){ .function = "main" });
 
-		assert_true(table->row_count > 0);
+		assert_true(table->row_count > 0 || !(dw_views[i]->takes & DW_VIEW_MEASURE));
 	}
 }
 

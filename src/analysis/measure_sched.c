@@ -1,0 +1,165 @@
+/* The measures that come from threads' states. */
+#include "analysis/path.h"
+#include "analysis/profile.h"
+#include "analysis/shares.h"
+
+static void weigh_state(struct dw_profile *profile, const struct dw_interval *interval,
+			enum dw_thread_state state)
+{
+	if (interval->selected && interval->state == state)
+		dw_profile_add(profile, interval->thread_name, interval->stack,
+			       dw_interval_ns(interval));
+}
+
+static void weigh_blocked(void *profile, const struct dw_interval *interval)
+{
+	weigh_state(profile, interval, DW_STATE_BLOCKED);
+}
+
+static void weigh_runnable(void *profile, const struct dw_interval *interval)
+{
+	weigh_state(profile, interval, DW_STATE_RUNNABLE);
+}
+
+static void *watch_blocked(struct dw_scan *scan, struct dw_profile *profile)
+{
+	dw_intervals_watch(scan, weigh_blocked, profile);
+	return NULL;
+}
+
+static void *watch_runnable(struct dw_scan *scan, struct dw_profile *profile)
+{
+	dw_intervals_watch(scan, weigh_runnable, profile);
+	return NULL;
+}
+
+struct wall {
+	struct dw_profile *profile;
+	struct dw_keyed pools; /* uint32_t: a name; there is one for each that a thread has had */
+	struct dw_shares shares;
+};
+
+static uint32_t pool_of(struct wall *wall, const struct dw_thread *thread, uint32_t name)
+{
+	uint32_t pool = dw_keyed_index(&wall->pools, thread->index, name);
+
+	*DW_KEYED_AT(&wall->pools, uint32_t, pool) = name;
+	return pool;
+}
+
+static void weigh_wall(void *state, const struct dw_interval *interval)
+{
+	struct wall *wall = state;
+
+	weigh_blocked(wall->profile, interval);
+	weigh_runnable(wall->profile, interval);
+	if (interval->selected && interval->state == DW_STATE_RUNNING)
+		dw_shares_add_time(&wall->shares,
+				   pool_of(wall, interval->thread, interval->thread_name),
+				   dw_interval_ns(interval));
+}
+
+static void see_sample(void *state, const struct dw_sighting *sighting)
+{
+	struct wall *wall = state;
+
+	if (sighting->selected)
+		dw_shares_add_sample(&wall->shares,
+				     pool_of(wall, sighting->thread, sighting->thread->name),
+				     sighting->event->stack, sighting->event->sample.period_ns);
+}
+
+static void weigh_share(void *state, uint32_t pool, uint32_t stack, uint64_t ns)
+{
+	struct wall *wall = state;
+
+	dw_profile_add(wall->profile, *DW_KEYED_AT(&wall->pools, uint32_t, pool), stack, ns);
+}
+
+static void finish_wall(void *state)
+{
+	struct wall *wall = state;
+
+	dw_shares_divide(&wall->shares, weigh_share, wall);
+}
+
+static void free_wall(void *state)
+{
+	struct wall *wall = state;
+
+	dw_keyed_clear(&wall->pools);
+	dw_shares_clear(&wall->shares);
+	g_free(wall);
+}
+
+static void *watch_wall(struct dw_scan *scan, struct dw_profile *profile)
+{
+	struct wall *wall = g_new(struct wall, 1);
+
+	*wall = (struct wall){ profile, DW_KEYED_NEW(uint32_t), dw_shares_new() };
+	dw_intervals_watch(scan, weigh_wall, wall);
+	dw_scan_observe(scan, (struct dw_observer){ DW_EVENT_BIT(DW_EVENT_SAMPLE), see_sample, wall,
+						    free_wall });
+	return wall;
+}
+
+struct critical {
+	struct dw_profile *profile;
+	struct dw_path *path;
+};
+
+static void *watch_critical(struct dw_scan *scan, struct dw_profile *profile)
+{
+	struct critical *critical = g_new(struct critical, 1);
+
+	*critical = (struct critical){ profile, dw_path_watch(scan) };
+	dw_scan_observe(scan, (struct dw_observer){ .state = critical, .free_state = g_free });
+	return critical;
+}
+
+static void finish_critical(void *state)
+{
+	const struct critical *critical = state;
+	const GArray *legs = critical->path->legs;
+
+	dw_path_walk_subject(critical->path, &(struct dw_span){ 0 });
+	for (unsigned i = 0; i < legs->len; i++) {
+		const struct dw_leg *leg = &g_array_index(legs, struct dw_leg, i);
+
+		dw_profile_add(critical->profile, leg->thread_name, leg->stack, leg->ns);
+	}
+}
+
+const struct dw_measure dw_measure_blocked = {
+	.name = "blocked",
+	.summary = "blocked time",
+	.unit = DW_CELL_NS,
+	.sources = DW_SOURCE_CONTEXT_SWITCH,
+	.watch = watch_blocked,
+};
+
+const struct dw_measure dw_measure_runnable = {
+	.name = "runnable",
+	.summary = "waiting for a CPU",
+	.unit = DW_CELL_NS,
+	.sources = DW_SOURCE_CONTEXT_SWITCH,
+	.watch = watch_runnable,
+};
+
+const struct dw_measure dw_measure_wall = {
+	.name = "wall",
+	.summary = "wall time",
+	.unit = DW_CELL_NS,
+	.sources = DW_SOURCE_CONTEXT_SWITCH,
+	.watch = watch_wall,
+	.finish = finish_wall,
+};
+
+const struct dw_measure dw_measure_critical = {
+	.name = "critical",
+	.summary = "the critical path",
+	.unit = DW_CELL_NS,
+	.sources = DW_SOURCE_CONTEXT_SWITCH,
+	.watch = watch_critical,
+	.finish = finish_critical,
+};

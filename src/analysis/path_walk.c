@@ -1,0 +1,202 @@
+#include "analysis/path.h"
+#include "analysis/shares.h"
+#include "analysis/timeline.h"
+
+/* One span's place in the walk. */
+struct walker {
+	const struct dw_thread *thread;
+	uint64_t now_ns, start_ns;
+	struct dw_via via;
+	uint64_t via_began_ns;
+	unsigned hops; /* since time last moved */
+};
+
+/* A leg; if it is running time, that has yet to be divided among stacks. */
+struct total {
+	struct dw_leg leg;
+	uint64_t waiter_ns;
+};
+
+struct walk {
+	struct dw_path *path;
+	struct dw_keyed contexts, causes; /* only their numbers are used, as parts of keys */
+	struct dw_keyed totals;
+	struct dw_shares shares; /* a pool for each total */
+	uint64_t step_count;
+};
+
+static uint32_t find_total(struct walk *walk, const struct dw_leg *leg)
+{
+	if (walk->path->is_chain)
+		return dw_keyed_index(&walk->totals, walk->step_count++, 0);
+
+	uint32_t manner = leg->state << 2 | leg->is_delivery << 1 | (leg->via.waiters != 0);
+	uint32_t context =
+		dw_keyed_index(&walk->contexts, dw_pair(leg->thread->index, leg->thread_name),
+			       leg->via.wait << 4 | manner);
+	uint32_t cause = 0;
+
+	if (leg->wait)
+		cause = dw_keyed_index(&walk->causes, dw_pair(leg->wait, leg->waker.name),
+				       leg->waker.kind);
+	return dw_keyed_index(&walk->totals, dw_pair(context, cause), leg->stack);
+}
+
+/* Puts the time back to `from_ns` on the path. */
+static void take(struct walk *walk, struct walker *walker, struct dw_leg leg, uint64_t from_ns)
+{
+	struct dw_path *path = walk->path;
+
+	if (walker->now_ns <= walker->via_began_ns)
+		walker->via.waiters = 0;
+	else if (walker->via.waiters)
+		from_ns = MAX(from_ns, walker->via_began_ns);
+
+	uint64_t ns = walker->now_ns - from_ns;
+
+	leg.thread = walker->thread;
+	leg.via = walker->via;
+	leg.from_ns = from_ns;
+
+	uint32_t index = find_total(walk, &leg);
+	struct total *total = DW_KEYED_AT(&walk->totals, struct total, index);
+
+	leg.ns = total->leg.ns + ns;
+	*total = (struct total){ leg, total->waiter_ns + ns * leg.via.waiters };
+	path->state_ns[leg.state] += ns;
+	path->total_ns += ns;
+
+	if (leg.state == DW_STATE_RUNNING) {
+		unsigned count = 0;
+		const struct dw_tick *ticks = dw_timeline_ticks(path->timeline, leg.thread, from_ns,
+								walker->now_ns, &count);
+
+		dw_shares_add_time(&walk->shares, index, ns);
+		for (unsigned i = 0; i < count; i++)
+			dw_shares_add_sample(&walk->shares, index, ticks[i].stack,
+					     ticks[i].period_ns);
+	}
+	walker->now_ns = from_ns;
+	walker->hops = 0;
+}
+
+/* Fails if that thread did not exist yet, or if a damaged file leads round in a circle. */
+static bool hop(const struct walk *walk, struct walker *walker, uint32_t id)
+{
+	const struct dw_tasks *tasks = walk->path->scan->tasks;
+	const struct dw_thread *thread = dw_tasks_thread(tasks, id);
+
+	if (!thread || thread->started_ns >= walker->now_ns ||
+	    walker->hops++ > dw_tasks_threads(tasks)->len)
+		return false;
+	walker->thread = thread;
+	return true;
+}
+
+static void step_through_wait(struct walk *walk, struct walker *walker,
+			      const struct dw_stint *stint, struct dw_leg leg, uint64_t from_ns)
+{
+	const struct dw_thread *waiter = walker->thread;
+	bool has_thread = stint->waker_kind == DW_WAKER_THREAD;
+
+	if (has_thread && walker->now_ns > stint->acted_ns) {
+		leg.is_delivery = true;
+		take(walk, walker, leg, MAX(from_ns, stint->acted_ns));
+	} else if (has_thread && hop(walk, walker, stint->waker)) {
+		walker->via = (struct dw_via){ stint->wait, waiter, stint->waiters };
+		walker->via_began_ns = stint->began_ns;
+	} else {
+		leg.waker = (struct dw_waker){ stint->waker_kind,
+					       .name = has_thread ? 0 : stint->waker };
+		take(walk, walker, leg, from_ns);
+	}
+}
+
+static void step(struct walk *walk, struct walker *walker, uint64_t floor_ns)
+{
+	const struct dw_thread *thread = walker->thread;
+	const struct dw_stint *stint =
+		dw_timeline_stint(walk->path->timeline, thread, walker->now_ns);
+
+	if (thread->started_ns >= walker->now_ns && hop(walk, walker, thread->creator)) {
+		walker->via = (struct dw_via){ 0 };
+		return;
+	}
+	if (!stint || stint->to_ns < walker->now_ns) {
+		uint64_t known_ns = stint ? stint->to_ns : 0;
+
+		if (thread->started_ns < walker->now_ns)
+			known_ns = MAX(known_ns, thread->started_ns);
+		take(walk, walker, (struct dw_leg){ .thread_name = thread->name },
+		     MAX(floor_ns, known_ns));
+		return;
+	}
+
+	struct dw_leg leg = { .thread_name = stint->thread_name,
+			      .state = stint->state,
+			      .stack = stint->stack,
+			      .wait = stint->wait };
+
+	if (stint->state == DW_STATE_BLOCKED)
+		step_through_wait(walk, walker, stint, leg, MAX(floor_ns, stint->from_ns));
+	else
+		take(walk, walker, leg, MAX(floor_ns, stint->from_ns));
+}
+
+static void add_leg(void *state, uint32_t index, uint32_t stack, uint64_t ns)
+{
+	struct walk *walk = state;
+	const struct total *total = DW_KEYED_AT(&walk->totals, struct total, index);
+	struct dw_leg leg = total->leg;
+
+	leg.via.waiters = (total->waiter_ns + leg.ns / 2) / leg.ns;
+	leg.stack = stack;
+	leg.ns = ns;
+	g_array_append_val(walk->path->legs, leg);
+}
+
+/* Where the walker that is furthest from its start stands; 0 if all have arrived. */
+static uint64_t latest_ns(const struct walker *walkers, unsigned count)
+{
+	uint64_t ns = 0;
+
+	for (unsigned i = 0; i < count; i++)
+		if (walkers[i].now_ns > walkers[i].start_ns)
+			ns = MAX(ns, walkers[i].now_ns);
+	return ns;
+}
+
+void dw_path_walk(struct dw_path *path, const struct dw_span *spans, unsigned span_count)
+{
+	g_autofree struct walker *walkers = g_new(struct walker, span_count);
+	struct walk walk = { path, DW_KEYED_NEW(bool), DW_KEYED_NEW(bool),
+			     DW_KEYED_NEW(struct total), dw_shares_new() };
+
+	for (unsigned i = 0; i < span_count; i++)
+		walkers[i] = (struct walker){ spans[i].thread, spans[i].to_ns, spans[i].from_ns };
+
+	/* All go through a segment before the next is loaded. */
+	for (uint64_t now_ns; (now_ns = latest_ns(walkers, span_count));) {
+		uint64_t loaded_ns = dw_timeline_load(path->timeline, now_ns);
+
+		for (unsigned i = 0; i < span_count; i++) {
+			uint64_t floor_ns = MAX(loaded_ns, walkers[i].start_ns);
+
+			while (walkers[i].now_ns > floor_ns)
+				step(&walk, &walkers[i], floor_ns);
+		}
+	}
+
+	for (unsigned i = 0; i < walk.totals.slots->len; i++) {
+		const struct dw_leg *leg = &DW_KEYED_AT(&walk.totals, struct total, i)->leg;
+
+		if (leg->state != DW_STATE_RUNNING)
+			add_leg(&walk, i, leg->stack, leg->ns);
+	}
+	dw_shares_divide(&walk.shares, add_leg, &walk);
+
+	dw_keyed_clear(&walk.contexts);
+	dw_keyed_clear(&walk.causes);
+	dw_keyed_clear(&walk.totals);
+	dw_shares_clear(&walk.shares);
+}

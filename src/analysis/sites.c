@@ -1,0 +1,187 @@
+#include "analysis/sites.h"
+
+#include <string.h>
+
+#include "analysis/profile.h"
+#include "analysis/slots.h"
+
+struct dw_sites {
+	const struct dw_trace *trace;
+	struct dw_functions *functions;
+	struct dw_keyed by_stack; /* struct dw_site */
+};
+
+static const char *const runtime_modules[] = {
+	"libc.so",  "libc-2.", "libpthread", "libm.so", "libstdc++", "libc++",
+	"libgcc_s", "libstd-", "ld-linux",   "ld-musl", "[vdso]",    NULL,
+};
+
+/* What is inlined from the runtime's headers, or linked statically. */
+static const char *const runtime_prefixes[] = {
+	"std::", "core::", "alloc::",   "__",        "_IO_",        "pthread_", "futex_",
+	"lll_",  "sem_",   "do_futex_", "_int_free", "_int_malloc", NULL,
+};
+
+static const char *const runtime_functions[] = { "_start", "syscall", "start_thread", NULL };
+
+/* Parts of the names that glibc, libstdc++ and Rust's std give to the functions that block. */
+static const struct {
+	const char *part;
+	enum dw_lock_kind kind;
+	bool is_rust;
+} lock_functions[] = {
+	{ "pthread_mutex_", DW_LOCK_MUTEX },
+	{ "lll_lock_wait", DW_LOCK_MUTEX },
+	{ "pthread_cond_", DW_LOCK_CONDVAR },
+	{ "pthread_rwlock_", DW_LOCK_RWLOCK },
+	{ "pthread_barrier_", DW_LOCK_BARRIER },
+	{ "sem_wait", DW_LOCK_SEMAPHORE },
+	{ "sem_timedwait", DW_LOCK_SEMAPHORE },
+	{ "sem_clockwait", DW_LOCK_SEMAPHORE },
+	{ "std::counting_semaphore", DW_LOCK_SEMAPHORE },
+	{ "std::__atomic_semaphore", DW_LOCK_SEMAPHORE },
+	{ "std::barrier", DW_LOCK_BARRIER },
+	{ "std::__tree_barrier", DW_LOCK_BARRIER },
+	{ "std::latch", DW_LOCK_BARRIER },
+	{ "::Mutex", DW_LOCK_MUTEX, true },
+	{ "::Condvar", DW_LOCK_CONDVAR, true },
+	{ "::RwLock", DW_LOCK_RWLOCK, true },
+	{ "::Barrier", DW_LOCK_BARRIER, true },
+};
+
+struct dw_sites *dw_sites_new(const struct dw_trace *trace)
+{
+	struct dw_sites *sites = g_new(struct dw_sites, 1);
+
+	*sites = (struct dw_sites){ trace, dw_functions_new(trace), DW_KEYED_NEW(struct dw_site) };
+	return sites;
+}
+
+void dw_sites_free(struct dw_sites *sites)
+{
+	dw_functions_free(sites->functions);
+	dw_keyed_clear(&sites->by_stack);
+	g_free(sites);
+}
+
+static bool starts_with_any(const char *text, const char *const *prefixes)
+{
+	for (; *prefixes; prefixes++)
+		if (g_str_has_prefix(text, *prefixes))
+			return true;
+	return false;
+}
+
+/* Without the '<' of a Rust method, or the return type of a C++ template. */
+static const char *bare_name(const char *name)
+{
+	name += *name == '<';
+
+	const char *space = memrchr(name, ' ', strcspn(name, "<(>"));
+
+	return space ? space + 1 : name;
+}
+
+static bool is_runtime(const struct dw_function *function)
+{
+	return starts_with_any(function->module, runtime_modules) ||
+	       starts_with_any(bare_name(function->name), runtime_prefixes) ||
+	       g_strv_contains(runtime_functions, function->name);
+}
+
+/* The innermost function decides, but Rust makes a barrier of a condition variable. */
+static void note_lock(struct dw_site *site, const char *name)
+{
+	name = bare_name(name);
+	for (size_t i = 0; i < G_N_ELEMENTS(lock_functions); i++) {
+		enum dw_lock_kind kind = lock_functions[i].kind;
+
+		if ((!site->lock || (site->lock == DW_LOCK_CONDVAR && kind == DW_LOCK_BARRIER)) &&
+		    g_strstr_len(name, (gssize)strcspn(name, "<("), lock_functions[i].part)) {
+			site->lock = kind;
+			site->is_rust = lock_functions[i].is_rust;
+		}
+	}
+}
+
+static struct dw_site read_stack(struct dw_sites *sites, uint32_t id)
+{
+	struct dw_site site = { 0 };
+	uint32_t whole_stack = id;
+	uint32_t innermost[DW_FUNCTION_KERNEL + 1] = { 0 };
+
+	while (id >= DW_STACK_ROOT_COUNT) {
+		struct dw_stack stack = dw_trace_stack(sites->trace, id);
+		uint32_t count = 0;
+		const uint32_t *ids = dw_functions_at(sites->functions, stack.frame, &count);
+
+		for (uint32_t i = 0; i < count; i++) {
+			const struct dw_function *function =
+				dw_functions_get(sites->functions, ids[i]);
+
+			if (!innermost[function->kind])
+				innermost[function->kind] = ids[i];
+			if (function->kind == DW_FUNCTION_KERNEL)
+				continue;
+			if (!site.user_stack)
+				site.user_stack = id;
+			if (!is_runtime(function)) {
+				site.function = ids[i];
+				return site;
+			}
+			site.call = ids[i];
+			note_lock(&site, function->name);
+		}
+		id = stack.caller;
+	}
+	site.call = 0;
+	site.user_stack = site.user_stack ? site.user_stack : whole_stack;
+	site.function =
+		innermost[innermost[DW_FUNCTION_USER] ? DW_FUNCTION_USER : DW_FUNCTION_KERNEL];
+	return site;
+}
+
+struct dw_site dw_sites_get(struct dw_sites *sites, uint32_t stack)
+{
+	struct dw_site *site = DW_KEYED(&sites->by_stack, struct dw_site, stack, 0);
+	bool is_sampled = stack != DW_STACK_UNSAMPLED;
+
+	if (!site->function && is_sampled)
+		*site = read_stack(sites, stack);
+	if (!site->function)
+		site->function =
+			dw_functions_intern(sites->functions, DW_FUNCTION_MARK,
+					    is_sampled ? "[unknown]" : DW_UNSAMPLED_NAME, "");
+	return *site;
+}
+
+const char *dw_sites_name(const struct dw_sites *sites, uint32_t function)
+{
+	return dw_functions_get(sites->functions, function)->name;
+}
+
+const char *dw_sites_function_name(struct dw_sites *sites, uint32_t stack)
+{
+	return dw_sites_name(sites, dw_sites_get(sites, stack).function);
+}
+
+char *dw_sites_describe_stack(struct dw_sites *sites, uint32_t id)
+{
+	g_autoptr(GPtrArray) names = g_ptr_array_new();
+	GString *text = g_string_new(NULL);
+
+	id = dw_sites_get(sites, id).user_stack;
+	for (; id >= DW_STACK_ROOT_COUNT; id = dw_trace_stack(sites->trace, id).caller) {
+		uint32_t count = 0;
+		const uint32_t *ids = dw_functions_at(
+			sites->functions, dw_trace_stack(sites->trace, id).frame, &count);
+
+		for (uint32_t i = 0; i < count; i++)
+			g_ptr_array_add(names, (char *)dw_sites_name(sites, ids[i]));
+	}
+	if (id != DW_STACK_COMPLETE || !names->len)
+		g_ptr_array_add(names, id ? "[incomplete]" : "[unknown]");
+	for (unsigned i = names->len; i-- > 0;)
+		g_string_append_printf(text, "%s%s", text->len ? ";" : "", (char *)names->pdata[i]);
+	return g_string_free(text, FALSE);
+}

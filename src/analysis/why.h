@@ -1,0 +1,46 @@
+/* The critical path as tables. */
+#pragma once
+
+#include "analysis/path.h"
+#include "analysis/table.h"
+
+struct dw_why_options {
+	bool is_chain; /* every step, in time order */
+	/* Sentences for people, with like threads merged, rather than a row of fields per thread.
+	 */
+	bool as_text;
+	unsigned row_limit; /* of text; a last row holds all the others. 0 shows all */
+};
+
+/* Runs the scan. */
+struct dw_error *dw_why_build(struct dw_scan *scan, const struct dw_why_options *options,
+			      struct dw_table **out);
+
+/* What legs have in common, in words. All is borrowed from the path and its scan. */
+struct dw_finding {
+	uint64_t ns;
+	const struct dw_leg *leg; /* the longest of them */
+	const char *who;          /* a thread's name, or for a process's first thread its label */
+	const char *on;           /* a function, or a wait */
+	const char *function;     /* where it ran or waited, or NULL */
+	const char *call;         /* of the runtime, if that took most of the time; or NULL */
+	const struct dw_wait *wait, *via; /* or NULL */
+	uint64_t function_ns;             /* in a chain, where `on` is only the most sampled */
+};
+
+enum dw_merge {
+	DW_MERGE_STACKS, /* only legs that differ in no more than their stacks */
+	DW_MERGE_ALIKE,  /* threads of one name, and waits of one name */
+};
+
+/* Of struct dw_finding, longest first. */
+GArray *dw_findings_merge(const struct dw_path *path, enum dw_merge merge);
+
+/* The same for a chain, in time order. */
+GArray *dw_findings_chain(const struct dw_path *path);
+
+/* "ran audit(), while 3 threads waited for ledger_lock" */
+char *dw_finding_describe(const struct dw_path *path, const struct dw_finding *finding);
+
+/* "ledger_lock", "thread worker to end" */
+char *dw_wait_describe(const struct dw_wait *wait);
