@@ -149,7 +149,7 @@ GArray *dw_findings_chain(const struct dw_path *path)
 	return steps;
 }
 
-char *dw_wait_describe(const struct dw_wait *wait)
+char *dw_wait_phrase(const struct dw_wait *wait)
 {
 	if (wait->is_join)
 		return g_strdup_printf("%s%s to end", strcmp(wait->kind, "thread") ? "" : "thread ",
@@ -184,7 +184,7 @@ static void describe_wait(GString *text, const struct dw_path *path,
 {
 	const struct dw_waker *waker = &finding->leg->waker;
 	const char *waker_name = dw_waker_name(path->scan, waker);
-	g_autofree char *wait = dw_wait_describe(finding->wait);
+	g_autofree char *wait = dw_wait_phrase(finding->wait);
 
 	if (finding->leg->is_delivery) {
 		g_string_append(text, "was being woken");
@@ -210,7 +210,7 @@ static void describe_via(GString *text, const struct dw_path *path,
 			 const struct dw_finding *finding)
 {
 	const struct dw_via *via = &finding->leg->via;
-	g_autofree char *wait = dw_wait_describe(finding->via);
+	g_autofree char *wait = dw_wait_phrase(finding->via);
 
 	if (via->waiters > 1)
 		g_string_append_printf(text, ", while %u threads", via->waiters);

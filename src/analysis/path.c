@@ -3,6 +3,7 @@
 
 #include "analysis/slots.h"
 #include "analysis/timeline.h"
+#include "base/units.h"
 
 /* Within the time range. */
 struct life {

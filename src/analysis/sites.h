@@ -17,7 +17,7 @@ enum dw_lock_kind {
 struct dw_site {
 	/* The innermost function outside the kernel and the language's runtime, if there is one. */
 	uint32_t function;
-	uint32_t call; /* the function of the runtime that it called, or 0 */
+	uint32_t call;       /* the function of the runtime that it called, or 0 */
 	uint32_t user_stack; /* without the kernel's frames, unless they are all */
 	enum dw_lock_kind lock;
 	bool is_rust;

@@ -37,9 +37,9 @@ static struct dw_table *build_hot_path(const struct dw_summary *summary, void *s
 	};
 	const struct dw_tree *tree = summary->cpu_tree;
 	uint32_t last = 0;
-const unsigned lines = DW_PATH_LINES + 2 + MIN_FUNCTIONS + 2; /* with captions and blanks */
+	const unsigned lines = DW_PATH_LINES + 2 + MIN_FUNCTIONS + 2; /* with captions and blanks */
 
-if (tree->count == 1 || summary->free_lines < lines)
+	if (tree->count == 1 || summary->free_lines < lines)
 		return NULL;
 
 	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));

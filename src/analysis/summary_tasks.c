@@ -70,7 +70,8 @@ static void describe_times(GString *text, const struct dw_summary *summary, uint
 		g_string_append(text, "; no samples");
 	if (summary->path && summary->path->total_ns)
 		describe_path(text, summary);
-	else if (summary->cpu_ns < elapsed_ns / 2 && !dw_filter_limits_anything(summary->scan->filter))
+	else if (summary->cpu_ns < elapsed_ns / 2 &&
+		 !dw_filter_limits_anything(summary->scan->filter))
 		g_string_append_printf(text, "\nMostly waiting: nothing ran for at least %s.",
 				       dw_duration_format(elapsed_ns - summary->cpu_ns).text);
 }
@@ -81,10 +82,8 @@ static struct dw_table *build_overview(const struct dw_summary *summary, void *s
 		{ "command", NULL, DW_CELL_TEXT },       { "processes", NULL, DW_CELL_COUNT },
 		{ "elapsed_ns", NULL, DW_CELL_NS },      { "cpu_ns", NULL, DW_CELL_NS },
 		{ "sampled_user_ns", NULL, DW_CELL_NS }, { "sampled_kernel_ns", NULL, DW_CELL_NS },
-{ "path_running_ns", NULL, DW_CELL_NS },
-{ "path_runnable_ns", NULL, DW_CELL_NS },
-{ "path_blocked_ns", NULL, DW_CELL_NS },
-{ "path_unknown_ns", NULL, DW_CELL_NS },
+		{ "path_running_ns", NULL, DW_CELL_NS }, { "path_runnable_ns", NULL, DW_CELL_NS },
+		{ "path_blocked_ns", NULL, DW_CELL_NS }, { "path_unknown_ns", NULL, DW_CELL_NS },
 	};
 	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));
 	const struct dw_scan *scan = summary->scan;
@@ -108,9 +107,11 @@ static struct dw_table *build_overview(const struct dw_summary *summary, void *s
 	g_string_append_c(text, '\n');
 	describe_times(text, summary, elapsed_ns, kernel_ns);
 	table->caption = g_string_free(text, FALSE);
-	DW_TABLE_ADD(table, { .text = command }, { process_count }, { elapsed_ns },
-		     { summary->cpu_ns }, { summary->cpu_tree->nodes[0].total - kernel_ns },
-		     { kernel_ns }, { path_ns(summary, DW_STATE_RUNNING) }, { path_ns(summary, DW_STATE_RUNNABLE) }, { path_ns(summary, DW_STATE_BLOCKED) }, { path_ns(summary, DW_STATE_UNKNOWN) });
+	DW_TABLE_ADD(
+		table, { .text = command }, { process_count }, { elapsed_ns }, { summary->cpu_ns },
+		{ summary->cpu_tree->nodes[0].total - kernel_ns }, { kernel_ns },
+		{ path_ns(summary, DW_STATE_RUNNING) }, { path_ns(summary, DW_STATE_RUNNABLE) },
+		{ path_ns(summary, DW_STATE_BLOCKED) }, { path_ns(summary, DW_STATE_UNKNOWN) });
 	return table;
 }
 

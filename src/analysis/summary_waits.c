@@ -34,7 +34,7 @@ static GArray *sum_waits(const GArray *findings)
 
 static char *describe_cost(const struct dw_wait *wait, const struct dw_finding *finding)
 {
-	g_autofree char *name = dw_wait_describe(wait);
+	g_autofree char *name = dw_wait_phrase(wait);
 
 	if (!finding->wait && finding->leg->state == DW_STATE_RUNNING &&
 	    finding->leg->stack != DW_STACK_UNSAMPLED)
@@ -48,7 +48,7 @@ static char *describe_cost(const struct dw_wait *wait, const struct dw_finding *
 static struct dw_table *build_waits(const struct dw_summary *summary, void *state)
 {
 	const struct dw_path *path = summary->path;
-static const struct dw_column columns[] = {
+	static const struct dw_column columns[] = {
 		{ "total_ns", "Wait", DW_CELL_NS },
 		{ NULL, "%", DW_CELL_SHARE },
 		{ "kind", "Kind", DW_CELL_TEXT, DW_ROLE_WORD },

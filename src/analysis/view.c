@@ -5,11 +5,11 @@ const struct dw_view *const dw_views[] = {
 	&dw_view_functions,     //
 	&dw_view_tree,          //
 	&dw_view_callers,       //
-	&dw_view_processes, //
-	&dw_view_threads, //
-	&dw_view_cpus, //
-	&dw_view_waits, //
-	&dw_view_stalls, //
+	&dw_view_processes,     //
+	&dw_view_threads,       //
+	&dw_view_cpus,          //
+	&dw_view_waits,         //
+	&dw_view_stalls,        //
 	&dw_view_heap,          //
 	&dw_view_heap_timeline, //
 	NULL,

@@ -9,7 +9,7 @@ struct dw_wait {
 	char *name;       /* it may grow more general until the pass ends */
 	uint32_t pid;     /* of its waiters; 0 if they are of several processes */
 	uint32_t group;   /* the wait that stands for all of this name; a group is its own */
-	bool is_lock; /* or any other futex */
+	bool is_lock;     /* or any other futex */
 	bool is_join;     /* for a thread or a child to end */
 };
 

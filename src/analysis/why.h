@@ -43,4 +43,4 @@ GArray *dw_findings_chain(const struct dw_path *path);
 char *dw_finding_describe(const struct dw_path *path, const struct dw_finding *finding);
 
 /* "ledger_lock", "thread worker to end" */
-char *dw_wait_describe(const struct dw_wait *wait);
+char *dw_wait_phrase(const struct dw_wait *wait);

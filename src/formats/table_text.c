@@ -173,7 +173,7 @@ static void fit_columns(struct grid *grid, size_t width)
 
 			size_t claim = role == DW_ROLE_WORD ? 0 : column->width * (is_main ? 1 : 3);
 
-used += column->width + (i ? GAP : 0);
+			used += column->width + (i ? GAP : 0);
 			if (holds_text(column) && column->width > MIN_TEXT_WIDTH &&
 			    claim > widest_claim) {
 				widest = column;
