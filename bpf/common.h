@@ -17,14 +17,7 @@ struct stack_buffer {
 
 #define DESCRIBED_KEYS 512
 
-/* Hooks that can interrupt each other each have their own. */
-enum scratch_owner {
-	SCRATCH_IRQS_OFF,
-	SCRATCH_SNAPSHOT,
-	SCRATCH_OWNER_COUNT
-};
-
-/* A hook's working memory on one CPU: too much for the BPF stack. */
+/* A context's working memory on one CPU: too much for the BPF stack. */
 struct scratch {
 	union {
 		struct dw_record head;
@@ -35,6 +28,7 @@ struct scratch {
 		__u64 record_words[32];
 	};
 	struct stack_buffer stack;
+	__u64 lane;
 
 	/* Of the stack walk. */
 	struct user_regs regs;
@@ -51,7 +45,7 @@ struct scratch {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, SCRATCH_OWNER_COUNT);
+	__uint(max_entries, DW_CONTEXT_COUNT);
 	__type(key, __u32);
 	__type(value, struct scratch);
 } scratches __weak SEC(".maps");
@@ -85,11 +79,14 @@ static __always_inline void *only_value(void *array)
 	return bpf_map_lookup_elem(array, &key);
 }
 
-static __always_inline struct scratch *scratch_of(enum scratch_owner owner)
+static __always_inline struct scratch *scratch_of(enum dw_context context)
 {
-	__u32 key = owner;
+	__u32 key = context;
+	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &key);
 
-	return bpf_map_lookup_elem(&scratches, &key);
+	if (scratch)
+		scratch->lane = settings.lane_of[context];
+	return scratch;
 }
 
 /* A pointer as a plain number, which a global function can take and any code can subtract. */

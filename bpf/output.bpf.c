@@ -6,7 +6,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 const volatile struct dw_settings settings = { 0 };
 struct dw_status status = { 0 };
 
-/* A struct dw_lane for each CPU. The recorder sets their number and size. */
+/* Each is a struct dw_lane. The recorder sets their number and size. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
@@ -46,12 +46,11 @@ __noinline int count_loss(int kind)
 /* Returns whether the record was sent. */
 __noinline int send_to_lane(struct scratch *scratch, int with_stack)
 {
-	__u32 cpu = bpf_get_smp_processor_id();
-	struct dw_lane *lane = bpf_map_lookup_elem(&lanes, &cpu);
-
 	if (!scratch)
 		return false;
 
+	__u32 index = bpf_get_smp_processor_id() * settings.lanes_per_cpu + scratch->lane;
+	struct dw_lane *lane = bpf_map_lookup_elem(&lanes, &index);
 	const struct dw_raw_stack *stack = &scratch->stack.head;
 	__u64 record_bytes = scratch->head.size_bytes;
 	__u64 stack_bytes =

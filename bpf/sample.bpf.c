@@ -7,7 +7,7 @@ SEC("perf_event")
 int on_timer(struct bpf_perf_event_data *context)
 {
 	struct dw_task *state = recorded(bpf_get_current_task_btf());
-	struct scratch *scratch = scratch_of(SCRATCH_IRQS_OFF);
+	struct scratch *scratch = scratch_of(DW_CONTEXT_IRQS_OFF);
 
 	if (!state || !scratch)
 		return 0;

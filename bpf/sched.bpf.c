@@ -6,8 +6,11 @@
 
 #define KERNEL_FRAMES_BYTES (DW_KERNEL_FRAMES * sizeof(__u64))
 
-/* A thread ends at its last switch: it still runs, and wakes others, after sched_process_exit. */
-static __always_inline void end_thread(struct task_struct *task, struct dw_task *state)
+/*
+ * A thread ends at its last switch: it still runs, and wakes others, after sched_process_exit.
+ * Not inlined, as the record would add to the stack of deeper calls, and that is limited.
+ */
+static __noinline void end_thread(struct task_struct *task, struct dw_task *state)
 {
 	struct dw_task_record record;
 
@@ -90,16 +93,17 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 	bool has_ended = prev_state == TASK_DEAD;
 	struct dw_task *leaving = settings.records_switches || has_ended ? recorded(prev) : NULL;
 	struct dw_task *arriving = settings.records_switches ? recorded(next) : NULL;
-	struct scratch *scratch = scratch_of(SCRATCH_IRQS_OFF);
+	struct scratch *scratch = scratch_of(DW_CONTEXT_IRQS_OFF);
 
 	if (leaving && has_ended)
 		end_thread(prev, leaving);
-	if (!settings.records_switches || !scratch || (!leaving && !arriving))
+	if (!settings.records_switches || !scratch)
 		return 0;
 
-	__u64 now_ns = bpf_ktime_get_ns();
+	__u64 now_ns = 0;
 
 	if (leaving && !has_ended) {
+		now_ns = bpf_ktime_get_ns();
 		begin_run_record(scratch, DW_RECORD_SWITCH_OUT, now_ns, prev, leaving->id,
 				 sizeof(scratch->switch_out));
 		/* A pending signal keeps a thread runnable, which older kernels leave out of
@@ -109,8 +113,8 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_st
 	}
 	if (arriving) {
 		arriving->blocked_ns = 0;
-		begin_run_record(scratch, DW_RECORD_SWITCH_IN, now_ns, next, arriving->id,
-				 sizeof(scratch->run));
+		begin_run_record(scratch, DW_RECORD_SWITCH_IN, now_ns ?: bpf_ktime_get_ns(), next,
+				 arriving->id, sizeof(scratch->run));
 		send_to_lane(scratch, false);
 	}
 	return 0;
@@ -143,7 +147,7 @@ SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking, struct task_struct *task)
 {
 	struct dw_task *state = recorded(task);
-	struct scratch *scratch = scratch_of(SCRATCH_IRQS_OFF);
+	struct scratch *scratch = scratch_of(DW_CONTEXT_IRQS_OFF);
 
 	if (!state || !scratch)
 		return 0;
@@ -174,7 +178,7 @@ SEC("tp_btf/sched_wakeup")
 int BPF_PROG(on_wakeup, struct task_struct *task)
 {
 	struct dw_task *state = recorded(task);
-	struct scratch *scratch = scratch_of(SCRATCH_IRQS_OFF);
+	struct scratch *scratch = scratch_of(DW_CONTEXT_IRQS_OFF);
 
 	if (state && scratch) {
 		begin_run_record(scratch, DW_RECORD_WAKEUP, bpf_ktime_get_ns(), task, state->id,
@@ -188,7 +192,7 @@ SEC("tp_btf/sched_migrate_task")
 int BPF_PROG(on_migration, struct task_struct *task, int to_cpu)
 {
 	struct dw_task *state = recorded(task);
-	struct scratch *scratch = scratch_of(SCRATCH_IRQS_OFF);
+	struct scratch *scratch = scratch_of(DW_CONTEXT_IRQS_OFF);
 
 	if (state && scratch && task->thread_info.cpu != (__u32)to_cpu) {
 		begin_record(&scratch->head, DW_RECORD_MIGRATION, state->id,
@@ -206,7 +210,7 @@ int take_state_snapshot(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 	struct dw_task *state = task ? recorded(task) : NULL;
-	struct scratch *scratch = scratch_of(SCRATCH_SNAPSHOT);
+	struct scratch *scratch = scratch_of(DW_CONTEXT_SNAPSHOT);
 
 	if (!task || !state || !scratch)
 		return 0;

@@ -4,13 +4,29 @@
 #include "bpf/records.h"
 #include "unwind/rule.h"
 
+/* Hooks that can interrupt or preempt each other need their own working memory and lanes. */
+enum dw_context {
+	DW_CONTEXT_IRQS_OFF, /* the timer and the scheduler */
+	DW_CONTEXT_SNAPSHOT,
+	DW_CONTEXT_CALL_ENTRY,
+	DW_CONTEXT_CALL_EXIT,
+	DW_CONTEXT_FAULT,
+	DW_CONTEXT_IO,
+	DW_CONTEXT_KMALLOC,
+	DW_CONTEXT_CACHE_ALLOC,
+	DW_CONTEXT_KFREE,
+	DW_CONTEXT_COUNT
+};
+
 /* Fixed before the programs are loaded. */
 struct dw_settings {
 	__u64 lane_bytes; /* a power of two */
 	__u64 control_ring_bytes;
 	__u32 pid_namespace; /* the inode of the recorder's */
 	__u32 verify_stacks; /* send a copy with every stack */
-	__u64 records_switches;
+	__u32 records_switches;
+	__u32 lanes_per_cpu;
+	__u8 lane_of[DW_CONTEXT_COUNT]; /* among a CPU's, for the contexts in use */
 };
 
 enum dw_urgency {
@@ -42,7 +58,7 @@ struct dw_task {
 };
 
 /*
- * One CPU's ring of frequent records, for hooks that run with interrupts off and so never nest.
+ * A ring of frequent records, from one context on one CPU: so it has one writer at a time.
  * Unlike a BPF ring buffer it takes no lock, and unlike a batch it needs no flush. A record that
  * starts near the end runs on into spare room, so none is split.
  */

@@ -203,6 +203,23 @@ static struct dw_error *begin(struct session *session)
 	return NULL;
 }
 
+static bool shows_summary(const struct session *session)
+{
+	return session->on_terminal && !session->output->is_device;
+}
+
+/* The summary has these too. */
+static void print_warnings(const struct session *session, struct dw_progress progress)
+{
+	const GPtrArray *notes = dw_recorder_notes(session->recorder);
+
+	for (guint i = 0; i < notes->len; i++)
+		dw_cli_warn("%s", (const char *)notes->pdata[i]);
+	if (progress.lost)
+		dw_cli_warn("%s events were lost; 'dwell info' tells which and when",
+			    dw_count_format(progress.lost).text);
+}
+
 static void print_closing(const struct session *session, struct dw_progress progress)
 {
 	g_autofree char *figures = describe_progress(progress);
@@ -214,13 +231,10 @@ static void print_closing(const struct session *session, struct dw_progress prog
 		fprintf(stderr,
 			"dwell: %" PRIu64 " stacks were unwound both ways; %" PRIu64 " differed\n",
 			progress.stacks_compared, progress.stacks_different);
-	if (session->on_terminal && !session->output->is_device) {
+	if (shows_summary(session)) {
 		fputc('\n', stderr);
 		dw_cli_report(dw_cli_print_summary(session->output->path, stderr));
 		fprintf(stderr, "dwell: wrote %s: %s. Next: %s\n", path, figures, next);
-	} else if (progress.lost) {
-		dw_cli_warn("%s events were lost; 'dwell info' tells which and when",
-			    dw_count_format(progress.lost).text);
 	}
 }
 
@@ -241,6 +255,8 @@ static int run(struct session *session)
 	if (failed)
 		dw_cli_report(
 			dw_error_hint(error, "%s keeps what came before", session->output->path));
+	else if (!shows_summary(session))
+		print_warnings(session, progress);
 	if (session->child && !session->child_has_ended)
 		g_clear_pointer(&session->recorder, dw_recorder_free);
 

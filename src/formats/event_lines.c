@@ -130,6 +130,11 @@ static void append_value(struct printer *printer, const struct dw_field *field, 
 	case DW_FIELD_TIME:
 		append_number(out, value);
 		break;
+	case DW_FIELD_SIGNED:
+		if ((int64_t)value < 0)
+			g_string_append_c(out, '-');
+		append_number(out, (int64_t)value < 0 ? -value : value);
+		break;
 	case DW_FIELD_BOOL:
 		g_string_append(out, value ? "true" : "false");
 		break;

@@ -74,9 +74,9 @@ void dw_inventory_write_json(const struct dw_inventory *inventory, const struct 
 	g_autoptr(json_object) object = json_object_new_object();
 
 	put_header(object, info);
-	put_number(object, "events", inventory->events);
+	put_number(object, "event_count", inventory->events);
 
-	json_object *event_counts = put_object(object, "event_counts");
+	json_object *event_counts = put_object(object, "events");
 
 	for (unsigned type = 0; type < DW_EVENT_TYPE_COUNT; type++)
 		if (dw_scan_has_sources(scan, dw_event_kinds[type].source))

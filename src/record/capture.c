@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "bpf/dwell.skel.h"
+#include "record/hooks.h"
 #include "record/perf_events.h"
 #include "trace/event.h"
 
@@ -22,44 +23,7 @@ static size_t buffer_size(size_t bytes, size_t least, size_t most)
 	return (size_t)1 << (g_bit_storage(CLAMP(bytes, least, most)) - 1);
 }
 
-/* Every program: the source that needs it (0 for all), and the record that skipping it costs. */
-static const struct hook {
-	const char *program;
-	unsigned source;
-	enum dw_record_kind kind;
-	const char *tracepoints[5]; /* for one that names none itself; those a kernel lacks are left
-				       out */
-} hooks[] = {
-	{ "on_new_task", 0, DW_RECORD_THREAD_START },
-	{ "on_rename", 0, DW_RECORD_RENAME },
-	{ "on_exec", 0, DW_RECORD_EXEC },
-	{ "on_switch", 0, DW_RECORD_SWITCH_OUT },
-	{ "take_snapshot", 0, DW_RECORD_SNAPSHOT },
-	{ "on_timer", DW_SOURCE_SAMPLE, DW_RECORD_SAMPLE },
-#define SWITCHES DW_SOURCE_CONTEXT_SWITCH
-	{ "on_waking", SWITCHES, DW_RECORD_WAKING },
-	{ "on_wakeup", SWITCHES, DW_RECORD_WAKEUP },
-	{ "on_migration", SWITCHES, DW_RECORD_MIGRATION },
-	{ "take_state_snapshot", SWITCHES, DW_RECORD_STATE_SNAPSHOT },
-	/* Exits first, so that no entry goes without one. */
-	{ "on_interrupt_exit",
-	  SWITCHES,
-	  DW_RECORD_WAKING,
-	  { "irq_handler_exit", "hrtimer_expire_exit", "irq_work_exit",
-	    "call_function_single_exit" } },
-	{ "on_softirq_exit", SWITCHES, DW_RECORD_WAKING, { "softirq_exit" } },
-	{ "on_interrupt_entry",
-	  SWITCHES,
-	  DW_RECORD_WAKING,
-	  { "irq_work_entry", "call_function_single_entry" } },
-	{ "on_timer_entry", SWITCHES, DW_RECORD_WAKING, { "hrtimer_expire_entry" } },
-	{ "on_device_entry", SWITCHES, DW_RECORD_WAKING, { "irq_handler_entry" } },
-	{ "on_softirq_entry", SWITCHES, DW_RECORD_WAKING, { "softirq_entry" } },
-	{ "on_softirq_raise", SWITCHES, DW_RECORD_WAKING, { "softirq_raise" } },
-#undef SWITCHES
-};
-
-static struct bpf_program *program_of(const struct dw_capture *capture, const struct hook *hook)
+static struct bpf_program *program_of(const struct dw_capture *capture, const struct dw_hook *hook)
 {
 	return bpf_object__find_program_by_name(capture->bpf->obj, hook->program);
 }
@@ -70,22 +34,27 @@ static struct dw_error *configure(struct dw_capture *capture,
 	struct dw_bpf *bpf = capture->bpf;
 	size_t cpu_count = options->cpus->len;
 	bool is_busy = options->sources != DW_SOURCE_SAMPLE || options->sample_hz > 2000;
+	uint8_t lane_of[DW_CONTEXT_COUNT] = { 0 };
 	struct stat pid_namespace;
 
 	if (stat("/proc/self/ns/pid", &pid_namespace) != 0)
 		return dw_error_hint(dw_error_os(errno, "cannot find /proc/self/ns/pid"),
 				     "mount this pid namespace's proc on /proc");
 
-	capture->lanes.count = g_array_index(options->cpus, uint32_t, cpu_count - 1) + 1;
-	capture->lanes.lane_bytes = buffer_size((is_busy ? 128 : 32) * MIB / cpu_count, 256 * KIB,
-						(is_busy ? 4 : 1) * MIB);
+	capture->lanes.per_cpu = dw_assign_lanes(options->sources, lane_of);
+	capture->lanes.count = (g_array_index(options->cpus, uint32_t, cpu_count - 1) + 1) *
+			       capture->lanes.per_cpu;
+	capture->lanes.lane_bytes = buffer_size((is_busy ? 256 : 32) * MIB / capture->lanes.count,
+						256 * KIB, (is_busy ? 4 : 1) * MIB);
 	bpf->rodata->settings = (struct dw_settings){
+		.lanes_per_cpu = capture->lanes.per_cpu,
 		.lane_bytes = capture->lanes.lane_bytes,
 		.control_ring_bytes = buffer_size(cpu_count * 512 * KIB, 1 * MIB, 16 * MIB),
 		.pid_namespace = (uint32_t)pid_namespace.st_ino,
 		.verify_stacks = options->verify_stacks,
 		.records_switches = (options->sources & DW_SOURCE_CONTEXT_SWITCH) != 0,
 	};
+	memcpy(bpf->rodata->settings.lane_of, lane_of, sizeof(lane_of));
 	bpf->bss->status.wake_for = DW_NEWS;
 	/* The first ids are the address spaces of the targets. */
 	bpf->bss->status.last_id = options->target_count;
@@ -96,9 +65,9 @@ static struct dw_error *configure(struct dw_capture *capture,
 	bpf_map__set_max_entries(bpf->maps.copy_ring,
 				 buffer_size(cpu_count * 4 * MIB, 8 * MIB, 64 * MIB));
 	bpf_map__set_max_entries(bpf->maps.targets, MAX(options->target_count, 1));
-	for (size_t i = 0; i < G_N_ELEMENTS(hooks); i++)
-		bpf_program__set_autoload(program_of(capture, &hooks[i]),
-					  !hooks[i].source || (options->sources & hooks[i].source));
+	for (const struct dw_hook *hook = dw_hooks; hook->program; hook++)
+		bpf_program__set_autoload(program_of(capture, hook),
+					  dw_hook_is_needed(hook, options->sources));
 	return NULL;
 }
 
@@ -166,7 +135,7 @@ static struct dw_error *start_timer(struct dw_capture *capture, uint32_t cpu, ui
 	return NULL;
 }
 
-static struct dw_error *attach_hook(struct dw_capture *capture, const struct hook *hook)
+static struct dw_error *attach_hook(struct dw_capture *capture, const struct dw_hook *hook)
 {
 	struct bpf_program *program = program_of(capture, hook);
 
@@ -201,8 +170,8 @@ static struct dw_error *start(struct dw_capture *capture, const struct dw_captur
 
 	if (dw_bpf__attach(bpf) != 0)
 		return explain_refusal(errno, "attach");
-	for (size_t i = 0; i < G_N_ELEMENTS(hooks); i++)
-		DW_TRY(attach_hook(capture, &hooks[i]));
+	for (const struct dw_hook *hook = dw_hooks; hook->program; hook++)
+		DW_TRY(attach_hook(capture, hook));
 	for (guint i = 0; (options->sources & DW_SOURCE_SAMPLE) && i < options->cpus->len; i++)
 		DW_TRY(start_timer(capture, g_array_index(options->cpus, uint32_t, i),
 				   options->sample_hz));
@@ -326,13 +295,13 @@ struct dw_error *dw_capture_attach(struct dw_capture *capture, const GArray *pid
 
 void dw_capture_count_skipped(const struct dw_capture *capture, uint64_t *counts)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(hooks); i++) {
-		const struct bpf_program *program = program_of(capture, &hooks[i]);
+	for (const struct dw_hook *hook = dw_hooks; hook->program; hook++) {
+		const struct bpf_program *program = program_of(capture, hook);
 		struct bpf_prog_info info = { 0 };
 		uint32_t size = sizeof(info);
 
 		if (bpf_program__autoload(program) &&
 		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
-			counts[hooks[i].kind] += info.recursion_misses;
+			counts[hook->kind] += info.recursion_misses;
 	}
 }

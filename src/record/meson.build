@@ -10,6 +10,7 @@ library_sources += files(
   'heap_keeper.c',
   'heap_ring.c',
   'heap_stacks.c',
+  'hooks.c',
   'jit.c',
   'kernel_frames.c',
   'label.c',

@@ -84,10 +84,11 @@ static void sift_down(struct dw_queue *queue, uint32_t parent)
 static void gather_lanes(struct dw_queue *queue, uint64_t now_ns)
 {
 	queue->heap_size = 0;
-	for (uint32_t cpu = 0; cpu < queue->lanes.count; cpu++) {
-		struct dw_lane *lane = (void *)(queue->lanes.memory +
-						cpu * dw_lane_stride(queue->lanes.lane_bytes));
-		struct lane_reader reader = { lane, cpu, lane->tail, lane->tail,
+	for (uint32_t i = 0; i < queue->lanes.count; i++) {
+		struct dw_lane *lane =
+			(void *)(queue->lanes.memory + i * dw_lane_stride(queue->lanes.lane_bytes));
+		struct lane_reader reader = { lane, i / queue->lanes.per_cpu, lane->tail,
+					      lane->tail,
 					      __atomic_load_n(&lane->head, __ATOMIC_ACQUIRE) };
 
 		if (peek(queue, &reader, now_ns))

@@ -16,7 +16,7 @@ enum {
 /* The memory of the `lanes` map. */
 struct dw_lanes {
 	uint8_t *memory;
-	uint32_t count;
+	uint32_t count, per_cpu;
 	size_t lane_bytes;
 };
 

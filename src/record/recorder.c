@@ -492,3 +492,8 @@ struct dw_progress dw_recorder_progress(const struct dw_recorder *recorder)
 		.stacks_different = comparison.different,
 	};
 }
+
+const GPtrArray *dw_recorder_notes(const struct dw_recorder *recorder)
+{
+	return dw_writer_notes(recorder->parts.writer);
+}

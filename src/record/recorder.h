@@ -52,3 +52,6 @@ struct dw_progress {
 };
 
 struct dw_progress dw_recorder_progress(const struct dw_recorder *recorder);
+
+/* Strings: what the user should know of this recording. Readers of the file get them too. */
+const GPtrArray *dw_recorder_notes(const struct dw_recorder *recorder);

@@ -19,6 +19,18 @@ static const char *const waker_kind_names[] = {
 	"unknown", "thread", "outside", "timer", "interrupt", NULL,
 };
 
+static const char *const extent_names[] = { "whole", "began_earlier", "unfinished",
+					    "spans_recording", NULL };
+
+static const char *const file_operation_names[] = { "open", "close", "read", "write",
+						    "sync", "stat",  NULL };
+
+static const char *const io_operation_names[] = {
+	"read", "write", "flush", "discard", "other", NULL
+};
+
+static const char *const io_origin_names[] = { "unknown", "thread", "writeback", "outside", NULL };
+
 static const char *const heap_call_names[] = {
 	"malloc",  "calloc", "realloc", "posix_memalign", "aligned_alloc",  "memalign", "valloc",
 	"pvalloc", "new",    "free",    "delete",         "failed_realloc", NULL,
@@ -120,6 +132,66 @@ const struct dw_event_kind dw_event_kinds[DW_EVENT_TYPE_COUNT] = {
 	[DW_EVENT_HEAP_FREE] = { "heap_free", DW_SOURCE_HEAP, .fields = {
 		HEAP_FIELDS,
 	} },
+	[DW_EVENT_SYSCALL] = { "syscall", DW_SOURCE_SYSCALL, .has_stack = true, .fields = {
+		{ "name", DW_FIELD_STRING },
+		{ "duration_ns", DW_FIELD_NUMBER },
+		{ "off_cpu_ns", DW_FIELD_NUMBER },
+		{ "result", DW_FIELD_SIGNED },
+		{ "extent", DW_FIELD_ENUM, extent_names },
+		{ "path", DW_FIELD_STRING },
+		{ "second_path", DW_FIELD_STRING },
+		{ "arg1", DW_FIELD_SIGNED },
+		{ "arg2", DW_FIELD_SIGNED },
+		{ "arg3", DW_FIELD_SIGNED },
+		{ "arg4", DW_FIELD_SIGNED },
+		{ "arg5", DW_FIELD_SIGNED },
+		{ "arg6", DW_FIELD_SIGNED },
+	} },
+	[DW_EVENT_UNMAPPING] = { "unmapping", DW_SOURCE_SYSCALL, .fields = {
+		{ "address", DW_FIELD_ADDRESS },
+		{ "size_bytes", DW_FIELD_NUMBER },
+		{ "new_address", DW_FIELD_ADDRESS },
+		{ "new_size_bytes", DW_FIELD_NUMBER },
+	} },
+	[DW_EVENT_FILESYSTEM] = { "filesystem", DW_SOURCE_FILESYSTEM, .has_stack = true, .fields = {
+		{ "operation", DW_FIELD_ENUM, file_operation_names },
+		{ "call", DW_FIELD_STRING },
+		{ "path", DW_FIELD_STRING },
+		{ "bytes", DW_FIELD_NUMBER },
+		{ "result", DW_FIELD_SIGNED },
+		{ "duration_ns", DW_FIELD_NUMBER },
+	} },
+	[DW_EVENT_PAGE_FAULT] = { "page_fault", DW_SOURCE_PAGE_FAULT, .has_stack = true, .fields = {
+		{ "address", DW_FIELD_ADDRESS },
+		{ "write", DW_FIELD_BOOL },
+		{ "major", DW_FIELD_BOOL },
+		{ "in_kernel", DW_FIELD_BOOL },
+		{ "duration_ns", DW_FIELD_NUMBER },
+		{ "mapping", DW_FIELD_STRING },
+		{ "mapping_start", DW_FIELD_ADDRESS },
+	} },
+	[DW_EVENT_IO] = { "io", DW_SOURCE_IO, .has_stack = true, .fields = {
+		{ "device", DW_FIELD_STRING },
+		{ "operation", DW_FIELD_ENUM, io_operation_names },
+		{ "offset_bytes", DW_FIELD_NUMBER },
+		{ "size_bytes", DW_FIELD_NUMBER },
+		{ "error", DW_FIELD_NUMBER },
+		{ "queue_ns", DW_FIELD_NUMBER },
+		{ "device_ns", DW_FIELD_NUMBER },
+		{ "merges", DW_FIELD_NUMBER },
+		{ "split", DW_FIELD_BOOL },
+		{ "origin", DW_FIELD_ENUM, io_origin_names },
+		{ "origin_pid", DW_FIELD_NUMBER },
+		{ "origin_name", DW_FIELD_STRING },
+	} },
+	[DW_EVENT_KMALLOC] = { "kmalloc", DW_SOURCE_KMALLOC, .has_stack = true, .fields = {
+		{ "block", DW_FIELD_NUMBER },
+		{ "size_bytes", DW_FIELD_NUMBER },
+		{ "cache", DW_FIELD_STRING },
+	} },
+	[DW_EVENT_KFREE] = { "kfree", DW_SOURCE_KMALLOC, .fields = {
+		{ "block", DW_FIELD_NUMBER },
+	} },
 };
 /* clang-format on */
 
@@ -127,6 +199,11 @@ const struct dw_source_kind dw_source_kinds[] = {
 	{ "sample", DW_SOURCE_SAMPLE, "what each thread runs, on a timer" },
 	{ "context_switch", DW_SOURCE_CONTEXT_SWITCH,
 	  "what each thread waits for, and who wakes it" },
+	{ "syscall", DW_SOURCE_SYSCALL, "every syscall, with its arguments and result" },
+	{ "filesystem", DW_SOURCE_FILESYSTEM, "opens, reads, writes, syncs and stats, by path" },
+	{ "page_fault", DW_SOURCE_PAGE_FAULT, "major and minor faults, with their mappings" },
+	{ "io", DW_SOURCE_IO, "block requests, from queue to completion" },
+	{ "kmalloc", DW_SOURCE_KMALLOC, "what the kernel allocates and frees", { "kfree" } },
 	{ "heap", DW_SOURCE_HEAP, "every malloc, new and free of COMMAND", { "malloc", "free" } },
 	{ 0 },
 };

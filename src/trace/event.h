@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "trace/call_fields.h"
 #include "trace/heap_fields.h"
 #include "trace/sched_fields.h"
 
@@ -16,6 +17,11 @@ enum dw_source {
 	DW_SOURCE_SAMPLE = 1 << 0,
 	DW_SOURCE_CONTEXT_SWITCH = 1 << 1,
 	DW_SOURCE_HEAP = 1 << 2,
+	DW_SOURCE_SYSCALL = 1 << 3,
+	DW_SOURCE_FILESYSTEM = 1 << 4,
+	DW_SOURCE_PAGE_FAULT = 1 << 5,
+	DW_SOURCE_IO = 1 << 6,
+	DW_SOURCE_KMALLOC = 1 << 7,
 };
 
 enum dw_event_type {
@@ -37,6 +43,13 @@ enum dw_event_type {
 	DW_EVENT_CPU_IDLE = 15,
 	DW_EVENT_HEAP_ALLOC = 16,
 	DW_EVENT_HEAP_FREE = 17,
+	DW_EVENT_SYSCALL = 18,
+	DW_EVENT_UNMAPPING = 19,
+	DW_EVENT_FILESYSTEM = 20,
+	DW_EVENT_PAGE_FAULT = 21,
+	DW_EVENT_IO = 22,
+	DW_EVENT_KMALLOC = 23,
+	DW_EVENT_KFREE = 24,
 	DW_EVENT_TYPE_COUNT
 };
 
@@ -120,11 +133,19 @@ struct dw_event {
 		struct dw_migration_fields migration;
 		struct dw_idle_fields cpu_idle;
 		struct dw_heap_fields heap; /* both heap events */
+		/* These are described in call_fields.h. */
+		struct dw_syscall_fields syscall;
+		struct dw_unmapping_fields unmapping;
+		struct dw_filesystem_fields filesystem;
+		struct dw_fault_fields page_fault;
+		struct dw_io_fields io;
+		struct dw_kmalloc_fields kmalloc; /* and KFREE */
 	};
 };
 
 enum dw_field_type {
 	DW_FIELD_NUMBER,
+	DW_FIELD_SIGNED,
 	DW_FIELD_BOOL,
 	DW_FIELD_ADDRESS,
 	DW_FIELD_TIME, /* from the start of the recording */

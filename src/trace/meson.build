@@ -6,6 +6,7 @@ library_sources += files(
   'reader.c',
   'segment_decoder.c',
   'segment_encoder.c',
+  'syscall_signature.c',
   'tables.c',
   'writer.c',
 )

@@ -16,6 +16,7 @@ struct dw_writer {
 	uint64_t event_count;
 
 	GArray *modules; /* struct dw_module, by id less one */
+	GPtrArray *notes;
 	struct dw_locations unwritten;
 	struct dw_names_encoder names;
 };
@@ -45,6 +46,7 @@ struct dw_error *dw_writer_open(int fd, const struct dw_trace_header *header,
 	dw_chunk_writer_init(&writer->file, fd);
 	writer->segment = dw_segment_encoder_new(0, 0);
 	writer->modules = g_array_new(FALSE, FALSE, sizeof(struct dw_module));
+	writer->notes = g_ptr_array_new_with_free_func(g_free);
 	dw_locations_init(&writer->unwritten);
 	write_header(writer, header);
 	DW_TRY(dw_chunk_writer_error(&writer->file));
@@ -61,6 +63,7 @@ void dw_writer_free(struct dw_writer *writer)
 	dw_segment_encoder_free(writer->segment);
 	g_clear_pointer(&writer->ended, dw_segment_encoder_free);
 	g_array_unref(writer->modules);
+	g_ptr_array_unref(writer->notes);
 	dw_locations_clear(&writer->unwritten);
 	dw_idmap_clear(&writer->names.string_numbers);
 	g_free(writer);
@@ -111,9 +114,15 @@ void dw_writer_add_note(struct dw_writer *writer, const char *text)
 {
 	struct dw_columns columns = { 0 };
 
+	g_ptr_array_add(writer->notes, g_strdup(text));
 	dw_column_put_string(&columns, DW_NOTE_TEXT, text);
 	dw_chunk_write(&writer->file, (struct dw_chunk_header){ .kind = DW_CHUNK_NOTE }, &columns);
 	dw_columns_clear(&columns);
+}
+
+const GPtrArray *dw_writer_notes(const struct dw_writer *writer)
+{
+	return writer->notes;
 }
 
 bool dw_writer_segment_is_full(const struct dw_writer *writer)

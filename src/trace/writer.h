@@ -36,6 +36,9 @@ void dw_writer_add_location(struct dw_writer *writer, const struct dw_location *
 /* Something that readers should tell the user, such as why the kernel has no names. */
 void dw_writer_add_note(struct dw_writer *writer, const char *text);
 
+/* Those added so far. */
+const GPtrArray *dw_writer_notes(const struct dw_writer *writer);
+
 /* When this is true, begin a segment and add its checkpoint, as events marked RESTATED. */
 bool dw_writer_segment_is_full(const struct dw_writer *writer);
 void dw_writer_begin_segment(struct dw_writer *writer);

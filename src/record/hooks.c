@@ -1,0 +1,55 @@
+#include "record/hooks.h"
+
+#include "trace/event.h"
+
+#define ALWAYS 0
+#define SWITCHES DW_SOURCE_CONTEXT_SWITCH
+/* These must not blame a thread for what an interrupt does. */
+#define INTERRUPTS (DW_SOURCE_CONTEXT_SWITCH | DW_SOURCE_KMALLOC | DW_SOURCE_IO)
+
+/* clang-format off */
+const struct dw_hook dw_hooks[] = {
+	{ "on_new_task", ALWAYS, DW_RECORD_THREAD_START },
+	{ "on_rename", ALWAYS, DW_RECORD_RENAME },
+	{ "on_exec", ALWAYS, DW_RECORD_EXEC },
+	{ "on_switch", ALWAYS, DW_RECORD_SWITCH_OUT },
+	{ "take_snapshot", ALWAYS, DW_RECORD_SNAPSHOT },
+
+	{ "on_timer", DW_SOURCE_SAMPLE, DW_RECORD_SAMPLE },
+
+	{ "on_waking", SWITCHES, DW_RECORD_WAKING },
+	{ "on_wakeup", SWITCHES, DW_RECORD_WAKEUP },
+	{ "on_migration", SWITCHES, DW_RECORD_MIGRATION },
+	{ "take_state_snapshot", SWITCHES, DW_RECORD_STATE_SNAPSHOT },
+
+	/* Exits first, so that no entry goes without one. */
+	{ "on_interrupt_exit", INTERRUPTS, DW_RECORD_WAKING, .tracepoints = {
+		"irq_handler_exit", "hrtimer_expire_exit", "irq_work_exit", "call_function_single_exit" } },
+	{ "on_softirq_exit", INTERRUPTS, DW_RECORD_WAKING, .tracepoints = { "softirq_exit" } },
+	{ "on_interrupt_entry", INTERRUPTS, DW_RECORD_WAKING, .tracepoints = {
+		"irq_work_entry", "call_function_single_entry" } },
+	{ "on_timer_entry", INTERRUPTS, DW_RECORD_WAKING, .tracepoints = { "hrtimer_expire_entry" } },
+	{ "on_device_entry", INTERRUPTS, DW_RECORD_WAKING, .tracepoints = { "irq_handler_entry" } },
+	{ "on_softirq_entry", INTERRUPTS, DW_RECORD_WAKING, .tracepoints = { "softirq_entry" } },
+	{ "on_softirq_raise", INTERRUPTS, DW_RECORD_WAKING, .tracepoints = { "softirq_raise" } },
+
+	{ 0 },
+};
+/* clang-format on */
+
+bool dw_hook_is_needed(const struct dw_hook *hook, unsigned sources)
+{
+	return !hook->sources || (hook->sources & sources);
+}
+
+uint32_t dw_assign_lanes(unsigned sources, uint8_t lane_of[DW_CONTEXT_COUNT])
+{
+	unsigned contexts = 0;
+	uint32_t count = 0;
+
+	for (const struct dw_hook *hook = dw_hooks; hook->program; hook++)
+		contexts |= dw_hook_is_needed(hook, sources) ? 1U << hook->context : 0;
+	for (int context = 0; context < DW_CONTEXT_COUNT; context++)
+		lane_of[context] = contexts & 1U << context ? count++ : 0;
+	return count;
+}
