@@ -1,17 +1,17 @@
 /* Turns the legs of a critical path into the rows that people read. */
 #include <string.h>
 
-#include "analysis/profile.h"
 #include "analysis/slots.h"
 #include "analysis/why.h"
 
-static const char *name_thread(const struct dw_scan *scan, const struct dw_thread *thread,
-			       uint32_t name)
+const char *dw_thread_title(const struct dw_scan *scan, const struct dw_thread *thread,
+			    uint32_t name)
 {
 	const struct dw_process *process = thread->process;
-	bool is_process = thread->id == process->id && name == thread->name && process->image.label;
+	const char *label = dw_trace_string(scan->trace, process->image.label);
+	const char *own_name = dw_scan_task_name(scan, name);
 
-	return dw_scan_task_name(scan, is_process ? process->image.label : name);
+	return thread->id == process->id && strstr(label, own_name) ? label : own_name;
 }
 
 static const struct dw_wait *find_wait(const struct dw_path *path, uint32_t id, enum dw_merge merge)
@@ -29,7 +29,7 @@ static struct dw_finding read_leg(const struct dw_path *path, const struct dw_le
 	struct dw_finding finding = {
 		.ns = leg->ns,
 		.leg = leg,
-		.who = name_thread(path->scan, leg->thread, leg->thread_name),
+		.who = dw_thread_title(path->scan, leg->thread, leg->thread_name),
 		.function = leg->stack || leg->state == DW_STATE_RUNNING
 				    ? dw_sites_function_name(path->sites, leg->stack)
 				    : NULL,
@@ -44,25 +44,24 @@ static struct dw_finding read_leg(const struct dw_path *path, const struct dw_le
 	else
 		finding.on = leg->state == DW_STATE_RUNNABLE ? "[run queue]" : "[unknown]";
 
-	/* People need hear only of waits that were under way, and it goes without saying of joins.
+	/* People need hear only of waits that were under way, and of joins it goes without saying.
 	 */
-	if (merge == DW_MERGE_ALIKE && finding.via &&
-	    (!leg->via.waiters || finding.via->is_join || leg->is_delivery ||
-	     (leg->state == DW_STATE_RUNNABLE && !finding.via->is_lock)))
+	if (merge == DW_MERGE_ALIKE && finding.via && (!leg->via.waiters || finding.via->is_join))
 		finding.via = NULL;
 	return finding;
 }
 
-/* Equal texts share memory, so addresses tell them apart. */
+/* Equal texts share memory, so addresses tell them apart. For people, only locks split a row. */
 static char *key_of(const struct dw_finding *finding, enum dw_merge merge)
 {
 	const struct dw_leg *leg = finding->leg;
-	bool is_vague = merge == DW_MERGE_ALIKE && leg->is_delivery;
+	bool is_exact = merge == DW_MERGE_STACKS;
+	bool keeps_via = is_exact || (finding->via && finding->via->is_lock);
 
-	return g_strdup_printf("%u %u %p %p %p %p %u %u",
-			       merge == DW_MERGE_ALIKE ? 0 : leg->thread->index, leg->state,
-			       finding->who, finding->on, is_vague ? NULL : finding->wait,
-			       finding->via, leg->waker.kind, leg->waker.name);
+	return g_strdup_printf("%u %u %p %p %p %p %u %u", is_exact ? leg->thread->index : 0,
+			       leg->state, finding->who, finding->on,
+			       is_exact || !leg->is_delivery ? finding->wait : NULL,
+			       keeps_via ? finding->via : NULL, leg->waker.kind, leg->waker.name);
 }
 
 static int compare_durations(const void *a, const void *b)
@@ -70,170 +69,127 @@ static int compare_durations(const void *a, const void *b)
 	return DW_COMPARE(((const struct dw_finding *)b)->ns, ((const struct dw_finding *)a)->ns);
 }
 
-static void absorb(struct dw_finding *sum, struct dw_finding finding)
+/* A finding while legs are added to it. */
+struct sum {
+	struct dw_finding longest;
+	uint64_t ns;
+	struct dw_vote call, via;
+	struct dw_finding longest_with_via;
+};
+
+static void add_to_sum(const struct dw_path *path, struct sum *sum, struct dw_finding finding)
 {
-	finding.ns += sum->ns;
-	if (!sum->leg || finding.leg->ns > sum->leg->ns)
-		*sum = finding;
-	sum->ns = finding.ns;
+	const struct dw_leg *leg = finding.leg;
+
+	sum->ns += finding.ns;
+	if (finding.ns > sum->longest.ns)
+		sum->longest = finding;
+	if (finding.via && finding.ns > sum->longest_with_via.ns)
+		sum->longest_with_via = finding;
+	dw_vote_add(&sum->call, dw_sites_get(path->sites, leg->stack).call, leg->ns);
+	dw_vote_add(&sum->via, finding.via ? finding.via->group : 0, leg->ns);
 }
 
-GArray *dw_findings_merge(const struct dw_path *path, enum dw_merge merge)
+/* A call or a wait is named only if it certainly holds most of the time. */
+static struct dw_finding conclude(const struct dw_path *path, const struct sum *sum)
 {
-	g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	g_autoptr(GArray) calls = DW_SLOTS_NEW(struct dw_vote);
+	const struct dw_wait *via = sum->longest_with_via.via;
+	bool has_via = via && sum->via.leader == via->group && sum->via.margin > sum->ns / 2;
+	struct dw_finding finding = has_via ? sum->longest_with_via : sum->longest;
+
+	finding.ns = sum->ns;
+	finding.via = has_via ? via : NULL;
+	if (sum->call.leader && sum->call.margin > sum->ns / 2)
+		finding.call = dw_sites_name(path->sites, sum->call.leader);
+	return finding;
+}
+
+static GArray *merge_legs(const struct dw_path *path, const struct dw_leg *legs, unsigned count,
+			  enum dw_merge merge)
+{
+	g_autoptr(GHashTable) sums_by_key =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GPtrArray) sums = g_ptr_array_new_with_free_func(g_free);
 	GArray *findings = DW_SLOTS_NEW(struct dw_finding);
 
-	for (unsigned i = 0; i < path->legs->len; i++) {
-		const struct dw_leg *leg = &g_array_index(path->legs, struct dw_leg, i);
-		struct dw_finding finding = read_leg(path, leg, merge);
-		char *key = key_of(&finding, merge);
-		void *place = GUINT_TO_POINTER(findings->len);
-		void *found = NULL;
+	for (unsigned i = 0; i < count; i++) {
+		struct dw_finding finding = read_leg(path, &legs[i], merge);
+		g_autofree char *key = key_of(&finding, merge);
+		struct sum *sum = g_hash_table_lookup(sums_by_key, key);
 
-		if (g_hash_table_lookup_extended(places, key, NULL, &found))
-			place = found;
-		g_hash_table_insert(places, key, place);
-
-		unsigned index = GPOINTER_TO_UINT(place);
-
-		absorb(DW_SLOT(findings, struct dw_finding, index), finding);
-		dw_vote_add(DW_SLOT(calls, struct dw_vote, index),
-			    dw_sites_get(path->sites, leg->stack).call, leg->ns);
+		if (!sum) {
+			sum = g_new0(struct sum, 1);
+			g_ptr_array_add(sums, sum);
+			g_hash_table_insert(sums_by_key, g_steal_pointer(&key), sum);
+		}
+		add_to_sum(path, sum, finding);
 	}
-	for (unsigned i = 0; i < findings->len; i++) {
-		struct dw_finding *finding = &g_array_index(findings, struct dw_finding, i);
-		const struct dw_vote *call = &g_array_index(calls, struct dw_vote, i);
-
-		if (call->leader && call->margin > finding->ns / 2)
-			finding->call = dw_sites_name(path->sites, call->leader);
-	}
+	for (unsigned i = 0; i < sums->len; i++)
+		*DW_SLOT(findings, struct dw_finding, i) = conclude(path, sums->pdata[i]);
 	g_array_sort(findings, compare_durations);
 	return findings;
 }
 
-static int compare_steps(const void *a, const void *b)
+GArray *dw_findings_merge(const struct dw_path *path, enum dw_merge merge)
 {
-	const struct dw_finding *first = a;
-	const struct dw_finding *second = b;
-	int order = DW_COMPARE(first->leg->from_ns, second->leg->from_ns);
-
-	return order ? order : strcmp(first->on, second->on);
+	return merge_legs(path, (const struct dw_leg *)path->legs->data, path->legs->len, merge);
 }
 
-GArray *dw_findings_chain(const struct dw_path *path)
+static bool is_active(const struct dw_leg *leg)
 {
-	g_autoptr(GArray) parts = DW_SLOTS_NEW(struct dw_finding);
-	GArray *steps = DW_SLOTS_NEW(struct dw_finding);
-	uint64_t function_ns = 0;
+	return leg->state == DW_STATE_RUNNING || leg->state == DW_STATE_RUNNABLE ||
+	       leg->is_delivery;
+}
 
-	for (unsigned i = 0; i < path->legs->len; i++)
-		*DW_SLOT(parts, struct dw_finding, i) = read_leg(
-			path, &g_array_index(path->legs, struct dw_leg, i), DW_MERGE_STACKS);
-	g_array_sort(parts, compare_steps);
+/* For people, a thread's turn is one step, however often it was preempted. */
+static bool is_one_step(const struct dw_leg *a, const struct dw_leg *b, enum dw_merge merge)
+{
+	if (a->thread != b->thread || a->thread_name != b->thread_name)
+		return false;
+	if (merge == DW_MERGE_ALIKE && is_active(a) && is_active(b))
+		return true;
+	return a->state == b->state && a->wait == b->wait && a->is_delivery == b->is_delivery;
+}
+
+/* A step is named after the function that ran most in it. */
+static struct dw_finding conclude_step(const struct dw_path *path, const struct dw_leg *legs,
+				       unsigned count, enum dw_merge merge)
+{
+	g_autoptr(GArray) parts = merge_legs(path, legs, count, merge);
+	struct dw_finding step = g_array_index(parts, struct dw_finding, 0);
+	uint64_t state_ns[DW_STATE_COUNT] = { 0 };
+	uint64_t ns = 0;
 
 	for (unsigned i = 0; i < parts->len; i++) {
-		struct dw_finding *part = &g_array_index(parts, struct dw_finding, i);
-		bool is_new_step = !i || part->leg->from_ns != part[-1].leg->from_ns;
-		unsigned index = steps->len - !is_new_step;
-		struct dw_finding *step = DW_SLOT(steps, struct dw_finding, index);
-		uint64_t step_ns = step->ns + part->ns;
+		const struct dw_finding *part = &g_array_index(parts, struct dw_finding, i);
 
-		function_ns = part->ns + (is_new_step || part->on != part[-1].on ? 0 : function_ns);
-		if (function_ns > step->function_ns) {
-			*step = *part;
-			step->function_ns = function_ns;
-		}
-		step->ns = step_ns;
+		if (part->leg->state == DW_STATE_RUNNING && !state_ns[DW_STATE_RUNNING])
+			step = *part;
+		if (part->leg->state == DW_STATE_RUNNING && part->on == step.on)
+			step.function_ns += part->ns;
+		state_ns[part->leg->state] += part->ns;
+		ns += part->ns;
+	}
+	step.ns = ns;
+	step.from_ns = legs->from_ns;
+	step.running_ns = state_ns[DW_STATE_RUNNING];
+	step.runnable_ns = state_ns[DW_STATE_RUNNABLE];
+	return step;
+}
+
+GArray *dw_findings_chain(const struct dw_path *path, enum dw_merge merge)
+{
+	const struct dw_leg *legs = (const struct dw_leg *)path->legs->data;
+	GArray *steps = DW_SLOTS_NEW(struct dw_finding);
+
+	for (unsigned first = 0, end = 1; first < path->legs->len; end++) {
+		if (end < path->legs->len && is_one_step(&legs[end - 1], &legs[end], merge))
+			continue;
+
+		struct dw_finding step = conclude_step(path, &legs[first], end - first, merge);
+
+		g_array_append_val(steps, step);
+		first = end;
 	}
 	return steps;
-}
-
-char *dw_wait_phrase(const struct dw_wait *wait)
-{
-	if (wait->is_join)
-		return g_strdup_printf("%s%s to end", strcmp(wait->kind, "thread") ? "" : "thread ",
-				       wait->name);
-	return g_strdup(wait->name);
-}
-
-/* C's names get the parentheses that C++'s have, and places without a name do not. */
-static void append_function(GString *text, const char *name)
-{
-	g_string_append(text, name);
-	if (!strpbrk(name, "([") && !strstr(name, "+0x"))
-		g_string_append(text, "()");
-}
-
-static void describe_run(GString *text, const struct dw_finding *finding)
-{
-	if (finding->leg->stack == DW_STACK_UNSAMPLED) {
-		g_string_append(text, "ran, unsampled");
-		return;
-	}
-	append_function(g_string_append(text, "ran "), finding->function);
-	if (finding->call)
-		append_function(g_string_append(text, " > "), finding->call);
-	if (finding->function_ns && finding->function_ns < finding->ns - finding->ns / 10)
-		g_string_append_printf(text, " for %s of it",
-				       dw_share_format(finding->function_ns, finding->ns).text);
-}
-
-static void describe_wait(GString *text, const struct dw_path *path,
-			  const struct dw_finding *finding)
-{
-	const struct dw_waker *waker = &finding->leg->waker;
-	const char *waker_name = dw_waker_name(path->scan, waker);
-	g_autofree char *wait = dw_wait_phrase(finding->wait);
-
-	if (finding->leg->is_delivery) {
-		g_string_append(text, "was being woken");
-		return;
-	}
-	if (!strcmp(finding->wait->kind, "sleep"))
-		g_string_append(text, "slept");
-	else
-		g_string_append_printf(
-			text, "waited %s %s",
-			finding->wait->is_lock || finding->wait->is_join ? "for" : "in", wait);
-	if (finding->function && !g_str_has_suffix(wait, finding->function))
-		append_function(
-			g_string_append(text, text->len > strlen("slept") ? ", at " : " in "),
-			finding->function);
-	if (waker->kind == DW_WAKER_OUTSIDE && waker_name)
-		g_string_append_printf(text, ", until woken by %s", waker_name);
-	else if (waker->kind == DW_WAKER_TIMER && finding->wait->is_lock)
-		g_string_append(text, ", until it timed out");
-}
-
-static void describe_via(GString *text, const struct dw_path *path,
-			 const struct dw_finding *finding)
-{
-	const struct dw_via *via = &finding->leg->via;
-	g_autofree char *wait = dw_wait_phrase(finding->via);
-
-	if (via->waiters > 1)
-		g_string_append_printf(text, ", while %u threads", via->waiters);
-	else
-		g_string_append_printf(text, ", while %s",
-				       name_thread(path->scan, via->waiter, via->waiter->name));
-	g_string_append_printf(text, " waited %s %s", finding->via->is_lock ? "for" : "in", wait);
-}
-
-char *dw_finding_describe(const struct dw_path *path, const struct dw_finding *finding)
-{
-	const struct dw_leg *leg = finding->leg;
-	GString *text = g_string_new(NULL);
-
-	if (leg->state == DW_STATE_RUNNING)
-		describe_run(text, finding);
-	else if (leg->state == DW_STATE_BLOCKED)
-		describe_wait(text, path, finding);
-	else
-		g_string_append(text, leg->state == DW_STATE_RUNNABLE
-					      ? "waited for a CPU"
-					      : "unknown: events are missing");
-	if (finding->via && leg->via.waiters && !finding->via->is_join)
-		describe_via(text, path, finding);
-	return g_string_free(text, FALSE);
 }

@@ -2,6 +2,7 @@ library_sources += files(
   'blocks.c',
   'cpu_time.c',
   'filter.c',
+  'finding_words.c',
   'findings.c',
   'functions.c',
   'heap.c',

@@ -17,7 +17,7 @@ struct dw_span {
 struct dw_via {
 	uint32_t wait; /* or 0 */
 	const struct dw_thread *waiter;
-	uint32_t waiters; /* 0 for time before that wait began */
+	uint32_t waiters; /* on that object at the time; 0 if the waiter was not among them */
 };
 
 /* All of the path's time that has these in common, or one step of a chain. */
@@ -41,7 +41,7 @@ struct dw_path {
 	struct dw_parallelism parallelism;
 	bool is_chain; /* set it before the walk to keep every step apart */
 
-	/* After the walk. The legs sum to the spans. */
+	/* After the walk. The legs sum to the spans; a chain's are in time order. */
 	GArray *legs;
 	uint64_t state_ns[DW_STATE_COUNT], total_ns;
 

@@ -7,7 +7,6 @@ struct walker {
 	const struct dw_thread *thread;
 	uint64_t now_ns, start_ns;
 	struct dw_via via;
-	uint64_t via_began_ns;
 	unsigned hops; /* since time last moved */
 };
 
@@ -42,15 +41,30 @@ static uint32_t find_total(struct walk *walk, const struct dw_leg *leg)
 	return dw_keyed_index(&walk->totals, dw_pair(context, cause), leg->stack);
 }
 
-/* Puts the time back to `from_ns` on the path. */
+/* Notes whether the waiter was in its wait just now, and returns since when that has held. */
+static uint64_t check_waiter(const struct dw_path *path, struct walker *walker)
+{
+	struct dw_via *via = &walker->via;
+	const struct dw_stint *stint =
+		dw_timeline_stint(path->timeline, via->waiter, walker->now_ns);
+
+	via->waiters = 0;
+	if (!stint)
+		return 0;
+	if (stint->to_ns < walker->now_ns)
+		return stint->to_ns;
+	if (stint->wait == via->wait)
+		via->waiters = stint->waiters;
+	return stint->from_ns;
+}
+
+/* Puts time on the path, as far back as `from_ns` at most. */
 static void take(struct walk *walk, struct walker *walker, struct dw_leg leg, uint64_t from_ns)
 {
 	struct dw_path *path = walk->path;
 
-	if (walker->now_ns <= walker->via_began_ns)
-		walker->via.waiters = 0;
-	else if (walker->via.waiters)
-		from_ns = MAX(from_ns, walker->via_began_ns);
+	if (walker->via.wait)
+		from_ns = MAX(from_ns, check_waiter(path, walker));
 
 	uint64_t ns = walker->now_ns - from_ns;
 
@@ -103,8 +117,7 @@ static void step_through_wait(struct walk *walk, struct walker *walker,
 		leg.is_delivery = true;
 		take(walk, walker, leg, MAX(from_ns, stint->acted_ns));
 	} else if (has_thread && hop(walk, walker, stint->waker)) {
-		walker->via = (struct dw_via){ stint->wait, waiter, stint->waiters };
-		walker->via_began_ns = stint->began_ns;
+		walker->via = (struct dw_via){ stint->wait, waiter };
 	} else {
 		leg.waker = (struct dw_waker){ stint->waker_kind,
 					       .name = has_thread ? 0 : stint->waker };
@@ -155,6 +168,11 @@ static void add_leg(void *state, uint32_t index, uint32_t stack, uint64_t ns)
 	g_array_append_val(walk->path->legs, leg);
 }
 
+static int compare_starts(const void *a, const void *b)
+{
+	return DW_COMPARE(((const struct dw_leg *)a)->from_ns, ((const struct dw_leg *)b)->from_ns);
+}
+
 /* Where the walker that is furthest from its start stands; 0 if all have arrived. */
 static uint64_t latest_ns(const struct walker *walkers, unsigned count)
 {
@@ -194,6 +212,8 @@ void dw_path_walk(struct dw_path *path, const struct dw_span *spans, unsigned sp
 			add_leg(&walk, i, leg->stack, leg->ns);
 	}
 	dw_shares_divide(&walk.shares, add_leg, &walk);
+	if (path->is_chain)
+		g_array_sort(path->legs, compare_starts);
 
 	dw_keyed_clear(&walk.contexts);
 	dw_keyed_clear(&walk.causes);

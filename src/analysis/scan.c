@@ -177,6 +177,9 @@ bool dw_scan_allows_thread(const struct dw_scan *scan, const struct dw_thread *t
 
 bool dw_scan_covers_some_of(const struct dw_scan *scan, const struct dw_thread *thread)
 {
+	if (!thread->index)
+		return false;
+
 	const struct selection *selection = selection_of(scan, thread);
 	uint64_t last_ns = MIN(thread->ended_ns, dw_scan_end_ns(scan));
 

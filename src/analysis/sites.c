@@ -5,6 +5,9 @@
 #include "analysis/profile.h"
 #include "analysis/slots.h"
 
+/* A stripped program may export some names; a function without one goes by a caller this near. */
+#define MAX_UNNAMED_CALLS 3
+
 struct dw_sites {
 	const struct dw_trace *trace;
 	struct dw_functions *functions;
@@ -12,8 +15,9 @@ struct dw_sites {
 };
 
 static const char *const runtime_modules[] = {
-	"libc.so",  "libc-2.", "libpthread", "libm.so", "libstdc++", "libc++",
-	"libgcc_s", "libstd-", "ld-linux",   "ld-musl", "[vdso]",    NULL,
+	"libc.so", "libc-2.",     "libpthread",  "libm.so",     "libstdc++",
+	"libc++",  "libgcc_s",    "libstd-",     "ld-linux",    "ld-musl",
+	"[vdso]",  "libjemalloc", "libtcmalloc", "libmimalloc", NULL,
 };
 
 /* What is inlined from the runtime's headers, or linked statically. */
@@ -23,6 +27,13 @@ static const char *const runtime_prefixes[] = {
 };
 
 static const char *const runtime_functions[] = { "_start", "syscall", "start_thread", NULL };
+
+/* What heads every stack of a thread, or of an entry into the kernel, and so says nothing. */
+static const char *const entry_prefixes[] = {
+	"_start", "__libc_start", "_dl_start_user", "start_thread", "clone",         "__clone",
+	"entry_", "do_syscall_",  "x64_sys_call",   "asm_",         "ret_from_fork", "kthread",
+	NULL,
+};
 
 /* Parts of the names that glibc, libstdc++ and Rust's std give to the functions that block. */
 static const struct {
@@ -86,7 +97,8 @@ static bool is_runtime(const struct dw_function *function)
 {
 	return starts_with_any(function->module, runtime_modules) ||
 	       starts_with_any(bare_name(function->name), runtime_prefixes) ||
-	       g_strv_contains(runtime_functions, function->name);
+	       g_strv_contains(runtime_functions, function->name) ||
+	       g_str_has_suffix(function->name, "@plt");
 }
 
 /* The innermost function decides, but Rust makes a barrier of a condition variable. */
@@ -104,13 +116,50 @@ static void note_lock(struct dw_site *site, const char *name)
 	}
 }
 
-static struct dw_site read_stack(struct dw_sites *sites, uint32_t id)
+static bool has_name(const struct dw_function *function)
 {
-	struct dw_site site = { 0 };
-	uint32_t whole_stack = id;
-	uint32_t innermost[DW_FUNCTION_KERNEL + 1] = { 0 };
+	return !strstr(function->name, "+0x");
+}
 
-	while (id >= DW_STACK_ROOT_COUNT) {
+struct reading {
+	struct dw_site site;
+	unsigned unnamed_count; /* of the application's functions */
+};
+
+/* Takes functions from the innermost out, and returns true when it has seen enough. */
+static bool read_function(struct reading *reading, uint32_t id, const struct dw_function *function)
+{
+	struct dw_site *site = &reading->site;
+	bool is_user = function->kind == DW_FUNCTION_USER;
+	bool is_application = is_user && !is_runtime(function);
+
+	if (is_application && has_name(function)) {
+		if (reading->unnamed_count && !site->call)
+			site->call = site->function;
+		site->function = id;
+		return true;
+	}
+	if (is_application && !reading->unnamed_count)
+		site->function = id;
+	if (is_application || reading->unnamed_count)
+		return !is_application || ++reading->unnamed_count > MAX_UNNAMED_CALLS;
+
+	if (!site->function ||
+	    (has_name(function) && !starts_with_any(function->name, entry_prefixes)))
+		site->function = id;
+	if (is_user) {
+		site->call = id;
+		note_lock(site, function->name);
+	}
+	return false;
+}
+
+static struct dw_site read_stack(struct dw_sites *sites, uint32_t whole_stack)
+{
+	struct reading reading = { 0 };
+	struct dw_site *site = &reading.site;
+
+	for (uint32_t id = whole_stack; id >= DW_STACK_ROOT_COUNT;) {
 		struct dw_stack stack = dw_trace_stack(sites->trace, id);
 		uint32_t count = 0;
 		const uint32_t *ids = dw_functions_at(sites->functions, stack.frame, &count);
@@ -119,26 +168,18 @@ static struct dw_site read_stack(struct dw_sites *sites, uint32_t id)
 			const struct dw_function *function =
 				dw_functions_get(sites->functions, ids[i]);
 
-			if (!innermost[function->kind])
-				innermost[function->kind] = ids[i];
-			if (function->kind == DW_FUNCTION_KERNEL)
-				continue;
-			if (!site.user_stack)
-				site.user_stack = id;
-			if (!is_runtime(function)) {
-				site.function = ids[i];
-				return site;
-			}
-			site.call = ids[i];
-			note_lock(&site, function->name);
+			if (!site->user_stack && function->kind == DW_FUNCTION_USER)
+				site->user_stack = id;
+			if (read_function(&reading, ids[i], function))
+				return *site;
 		}
 		id = stack.caller;
 	}
-	site.call = 0;
-	site.user_stack = site.user_stack ? site.user_stack : whole_stack;
-	site.function =
-		innermost[innermost[DW_FUNCTION_USER] ? DW_FUNCTION_USER : DW_FUNCTION_KERNEL];
-	return site;
+	if (!reading.unnamed_count)
+		site->call = 0;
+	if (!site->user_stack)
+		site->user_stack = whole_stack;
+	return *site;
 }
 
 struct dw_site dw_sites_get(struct dw_sites *sites, uint32_t stack)

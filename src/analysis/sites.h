@@ -15,9 +15,12 @@ enum dw_lock_kind {
 };
 
 struct dw_site {
-	/* The innermost function outside the kernel and the language's runtime, if there is one. */
+	/*
+	 * The innermost function outside the kernel and the language's runtime; failing that, the
+	 * outermost that says what was going on, such as exit.
+	 */
 	uint32_t function;
-	uint32_t call;       /* the function of the runtime that it called, or 0 */
+	uint32_t call;       /* the runtime's function, or the nameless one, that it led to; or 0 */
 	uint32_t user_stack; /* without the kernel's frames, unless they are all */
 	enum dw_lock_kind lock;
 	bool is_rust;

@@ -26,7 +26,7 @@ struct course {
 
 	/* The futex wait that last timed out. */
 	struct {
-		uint64_t address, began_ns, away_ns;
+		uint64_t address, away_ns;
 	} timeout;
 };
 
@@ -97,15 +97,12 @@ static void link_timeouts(struct course *course, uint64_t to_ns)
 	/* A condition variable alternates between two words. */
 	uint64_t address = open->wait.kind == DW_WAIT_FUTEX ? open->wait.object | 7 : 0;
 
-	open->began_ns = open->from_ns;
 	if (address && address == course->timeout.address && course->timeout.away_ns < RETRY_NS) {
 		open->is_sequel = true;
-		open->began_ns = course->timeout.began_ns;
 		course->timeout.address = 0;
 	}
 	if (address && open->waker.kind == DW_WAKER_TIMER) {
 		course->timeout.address = address;
-		course->timeout.began_ns = open->began_ns;
 		course->timeout.away_ns = 0;
 	} else if (open->state != DW_STATE_RUNNABLE) {
 		course->timeout.away_ns += to_ns - open->from_ns;

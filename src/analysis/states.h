@@ -32,9 +32,8 @@ struct dw_interval {
 
 	/* The rest is for blocked time. */
 	struct dw_wait_fields wait;
-	uint32_t ready;    /* a string: the file that ended a poll */
-	uint32_t waiters;  /* on a futex as this wait ended, itself included; otherwise 1 */
-	uint64_t began_ns; /* of the first wait, in a series of sequels */
+	uint32_t ready;   /* a string: the file that ended a poll */
+	uint32_t waiters; /* on a futex as this wait ended, itself included; otherwise 1 */
 	struct dw_waker waker;
 };
 

@@ -53,7 +53,7 @@ static struct dw_table *build_waits(const struct dw_summary *summary, void *stat
 		{ NULL, "%", DW_CELL_SHARE },
 		{ "kind", "Kind", DW_CELL_TEXT, DW_ROLE_WORD },
 		{ "name", NULL, DW_CELL_TEXT },
-		{ NULL, "On the critical path", DW_CELL_TEXT, DW_ROLE_NAME },
+		{ NULL, "On the critical path", DW_CELL_TEXT },
 	};
 	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));
 	g_autoptr(GArray) findings = dw_findings_merge(path, DW_MERGE_ALIKE);

@@ -77,7 +77,6 @@ static void keep_interval(struct dw_timeline *timeline, const struct dw_interval
 		.from_ns = interval->from_ns,
 		.to_ns = interval->to_ns,
 		.acted_ns = waker->acted_ns,
-		.began_ns = interval->began_ns,
 		.thread_name = interval->thread_name,
 		.stack = interval->stack,
 		.wait = wait,

@@ -9,7 +9,7 @@
 /* What is kept of an interval that is not empty. */
 struct dw_stint {
 	uint64_t from_ns, to_ns;
-	uint64_t acted_ns, began_ns;
+	uint64_t acted_ns;
 	uint32_t thread_name, stack;
 	uint32_t wait, waiters;
 	uint32_t waker; /* a thread's id, or the name of any other waker */

@@ -34,7 +34,7 @@ static struct dw_table *tabulate_fields(const struct dw_path *path, const GArray
 		const struct dw_process *process = leg->thread->process;
 
 		DW_TABLE_ADD(
-			table, { leg->from_ns }, { finding->ns }, { process->pid },
+			table, { finding->from_ns }, { finding->ns }, { process->pid },
 			{ leg->thread->tid }, { .text = dw_scan_task_name(scan, leg->thread_name) },
 			{ .text = dw_scan_task_name(scan, process->image.label) },
 			{ .text = dw_state_name(leg->state) }, { .text = finding->on },
@@ -47,10 +47,15 @@ static struct dw_table *tabulate_fields(const struct dw_path *path, const GArray
 }
 
 /* Keeps the first rows, and sums the rest, whose first column is their time, in `*rest_ns`. */
-static char *cut_rows(struct dw_table *table, unsigned limit, uint64_t *rest_ns)
+static char *cut_rows(struct dw_table *table, unsigned limit, const struct dw_why_options *options,
+		      uint64_t *rest_ns)
 {
 	unsigned count = table->row_count;
 
+	limit = MIN(limit, count);
+	while (options->hides_slivers && limit > 1 &&
+	       dw_table_row(table, limit - 1)[0].number < table->whole / 200)
+		limit--;
 	if (!limit || count <= limit + 1)
 		return NULL;
 	for (unsigned row = limit; row < count; row++)
@@ -61,7 +66,7 @@ static char *cut_rows(struct dw_table *table, unsigned limit, uint64_t *rest_ns)
 }
 
 static struct dw_table *tabulate_sentences(const struct dw_path *path, const GArray *findings,
-					   unsigned row_limit)
+					   const struct dw_why_options *options)
 {
 	const struct dw_column columns[] = {
 		{ NULL, "Time", DW_CELL_NS, path->is_chain ? DW_ROLE_RANK : 0 },
@@ -71,18 +76,26 @@ static struct dw_table *tabulate_sentences(const struct dw_path *path, const GAr
 		{ NULL, "What it did", DW_CELL_TEXT, DW_ROLE_SENTENCE },
 	};
 	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));
+	g_autoptr(GHashTable) told = g_hash_table_new(NULL, NULL);
 	uint64_t rest_ns = 0;
 
 	table->whole = path->total_ns;
 	for (unsigned i = 0; i < findings->len; i++) {
-		const struct dw_finding *finding = &g_array_index(findings, struct dw_finding, i);
-		g_autofree char *sentence = dw_finding_describe(path, finding);
+		struct dw_finding finding = g_array_index(findings, struct dw_finding, i);
 
-		DW_TABLE_ADD(table, { finding->ns }, { finding->ns }, { finding->leg->from_ns },
-			     { .text = finding->who }, { .text = sentence });
+		/* A lock stays in sight; of any other wait, once is enough. */
+		if (finding.via && !finding.via->is_lock &&
+		    !g_hash_table_add(told, (void *)finding.via))
+			finding.via = NULL;
+
+		g_autofree char *sentence = dw_finding_describe(path, &finding);
+
+		DW_TABLE_ADD(table, { finding.ns }, { finding.ns }, { finding.from_ns },
+			     { .text = finding.who }, { .text = sentence });
 	}
 
-	g_autofree char *rest = path->is_chain ? NULL : cut_rows(table, row_limit, &rest_ns);
+	g_autofree char *rest =
+		path->is_chain ? NULL : cut_rows(table, options->row_limit, options, &rest_ns);
 
 	if (rest)
 		DW_TABLE_ADD(table, { rest_ns }, { rest_ns }, { 0 }, { .text = "" },
@@ -91,7 +104,8 @@ static struct dw_table *tabulate_sentences(const struct dw_path *path, const GAr
 }
 
 /* NULL if there are few. */
-static struct dw_table *tabulate_processes(const struct dw_path *path, unsigned row_limit)
+static struct dw_table *tabulate_processes(const struct dw_path *path,
+					   const struct dw_why_options *options)
 {
 	static const struct dw_column columns[] = {
 		{ NULL, "Time", DW_CELL_NS },
@@ -132,7 +146,8 @@ static struct dw_table *tabulate_processes(const struct dw_path *path, unsigned 
 	table->whole = path->total_ns;
 	dw_table_sort(table, 0);
 
-	g_autofree char *rest = cut_rows(table, MIN(row_limit, TOP_PROCESSES), &rest_ns);
+	g_autofree char *rest =
+		cut_rows(table, MIN(options->row_limit, TOP_PROCESSES), options, &rest_ns);
 
 	if (rest)
 		DW_TABLE_ADD(table, { rest_ns }, { rest_ns }, { DW_CELL_UNKNOWN },
@@ -189,16 +204,16 @@ static char *describe_path(const struct dw_path *path, enum dw_subject subject,
 
 static struct dw_table *tabulate_text(const struct dw_path *path, const GArray *findings,
 				      enum dw_subject subject, const struct dw_span *span,
-				      unsigned row_limit)
+				      const struct dw_why_options *options)
 {
 	struct dw_table *table = dw_table_new_sections();
-	struct dw_table *processes = tabulate_processes(path, row_limit);
+	struct dw_table *processes = tabulate_processes(path, options);
 
 	table->caption = describe_path(path, subject, span, processes);
 	if (processes)
 		DW_TABLE_ADD(table, { .text = "processes" }, { .table = processes });
 	DW_TABLE_ADD(table, { .text = "path" },
-		     { .table = tabulate_sentences(path, findings, row_limit) });
+		     { .table = tabulate_sentences(path, findings, options) });
 	return table;
 }
 
@@ -214,12 +229,11 @@ struct dw_error *dw_why_build(struct dw_scan *scan, const struct dw_why_options 
 	path->is_chain = options->is_chain;
 
 	enum dw_subject subject = dw_path_walk_subject(path, &span);
+	enum dw_merge merge = options->as_text ? DW_MERGE_ALIKE : DW_MERGE_STACKS;
 	g_autoptr(GArray) findings =
-		options->is_chain ? dw_findings_chain(path)
-				  : dw_findings_merge(path, options->as_text ? DW_MERGE_ALIKE
-									     : DW_MERGE_STACKS);
+		options->is_chain ? dw_findings_chain(path, merge) : dw_findings_merge(path, merge);
 
-	*out = options->as_text ? tabulate_text(path, findings, subject, &span, options->row_limit)
+	*out = options->as_text ? tabulate_text(path, findings, subject, &span, options)
 				: tabulate_fields(path, findings);
 	return NULL;
 }

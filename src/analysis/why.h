@@ -10,6 +10,7 @@ struct dw_why_options {
 	 */
 	bool as_text;
 	unsigned row_limit; /* of text; a last row holds all the others. 0 shows all */
+	bool hides_slivers; /* rows under 0.5% go in that last row too */
 };
 
 /* Runs the scan. */
@@ -20,12 +21,14 @@ struct dw_error *dw_why_build(struct dw_scan *scan, const struct dw_why_options 
 struct dw_finding {
 	uint64_t ns;
 	const struct dw_leg *leg; /* the longest of them */
-	const char *who;          /* a thread's name, or for a process's first thread its label */
+	const char *who;          /* dw_thread_title() */
 	const char *on;           /* a function, or a wait */
 	const char *function;     /* where it ran or waited, or NULL */
 	const char *call;         /* of the runtime, if that took most of the time; or NULL */
 	const struct dw_wait *wait, *via; /* or NULL */
-	uint64_t function_ns;             /* in a chain, where `on` is only the most sampled */
+
+	/* Of a step in a chain. `on` is its most sampled function, which took function_ns. */
+	uint64_t from_ns, running_ns, runnable_ns, function_ns;
 };
 
 enum dw_merge {
@@ -37,7 +40,11 @@ enum dw_merge {
 GArray *dw_findings_merge(const struct dw_path *path, enum dw_merge merge);
 
 /* The same for a chain, in time order. */
-GArray *dw_findings_chain(const struct dw_path *path);
+GArray *dw_findings_chain(const struct dw_path *path, enum dw_merge merge);
+
+/* The thread's name, or its process's label where that says the same and more. */
+const char *dw_thread_title(const struct dw_scan *scan, const struct dw_thread *thread,
+			    uint32_t name);
 
 /* "ran audit(), while 3 threads waited for ledger_lock" */
 char *dw_finding_describe(const struct dw_path *path, const struct dw_finding *finding);

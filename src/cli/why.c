@@ -67,6 +67,7 @@ static struct dw_error *print_why(struct dw_scan *scan, void *context)
 		.is_chain = request->is_chain,
 		.as_text = request->table.format == DW_TABLE_TEXT,
 		.row_limit = request->table.has_limit ? request->table.limit : default_limit,
+		.hides_slivers = !request->table.has_limit,
 	};
 	g_autoptr(dw_table) table = NULL;
 

@@ -209,12 +209,27 @@ static void append_cell(GString *out, const struct grid *grid, const struct grid
 		g_string_append_printf(out, "%*s%s%*s", padding, "", text, GAP, "");
 }
 
+static char **split_clauses(const char *sentence)
+{
+	static const char *const joints[] = { ",\nwhile ", ",\nuntil ", ",\nwith ", ",\nat ",
+					      " waited in\n" };
+	g_autoptr(GString) text = g_string_new(sentence);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(joints); i++) {
+		g_autofree char *unbroken = g_strdelimit(g_strdup(joints[i]), "\n", ' ');
+
+		g_string_replace(text, unbroken, joints[i], 0);
+	}
+	return g_strsplit(text->str, "\n", -1);
+}
+
 /* Breaks between clauses. `out` has the columns before it, and gets the last line. */
 static void wrap_sentence(GString *out, const struct grid_column *column, unsigned line,
 			  const struct dw_text_style *style, FILE *stream)
 {
-	g_auto(GStrv) clauses = g_regex_split_simple("(?<=,) (?=while |until |at )",
-						     column->texts->pdata[line], 0, 0);
+	g_auto(GStrv) clauses =
+		g_regex_split_simple("(?<=,) (?=while |until |with |at )|(?<=waited in)",
+				     column->texts->pdata[line], 0, 0);
 	size_t margin = dw_text_width(out->str);
 
 	for (char **clause = clauses; *clause; clause++) {
@@ -242,7 +257,9 @@ static void write_detail(const struct grid *grid, unsigned line, const struct dw
 
 	g_autofree char *detail =
 		format_cell(grid->table, grid->outline->entries[line - 1].row, column);
-	g_autofree char *text = g_strconcat("         ", detail, NULL);
+	g_autofree char *line_text = g_strconcat("         ", detail, NULL);
+	g_autofree char *text =
+		dw_text_cut(line_text, style->width ? style->width : SIZE_MAX, DW_CUT_END);
 
 	if (*detail)
 		write_line(text, DIM, style, stream);

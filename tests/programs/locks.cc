@@ -7,7 +7,8 @@
 
 #include "spin.h"
 
-namespace bank {
+namespace bank
+{
 
 std::mutex ledger;
 std::condition_variable changed;

@@ -33,4 +33,4 @@ static inline pthread_t start_thread(const char *name, void *(*run)(void *), voi
 }
 
 /* A macro, so that the wait is the caller's own. */
-#define nap(ms) nanosleep(&(struct timespec){ 0, (ms) * 1000000L }, NULL)
+#define nap(ms) nanosleep(&(struct timespec){ 0, (ms)*1000000L }, NULL)

@@ -107,7 +107,8 @@ FRAME static void serve(int listener)
 
 	pthread_setname_np(pthread_self(), "server");
 	epoll_ctl(poller, EPOLL_CTL_ADD, client, &event);
-	for (int i = 0; epoll_wait(poller, &event, 1, -1) == 1 && read(client, &byte, 1) == 1; i++) {
+	for (int i = 0; epoll_wait(poller, &event, 1, -1) == 1 && read(client, &byte, 1) == 1;
+	     i++) {
 		handle_request(i);
 		send(client, &byte, 1, 0);
 	}
@@ -245,10 +246,12 @@ FRAME static void ping(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "lock", lock },         { "queue", consume },       { "generate", generate },
-		{ "relay", relay },       { "tcp", ask },             { "crowd", crowd },
-		{ "sleep", doze },        { "join", join_then_reap }, { "straddle", straddle },
-		{ "tick", tick },         { "ping", ping },           { 0 },
+		{ "lock", lock },         { "queue", consume },
+		{ "generate", generate }, { "relay", relay },
+		{ "tcp", ask },           { "crowd", crowd },
+		{ "sleep", doze },        { "join", join_then_reap },
+		{ "straddle", straddle }, { "tick", tick },
+		{ "ping", ping },         { 0 },
 	};
 
 	return run_scenario(scenarios, argv[1]);

@@ -85,7 +85,8 @@ static void map_absent_page(void)
 	fds[0] = syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY);
 	if (ioctl(fds[0], UFFDIO_API, &(struct uffdio_api){ UFFD_API }) ||
 	    ioctl(fds[0], UFFDIO_REGISTER,
-		  &(struct uffdio_register){ { (size_t)page, 4096 }, UFFDIO_REGISTER_MODE_MISSING }))
+		  &(struct uffdio_register){ { (size_t)page, 4096 },
+					     UFFDIO_REGISTER_MODE_MISSING }))
 		err(77, "userfaultfd");
 }
 
@@ -97,21 +98,30 @@ static void block_signal(void)
 
 #define CHECK(call) ((call) < 0 ? err(1, #call) : (void)0)
 
-WAIT(mutex, pthread_mutex_lock(&a_mutex), pthread_mutex_lock(&a_mutex), pthread_mutex_unlock(&a_mutex))
-WAIT(condvar, pthread_mutex_lock(&a_mutex), pthread_cond_wait(&a_condvar, &a_mutex), signal_condvar())
+WAIT(mutex, pthread_mutex_lock(&a_mutex), pthread_mutex_lock(&a_mutex),
+     pthread_mutex_unlock(&a_mutex))
+WAIT(condvar, pthread_mutex_lock(&a_mutex), pthread_cond_wait(&a_condvar, &a_mutex),
+     signal_condvar())
 WAIT(timed, pthread_mutex_lock(&a_mutex), wait_impatiently(), signal_condvar())
-WAIT(rwlock, pthread_rwlock_rdlock(&a_rwlock), pthread_rwlock_wrlock(&a_rwlock), pthread_rwlock_unlock(&a_rwlock))
-WAIT(barrier, pthread_barrier_init(&a_barrier, NULL, 2), pthread_barrier_wait(&a_barrier), pthread_barrier_wait(&a_barrier))
+WAIT(rwlock, pthread_rwlock_rdlock(&a_rwlock), pthread_rwlock_wrlock(&a_rwlock),
+     pthread_rwlock_unlock(&a_rwlock))
+WAIT(barrier, pthread_barrier_init(&a_barrier, NULL, 2), pthread_barrier_wait(&a_barrier),
+     pthread_barrier_wait(&a_barrier))
 WAIT(semaphore, sem_init(&a_semaphore, 0, 0), sem_wait(&a_semaphore), sem_post(&a_semaphore))
 WAIT(member, sem_init(&a_struct.inner, 0, 0), sem_wait(&a_struct.inner), sem_post(&a_struct.inner))
-WAIT(heap, sem_init(on_the_heap = malloc(sizeof(sem_t)), 0, 0), sem_wait(on_the_heap), sem_post(on_the_heap))
-WAIT(futex, a_word = 0, syscall(SYS_futex, &a_word, FUTEX_WAIT, 0, NULL), syscall(SYS_futex, &a_word, FUTEX_WAKE, ++a_word))
+WAIT(heap, sem_init(on_the_heap = malloc(sizeof(sem_t)), 0, 0), sem_wait(on_the_heap),
+     sem_post(on_the_heap))
+WAIT(futex, a_word = 0, syscall(SYS_futex, &a_word, FUTEX_WAIT, 0, NULL),
+     syscall(SYS_futex, &a_word, FUTEX_WAKE, ++a_word))
 WAIT(pipe, CHECK(pipe(fds)), CHECK(read(fds[0], &byte, 1)), CHECK(write(fds[1], "", 1)))
-WAIT(socket, socketpair(AF_UNIX, SOCK_STREAM, 0, fds), recv(fds[0], &byte, 1, 0), send(fds[1], "", 1, 0))
-WAIT(poll, CHECK(pipe(fds)), poll(&(struct pollfd){ fds[0], POLLIN }, 1, -1), CHECK(write(fds[1], "", 1)))
+WAIT(socket, socketpair(AF_UNIX, SOCK_STREAM, 0, fds), recv(fds[0], &byte, 1, 0),
+     send(fds[1], "", 1, 0))
+WAIT(poll, CHECK(pipe(fds)), poll(&(struct pollfd){ fds[0], POLLIN }, 1, -1),
+     CHECK(write(fds[1], "", 1)))
 WAIT(file, lock_file(), flock(fds[0], LOCK_EX), flock(fds[1], LOCK_UN))
 WAIT(signal, block_signal(), sigwaitinfo(&signals, NULL), kill(getpid(), SIGUSR1))
-WAIT(page_fault, map_absent_page(), byte = *(volatile char *)page, ioctl(fds[0], UFFDIO_ZEROPAGE, &(struct uffdio_zeropage){ { (size_t)page, 4096 } }))
+WAIT(page_fault, map_absent_page(), byte = *(volatile char *)page,
+     ioctl(fds[0], UFFDIO_ZEROPAGE, &(struct uffdio_zeropage){ { (size_t)page, 4096 } }))
 
 FRAME static void on_timeout(void)
 {
@@ -132,14 +142,18 @@ FRAME static void on_stopped(void)
 	wait(NULL);
 }
 
-#define KIND(name) { #name, on_##name }
+#define KIND(name) \
+	{ \
+#name, on_##name \
+	}
 
 int main(int argc, char **argv)
 {
 	static const struct scenario kinds[] = {
-		KIND(mutex), KIND(condvar), KIND(timed), KIND(rwlock), KIND(barrier), KIND(semaphore),
-		KIND(member), KIND(heap), KIND(futex), KIND(pipe), KIND(socket), KIND(poll), KIND(file),
-		KIND(signal), KIND(page_fault), KIND(timeout), KIND(stopped), { 0 },
+		KIND(mutex),     KIND(condvar), KIND(timed), KIND(rwlock), KIND(barrier),
+		KIND(semaphore), KIND(member),  KIND(heap),  KIND(futex),  KIND(pipe),
+		KIND(socket),    KIND(poll),    KIND(file),  KIND(signal), KIND(page_fault),
+		KIND(timeout),   KIND(stopped), { 0 },
 	};
 
 	return run_scenario(kinds, argv[1]);

@@ -5,6 +5,8 @@ unit_tests = [
   'analysis',
   'formats',
   'ledger',
+  'random_schedules',
+  'scheduling',
   'symbols',
   'trace',
   'units',

@@ -1,0 +1,374 @@
+/* Random schedules, recorded with random losses and damage, against what really happened. */
+#include "synthetic.h"
+
+#include "analysis/path.h"
+
+enum {
+	THREADS = 6,
+	TICKS = 600, /* of a nanosecond */
+	SEEDS = 400,
+};
+
+struct actor {
+	enum dw_thread_state state; /* UNKNOWN before its start and after its end */
+	uint64_t started_ns, ended_ns;
+	uint32_t creator;
+	bool has_started, end_is_hidden;
+
+	struct dw_state_fields told; /* what the recorder believes */
+	unsigned drops;
+
+	/* By time. A wake-up is noted at every moment of the wait that it ends. */
+	uint8_t states[TICKS];
+	uint8_t wakers[TICKS];
+	uint64_t acted_ns[TICKS];
+	uint64_t blocked_ns; /* when it last left a CPU */
+
+	uint64_t seen_ns, seen_to_ns;
+	bool is_seen;
+};
+
+struct world {
+	struct synthetic *s;
+	GRand *random;
+	bool is_lossy, is_losing, is_damaged;
+	struct actor actors[THREADS + 1]; /* by id */
+	uint64_t state_ns[DW_STATE_COUNT];
+};
+
+static unsigned roll(struct world *world, unsigned sides)
+{
+	return g_rand_int_range(world->random, 0, (int)sides);
+}
+
+static void put(struct world *world, struct dw_event event)
+{
+	if (!world->is_damaged)
+		add_event(world->s, event);
+}
+
+static void tell_state(struct world *world, uint32_t id)
+{
+	put(world, (struct dw_event){ .type = DW_EVENT_THREAD_STATE,
+				      .thread = id,
+				      .thread_state = world->actors[id].told });
+}
+
+/* One missing event shows by itself, as the next does not fit; the recorder owns up to more. */
+static void void_drops(struct world *world, uint32_t id, unsigned unnoticed)
+{
+	struct actor *actor = &world->actors[id];
+
+	if (actor->drops > unnoticed) {
+		actor->told.state = DW_STATE_UNKNOWN;
+		tell_state(world, id);
+	}
+	actor->drops = 0;
+}
+
+static void change(struct world *world, enum dw_thread_state state, struct dw_event event)
+{
+	struct actor *actor = &world->actors[event.thread];
+
+	actor->state = state;
+	if (world->is_losing) {
+		actor->drops++;
+		return;
+	}
+	void_drops(world, event.thread, 1);
+	actor->told = (struct dw_state_fields){ state, world->s->now_ns };
+	put(world, event);
+}
+
+static void introduce(struct world *world, uint32_t id)
+{
+	const struct actor *actor = &world->actors[id];
+
+	put(world, (struct dw_event){ .type = DW_EVENT_THREAD_START,
+				      .thread = id,
+				      .thread_start = { 1, PID_BASE + 1, PID_BASE + id, 0,
+							actor->creator, 0, actor->started_ns } });
+	tell_state(world, id);
+}
+
+static void start(struct world *world, uint32_t id, uint32_t creator)
+{
+	struct actor *actor = &world->actors[id];
+
+	*actor = (struct actor){ DW_STATE_RUNNABLE,
+				 world->s->now_ns,
+				 TICKS,
+				 creator,
+				 true,
+				 .told = { DW_STATE_RUNNABLE, world->s->now_ns } };
+	introduce(world, id);
+}
+
+/* Any thread that was running a moment ago, or 0. */
+static uint32_t find_runner(struct world *world, uint64_t time_ns)
+{
+	uint32_t id = 1 + roll(world, THREADS);
+
+	return time_ns && world->actors[id].states[time_ns - 1] == DW_STATE_RUNNING ? id : 0;
+}
+
+static void wake(struct world *world, uint32_t id)
+{
+	struct actor *actor = &world->actors[id];
+	uint64_t now_ns = world->s->now_ns;
+	uint64_t delivery_ns = roll(world, MIN(now_ns + 1, 3));
+	uint32_t waker = find_runner(world, now_ns - delivery_ns);
+
+	for (uint64_t t = actor->blocked_ns; t < now_ns; t++) {
+		actor->wakers[t] = waker;
+		actor->acted_ns[t] = now_ns - delivery_ns;
+	}
+	change(world, DW_STATE_RUNNABLE,
+	       (struct dw_event){ .type = DW_EVENT_WAKEUP,
+				  .thread = id,
+				  .wakeup = { waker ? DW_WAKER_THREAD : DW_WAKER_TIMER, waker,
+					      .delivery_ns = delivery_ns } });
+}
+
+static void leave_cpu(struct world *world, uint32_t id)
+{
+	struct actor *actor = &world->actors[id];
+	enum dw_thread_state state = roll(world, 3) ? DW_STATE_BLOCKED : DW_STATE_RUNNABLE;
+
+	if (id != 1 && !roll(world, 25)) {
+		void_drops(world, id, 1);
+		actor->state = DW_STATE_UNKNOWN;
+		actor->ended_ns = world->s->now_ns;
+		actor->end_is_hidden = world->is_damaged;
+		put(world, (struct dw_event){ .type = DW_EVENT_THREAD_EXIT, .thread = id });
+		return;
+	}
+	actor->blocked_ns = world->s->now_ns;
+	change(world, state,
+	       (struct dw_event){
+		       .type = DW_EVENT_CONTEXT_SWITCH,
+		       .thread = id,
+		       .context_switch = { state, { DW_WAIT_FUTEX, 0, 8 * roll(world, 3) } } });
+}
+
+static void act(struct world *world, uint32_t id)
+{
+	const struct actor *actor = &world->actors[id];
+	uint32_t creator = find_runner(world, world->s->now_ns);
+
+	if (!actor->has_started && creator)
+		start(world, id, creator);
+	else if (actor->state == DW_STATE_RUNNABLE)
+		change(world, DW_STATE_RUNNING,
+		       (struct dw_event){ .type = DW_EVENT_SWITCH_IN, .thread = id });
+	else if (actor->state == DW_STATE_BLOCKED)
+		wake(world, id);
+	else if (actor->state == DW_STATE_RUNNING && roll(world, 2))
+		leave_cpu(world, id);
+	else if (actor->state == DW_STATE_RUNNING)
+		put(world, (struct dw_event){ .type = DW_EVENT_SAMPLE,
+					      .thread = id,
+					      .sample = { 1 + roll(world, 9) },
+					      .stack = push_function(world->s, 0, world->s->program,
+								     roll(world, 2) ? "a" : "b") });
+}
+
+static void checkpoint(struct world *world)
+{
+	dw_writer_begin_segment(world->s->writer);
+	world->is_damaged = false;
+	world->s->flags = DW_EVENT_RESTATED;
+	for (uint32_t id = 1; id <= THREADS; id++)
+		if (world->actors[id].state)
+			introduce(world, id);
+	world->s->flags = 0;
+}
+
+static void simulate(struct world *world)
+{
+	start(world, 1, 0);
+	for (; world->s->now_ns < TICKS; world->s->now_ns++) {
+		if (!roll(world, 80))
+			checkpoint(world);
+		world->is_losing = world->is_lossy && !roll(world, world->is_losing ? 2 : 30);
+		world->is_damaged |= world->is_lossy && !roll(world, 300);
+		while (roll(world, 2))
+			act(world, 1 + roll(world, THREADS));
+		for (uint32_t id = 1; id <= THREADS; id++)
+			world->actors[id].states[world->s->now_ns] = world->actors[id].state;
+	}
+	checkpoint(world);
+	for (uint32_t id = 1; id <= THREADS; id++) {
+		if (!world->actors[id].state)
+			continue;
+		void_drops(world, id, 0);
+		ADD_EVENT(world->s, THREAD_USAGE, id);
+	}
+}
+
+static void assert_true_state(const struct world *world, uint32_t id, enum dw_thread_state state,
+			      uint64_t from_ns, uint64_t to_ns)
+{
+	if (state == DW_STATE_UNKNOWN)
+		assert_true(world->is_lossy);
+	for (uint64_t t = from_ns; state != DW_STATE_UNKNOWN && t < to_ns; t++)
+		assert_int_equal(world->actors[id].states[t], state);
+}
+
+static void check_interval(void *state, const struct dw_interval *interval)
+{
+	struct world *world = state;
+	struct actor *actor = &world->actors[interval->thread->id];
+
+	assert_true_state(world, interval->thread->id, interval->state, interval->from_ns,
+			  interval->to_ns);
+	if (actor->is_seen)
+		assert_int_equal(interval->from_ns, actor->seen_to_ns);
+	else
+		assert_int_equal(interval->from_ns,
+				 MAX(actor->started_ns, world->s->filter->from_ns));
+	actor->is_seen = true;
+	actor->seen_to_ns = interval->to_ns;
+	actor->seen_ns += dw_interval_ns(interval);
+	world->state_ns[interval->state] += dw_interval_ns(interval);
+}
+
+static void check_intervals(struct world *world)
+{
+	dw_intervals_watch(new_scan(world->s), check_interval, world);
+	assert_ok(dw_scan_run(world->s->scan));
+	for (uint32_t id = 1; id <= THREADS; id++) {
+		const struct actor *actor = &world->actors[id];
+		uint64_t life_ns =
+			dw_filter_overlap_ns(world->s->filter, actor->started_ns, actor->ended_ns);
+
+		/* Damage can hide a thread's end, or its start until after the time range. */
+		if (actor->end_is_hidden || (world->is_lossy && !actor->is_seen))
+			assert_true(actor->seen_ns <= life_ns);
+		else
+			assert_int_equal(actor->seen_ns, life_ns);
+	}
+}
+
+static uint64_t total_of(struct world *world, const struct dw_measure *measure)
+{
+	g_autoptr(dw_table) table =
+		build_view(world->s, &dw_view_functions, (struct dw_view_options){ measure });
+
+	return table->whole;
+}
+
+/* The critical path by its definition, a nanosecond at a time. */
+static void walk_the_truth(const struct world *world, const struct dw_span *span, uint8_t *owners)
+{
+	uint32_t id = span->thread->id;
+
+	for (uint64_t now_ns = span->to_ns; now_ns > span->from_ns;) {
+		const struct actor *actor = &world->actors[id];
+		uint32_t waker = actor->wakers[now_ns - 1];
+
+		if (actor->started_ns >= now_ns)
+			id = actor->creator;
+		else if (waker && now_ns <= actor->acted_ns[now_ns - 1] &&
+			 world->actors[waker].started_ns < now_ns)
+			id = waker;
+		else
+			owners[--now_ns] = id;
+	}
+}
+
+static void check_path(struct world *world)
+{
+	struct dw_path *path = dw_path_watch(new_scan(world->s));
+	uint8_t owners[TICKS] = { 0 };
+	uint64_t ns_by_start[TICKS] = { 0 };
+	struct dw_span span;
+	uint64_t ns = 0;
+
+	assert_ok(dw_scan_run(world->s->scan));
+	path->is_chain = true;
+	assert_int_equal(dw_path_walk_subject(path, &span), DW_SUBJECT_COMMAND);
+	assert_int_equal(path->total_ns, dw_filter_overlap_ns(world->s->filter, 0, TICKS));
+	walk_the_truth(world, &span, owners);
+	for (unsigned i = 0; i < path->legs->len; i++) {
+		const struct dw_leg *leg = &g_array_index(path->legs, struct dw_leg, i);
+		uint64_t from_ns = leg->from_ns + ns_by_start[leg->from_ns];
+
+		assert_int_equal(from_ns, span.from_ns + ns);
+		assert_true_state(world, leg->thread->id, leg->state, from_ns, from_ns + leg->ns);
+		for (uint64_t t = from_ns; !world->is_lossy && t < from_ns + leg->ns; t++)
+			assert_int_equal(leg->thread->id, owners[t]);
+		ns_by_start[leg->from_ns] += leg->ns;
+		ns += leg->ns;
+	}
+	assert_int_equal(ns, path->total_ns);
+	assert_int_equal(total_of(world, &dw_measure_critical), ns);
+}
+
+static void check_several_spans(struct world *world)
+{
+	struct dw_path *path = dw_path_watch(new_scan(world->s));
+	struct dw_span spans[3];
+	uint64_t ns = 0;
+
+	assert_ok(dw_scan_run(world->s->scan));
+	for (size_t i = 0; i < G_N_ELEMENTS(spans); i++) {
+		dw_path_choose_span(path, &spans[i]);
+		spans[i].to_ns -= roll(world, spans[i].to_ns - spans[i].from_ns);
+		spans[i].from_ns += roll(world, spans[i].to_ns - spans[i].from_ns);
+		ns += spans[i].to_ns - spans[i].from_ns;
+	}
+	dw_path_walk(path, spans, G_N_ELEMENTS(spans));
+	assert_int_equal(path->total_ns, ns);
+	assert_true(world->is_lossy || !path->state_ns[DW_STATE_UNKNOWN]);
+}
+
+static void check_sums(struct world *world)
+{
+	const uint64_t *ns = world->state_ns;
+	g_autoptr(dw_table) waits =
+		build_view(world->s, &dw_view_waits, (struct dw_view_options){ 0 });
+	uint64_t waited_ns = 0;
+
+	for (unsigned row = 0; row < waits->row_count; row++)
+		waited_ns += dw_table_row(waits, row)[0].number;
+	assert_int_equal(waited_ns, ns[DW_STATE_BLOCKED]);
+	assert_int_equal(total_of(world, &dw_measure_blocked), ns[DW_STATE_BLOCKED]);
+	assert_int_equal(total_of(world, &dw_measure_runnable), ns[DW_STATE_RUNNABLE]);
+	assert_int_equal(total_of(world, &dw_measure_wall),
+			 ns[DW_STATE_RUNNING] + ns[DW_STATE_RUNNABLE] + ns[DW_STATE_BLOCKED]);
+}
+
+static void time_is_right_or_unknown_and_adds_up(void **state)
+{
+	uint64_t lossy_ns[DW_STATE_COUNT] = { 0 };
+
+	for (uint32_t seed = 0; seed < SEEDS; seed++) {
+		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+		g_autoptr(synthetic) s = synthetic_new();
+		g_autofree struct world *world = g_new0(struct world, 1);
+
+		*world = (struct world){ s, random, .is_lossy = seed % 2 };
+		simulate(world);
+		if (seed % 3) {
+			s->filter->from_ns = roll(world, TICKS);
+			s->filter->to_ns = s->filter->from_ns + 1 + roll(world, TICKS / 2);
+		}
+		check_intervals(world);
+		check_sums(world);
+		check_path(world);
+		check_several_spans(world);
+		for (int i = 0; i < DW_STATE_COUNT && world->is_lossy; i++)
+			lossy_ns[i] += world->state_ns[i];
+	}
+	/* Losses did happen, and did not make everything unknown. */
+	assert_in_range(lossy_ns[DW_STATE_UNKNOWN], 1, 2 * lossy_ns[DW_STATE_RUNNING]);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { cmocka_unit_test(
+		time_is_right_or_unknown_and_adds_up) };
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
