@@ -102,7 +102,7 @@ static struct dw_sighting sight(struct dw_scan *scan, const struct dw_event *eve
 	if (event->type == DW_EVENT_LOST)
 		return (struct dw_sighting){ event, nobody, select_loss(scan, event) };
 
-	if (event->time_ns >= scan->filter->to_ns) {
+	if (event->time_ns >= scan->filter->to_ns && scan->has_seen_news) {
 		const struct dw_thread *known = dw_tasks_thread(scan->tasks, event->thread);
 
 		return (struct dw_sighting){ event, known ? known : nobody, false };
@@ -117,7 +117,9 @@ static bool visit(void *context, const struct dw_event *event)
 {
 	struct dw_scan *scan = context;
 
-	if (event->time_ns > scan->horizon_ns && !scan->open_count)
+	/* In a quiet time range, only the checkpoint after it may tell of the threads. */
+	scan->has_seen_news |= !(event->flags & DW_EVENT_RESTATED);
+	if (event->time_ns > scan->horizon_ns && scan->has_seen_news && !scan->open_count)
 		return false;
 	scan->last_event_ns = event->time_ns;
 

@@ -51,6 +51,7 @@ struct dw_scan {
 	GArray *observers;
 	GArray *selections;
 	uint64_t horizon_ns;
+	bool has_seen_news;
 };
 
 struct dw_scan *dw_scan_new(struct dw_trace *trace, const struct dw_filter *filter);

@@ -21,7 +21,7 @@ static void see_interval(void *accounts, const struct dw_interval *interval)
 	account->is_included = true;
 	account->state_ns[interval->state] += dw_interval_ns(interval);
 	if (interval->state == DW_STATE_RUNNING) {
-		account->runs += !interval->is_sequel;
+		account->runs += !interval->is_sequel || !account->runs;
 	} else if (interval->state == DW_STATE_BLOCKED) {
 		account->waits += !interval->is_sequel || !account->waits;
 	} else if (interval->is_preempted) {

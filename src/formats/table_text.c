@@ -227,9 +227,7 @@ static char **split_clauses(const char *sentence)
 static void wrap_sentence(GString *out, const struct grid_column *column, unsigned line,
 			  const struct dw_text_style *style, FILE *stream)
 {
-	g_auto(GStrv) clauses =
-		g_regex_split_simple("(?<=,) (?=while |until |with |at )|(?<=waited in)",
-				     column->texts->pdata[line], 0, 0);
+	g_auto(GStrv) clauses = split_clauses(column->texts->pdata[line]);
 	size_t margin = dw_text_width(out->str);
 
 	for (char **clause = clauses; *clause; clause++) {

@@ -324,7 +324,8 @@ def test_stopped_recorder_makes_time_unknown_and_never_wrong(start_ready, attach
 
 
 def test_running_time_without_samples(dwell, schedules):
-    recording = dwell.record(schedules, "lock", options=("--only", "context_switch"))
+    dwell.run("record", "--only", "context_switch", "--", schedules, "lock")
+    recording = Recording(Path("profile.dwell"))
     assert total(why(recording), on="[unsampled]", via="ledger_lock") == about(300)
     rows = recording.report("functions", "--measure", "wall")
     assert only(rows, function="[unsampled]")["self"] == about(300)
