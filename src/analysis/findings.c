@@ -14,6 +14,17 @@ const char *dw_thread_title(const struct dw_scan *scan, const struct dw_thread *
 	return thread->id == process->id && strstr(label, own_name) ? label : own_name;
 }
 
+/* Lesser processes go by their threads' names, so that a build's many compilers merge. */
+static const char *name_owner(const struct dw_path *path, const struct dw_leg *leg)
+{
+	uint64_t label = leg->thread->process->image.label;
+	uint64_t label_ns = g_array_index(path->by_label, struct dw_label_sum, label).ns;
+
+	if (path->is_chain || dw_label_stands_out(label_ns, path->total_ns))
+		return dw_thread_title(path->scan, leg->thread, leg->thread_name);
+	return dw_scan_task_name(path->scan, leg->thread_name);
+}
+
 static const struct dw_wait *find_wait(const struct dw_path *path, uint32_t id, enum dw_merge merge)
 {
 	const struct dw_wait *wait = dw_waits_get(path->waits, id);
@@ -29,7 +40,7 @@ static struct dw_finding read_leg(const struct dw_path *path, const struct dw_le
 	struct dw_finding finding = {
 		.ns = leg->ns,
 		.leg = leg,
-		.who = dw_thread_title(path->scan, leg->thread, leg->thread_name),
+		.who = name_owner(path, leg),
 		.function = leg->stack || leg->state == DW_STATE_RUNNING
 				    ? dw_sites_function_name(path->sites, leg->stack)
 				    : NULL,

@@ -8,6 +8,7 @@ library_sources += files(
   'heap.c',
   'histogram.c',
   'inventory.c',
+  'labels.c',
   'ledger.c',
   'ledger_views.c',
   'measure.c',

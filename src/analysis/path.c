@@ -39,6 +39,7 @@ static void free_path(void *state)
 	dw_waits_free(path->waits);
 	dw_sites_free(path->sites);
 	g_array_unref(path->legs);
+	g_array_unref(path->by_label);
 	g_array_unref(path->lives);
 	g_free(path);
 }
@@ -51,6 +52,7 @@ struct dw_path *dw_path_watch(struct dw_scan *scan)
 	path->sites = dw_sites_new(scan->trace);
 	path->waits = dw_waits_new(scan, path->sites);
 	path->legs = DW_SLOTS_NEW(struct dw_leg);
+	path->by_label = DW_SLOTS_NEW(struct dw_label_sum);
 	path->lives = DW_SLOTS_NEW(struct life);
 	path->timeline = dw_timeline_watch(scan, path->waits, see_interval, path);
 	dw_parallelism_init(&path->parallelism, scan);

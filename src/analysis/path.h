@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "analysis/labels.h"
 #include "analysis/parallelism.h"
 #include "analysis/waits.h"
 
@@ -44,6 +45,8 @@ struct dw_path {
 	/* After the walk. The legs sum to the spans; a chain's are in time order. */
 	GArray *legs;
 	uint64_t state_ns[DW_STATE_COUNT], total_ns;
+	GArray *by_label; /* struct dw_label_sum */
+	unsigned process_count;
 
 	struct dw_timeline *timeline;
 	GArray *lives;

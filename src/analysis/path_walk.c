@@ -77,8 +77,6 @@ static void take(struct walk *walk, struct walker *walker, struct dw_leg leg, ui
 
 	leg.ns = total->leg.ns + ns;
 	*total = (struct total){ leg, total->waiter_ns + ns * leg.via.waiters };
-	path->state_ns[leg.state] += ns;
-	path->total_ns += ns;
 
 	if (leg.state == DW_STATE_RUNNING) {
 		unsigned count = 0;
@@ -168,6 +166,25 @@ static void add_leg(void *state, uint32_t index, uint32_t stack, uint64_t ns)
 	g_array_append_val(walk->path->legs, leg);
 }
 
+static void sum_legs(struct dw_path *path)
+{
+	g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
+
+	for (unsigned i = 0; i < path->legs->len; i++) {
+		const struct dw_leg *leg = &g_array_index(path->legs, struct dw_leg, i);
+		struct dw_process *process = leg->thread->process;
+		struct dw_label_sum *sum =
+			DW_SLOT(path->by_label, struct dw_label_sum, process->image.label);
+
+		sum->ns += leg->ns;
+		sum->running_ns += leg->state == DW_STATE_RUNNING ? leg->ns : 0;
+		sum->process_count += g_hash_table_add(processes, process);
+		path->state_ns[leg->state] += leg->ns;
+		path->total_ns += leg->ns;
+	}
+	path->process_count = g_hash_table_size(processes);
+}
+
 static int compare_starts(const void *a, const void *b)
 {
 	return DW_COMPARE(((const struct dw_leg *)a)->from_ns, ((const struct dw_leg *)b)->from_ns);
@@ -214,6 +231,7 @@ void dw_path_walk(struct dw_path *path, const struct dw_span *spans, unsigned sp
 	dw_shares_divide(&walk.shares, add_leg, &walk);
 	if (path->is_chain)
 		g_array_sort(path->legs, compare_starts);
+	sum_legs(path);
 
 	dw_keyed_clear(&walk.contexts);
 	dw_keyed_clear(&walk.causes);

@@ -1,4 +1,5 @@
 /* The summary's sections on the run as a whole, and on its processes. */
+#include "analysis/labels.h"
 #include "analysis/slots.h"
 #include "analysis/summary.h"
 
@@ -123,35 +124,32 @@ static struct dw_table *build_processes(const struct dw_summary *summary, void *
 		{ "count", "Count", DW_CELL_COUNT },
 		{ "label", "Process", DW_CELL_TEXT, DW_ROLE_NAME },
 	};
-	struct group {
-		uint64_t cpu_ns, count;
-	};
 	const GPtrArray *processes = dw_tasks_processes(summary->scan->tasks);
-	g_autoptr(GArray) by_label = DW_SLOTS_NEW(struct group);
+	g_autoptr(GArray) by_label = DW_SLOTS_NEW(struct dw_label_sum);
 	unsigned process_count = 0;
 
 	for (unsigned i = 0; i < processes->len; i++) {
 		const struct dw_process *process = processes->pdata[i];
-		struct group *group = DW_SLOT(by_label, struct group, process->image.label);
+		struct dw_label_sum *sum =
+			DW_SLOT(by_label, struct dw_label_sum, process->image.label);
 
-		group->cpu_ns += summary->process_cpu[i].ns;
-		group->count += summary->process_cpu[i].is_included;
+		sum->ns += summary->process_cpu[i].ns;
+		sum->process_count += summary->process_cpu[i].is_included;
 		process_count += summary->process_cpu[i].is_included;
 	}
 	if (process_count < 2)
 		return NULL;
 
 	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));
+	g_autoptr(GArray) sums = dw_labels_fold(summary->scan, by_label, summary->cpu_ns);
 
-	for (unsigned label = 0; label < by_label->len; label++) {
-		const struct group *group = &g_array_index(by_label, struct group, label);
+	for (unsigned i = 0; i < sums->len; i++) {
+		const struct dw_label_sum *sum = &g_array_index(sums, struct dw_label_sum, i);
 
-		if (group->count)
-			DW_TABLE_ADD(table, { group->cpu_ns }, { group->cpu_ns }, { group->count },
-				     { .text = dw_scan_task_name(summary->scan, label) });
+		DW_TABLE_ADD(table, { sum->ns }, { sum->ns }, { sum->process_count },
+			     { .text = sum->title });
 	}
 	table->whole = summary->cpu_ns;
-	dw_table_sort(table, 0);
 	dw_table_truncate(table, TOP_PROCESSES);
 	return table;
 }

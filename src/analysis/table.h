@@ -35,6 +35,7 @@ enum dw_column_role {
 	DW_ROLE_DETAIL,   /* text without a title, which gets a line of its own under the row */
 	DW_ROLE_MODULE,   /* is kept narrow, and blank where the name begins with it */
 	DW_ROLE_WORD,     /* short text that is never cut */
+	DW_ROLE_LABEL,    /* is cut in the middle, and later than other text */
 	DW_ROLE_SENTENCE, /* the last column; it goes on in further lines rather than being cut */
 };
 

@@ -37,6 +37,15 @@ static void clear_series(struct series *series)
 	series->hint = 0;
 }
 
+/* Memory is kept for a thread that was active in this segment, as it will likely be in the next. */
+static void empty_series(struct series *series)
+{
+	if (series->items && series->items->len)
+		g_array_set_size(series->items, 0);
+	else
+		clear_series(series);
+}
+
 static uint64_t time_at(const struct series *series, size_t size, unsigned index)
 {
 	return *(const uint64_t *)(series->items->data + index * size);
@@ -145,8 +154,8 @@ static bool replay_event(void *state, const struct dw_event *event)
 static void unload(struct dw_timeline *timeline)
 {
 	for (unsigned i = 0; i < timeline->lanes->len; i++) {
-		clear_series(&g_array_index(timeline->lanes, struct lane, i).short_stints);
-		clear_series(&g_array_index(timeline->lanes, struct lane, i).ticks);
+		empty_series(&g_array_index(timeline->lanes, struct lane, i).short_stints);
+		empty_series(&g_array_index(timeline->lanes, struct lane, i).ticks);
 	}
 }
 
@@ -212,9 +221,13 @@ static void free_timeline(void *state)
 {
 	struct dw_timeline *timeline = state;
 
-	unload(timeline);
-	for (unsigned i = 0; i < timeline->lanes->len; i++)
-		clear_series(&g_array_index(timeline->lanes, struct lane, i).long_stints);
+	for (unsigned i = 0; i < timeline->lanes->len; i++) {
+		struct lane *lane = &g_array_index(timeline->lanes, struct lane, i);
+
+		clear_series(&lane->long_stints);
+		clear_series(&lane->short_stints);
+		clear_series(&lane->ticks);
+	}
 	g_array_unref(timeline->lanes);
 	g_free(timeline);
 }

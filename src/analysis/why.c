@@ -72,7 +72,7 @@ static struct dw_table *tabulate_sentences(const struct dw_path *path, const GAr
 		{ NULL, "Time", DW_CELL_NS, path->is_chain ? DW_ROLE_RANK : 0 },
 		{ NULL, path->is_chain ? NULL : "%", DW_CELL_SHARE },
 		{ NULL, path->is_chain ? "From" : NULL, DW_CELL_TIME },
-		{ NULL, "Thread", DW_CELL_TEXT },
+		{ NULL, "Thread", DW_CELL_TEXT, DW_ROLE_LABEL },
 		{ NULL, "What it did", DW_CELL_TEXT, DW_ROLE_SENTENCE },
 	};
 	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));
@@ -103,7 +103,6 @@ static struct dw_table *tabulate_sentences(const struct dw_path *path, const GAr
 	return table;
 }
 
-/* NULL if there are few. */
 static struct dw_table *tabulate_processes(const struct dw_path *path,
 					   const struct dw_why_options *options)
 {
@@ -114,37 +113,17 @@ static struct dw_table *tabulate_processes(const struct dw_path *path,
 		{ NULL, "Count", DW_CELL_COUNT },
 		{ NULL, "Process", DW_CELL_TEXT, DW_ROLE_NAME },
 	};
-	struct group {
-		uint64_t ns, running_ns, count;
-	};
-	g_autoptr(GArray) by_label = DW_SLOTS_NEW(struct group);
-	g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
+	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));
+	g_autoptr(GArray) sums = dw_labels_fold(path->scan, path->by_label, path->total_ns);
 	uint64_t rest_ns = 0;
 
-	for (unsigned i = 0; i < path->legs->len; i++) {
-		const struct dw_leg *leg = &g_array_index(path->legs, struct dw_leg, i);
-		struct dw_process *process = leg->thread->process;
-		struct group *group = DW_SLOT(by_label, struct group, process->image.label);
-
-		group->ns += leg->ns;
-		group->running_ns += leg->state == DW_STATE_RUNNING ? leg->ns : 0;
-		group->count += g_hash_table_add(processes, process);
-	}
-	if (g_hash_table_size(processes) < MANY_PROCESSES)
-		return NULL;
-
-	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));
-
-	for (unsigned label = 0; label < by_label->len; label++) {
-		const struct group *group = &g_array_index(by_label, struct group, label);
-
-		if (group->count)
-			DW_TABLE_ADD(table, { group->ns }, { group->ns }, { group->running_ns },
-				     { group->count },
-				     { .text = dw_scan_task_name(path->scan, label) });
-	}
 	table->whole = path->total_ns;
-	dw_table_sort(table, 0);
+	for (unsigned i = 0; i < sums->len; i++) {
+		const struct dw_label_sum *sum = &g_array_index(sums, struct dw_label_sum, i);
+
+		DW_TABLE_ADD(table, { sum->ns }, { sum->ns }, { sum->running_ns },
+			     { sum->process_count }, { .text = sum->title });
+	}
 
 	g_autofree char *rest =
 		cut_rows(table, MIN(options->row_limit, TOP_PROCESSES), options, &rest_ns);
@@ -207,11 +186,12 @@ static struct dw_table *tabulate_text(const struct dw_path *path, const GArray *
 				      const struct dw_why_options *options)
 {
 	struct dw_table *table = dw_table_new_sections();
-	struct dw_table *processes = tabulate_processes(path, options);
+	bool has_many_processes = path->process_count >= MANY_PROCESSES;
 
-	table->caption = describe_path(path, subject, span, processes);
-	if (processes)
-		DW_TABLE_ADD(table, { .text = "processes" }, { .table = processes });
+	table->caption = describe_path(path, subject, span, has_many_processes);
+	if (has_many_processes)
+		DW_TABLE_ADD(table, { .text = "processes" },
+			     { .table = tabulate_processes(path, options) });
 	DW_TABLE_ADD(table, { .text = "path" },
 		     { .table = tabulate_sentences(path, findings, options) });
 	return table;

@@ -21,7 +21,7 @@ struct dw_error *dw_why_build(struct dw_scan *scan, const struct dw_why_options 
 struct dw_finding {
 	uint64_t ns;
 	const struct dw_leg *leg; /* the longest of them */
-	const char *who;          /* dw_thread_title() */
+	const char *who;          /* a thread's name, or a label */
 	const char *on;           /* a function, or a wait */
 	const char *function;     /* where it ran or waited, or NULL */
 	const char *call;         /* of the runtime, if that took most of the time; or NULL */

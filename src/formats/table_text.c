@@ -155,6 +155,15 @@ static bool holds_text(const struct grid_column *column)
 	       column->definition->type == DW_CELL_TABLE;
 }
 
+static size_t readiness_to_narrow(enum dw_column_role role)
+{
+	if (role == DW_ROLE_NAME || role == DW_ROLE_SENTENCE)
+		return 1;
+	if (role == DW_ROLE_WORD)
+		return 0;
+	return role == DW_ROLE_LABEL ? 2 : 3;
+}
+
 /* Narrows the text columns, letting names stay three times as wide as the rest. */
 static void fit_columns(struct grid *grid, size_t width)
 {
@@ -166,12 +175,11 @@ static void fit_columns(struct grid *grid, size_t width)
 		for (unsigned i = 0; i < grid->columns->len; i++) {
 			struct grid_column *column = DW_SLOT(grid->columns, struct grid_column, i);
 			enum dw_column_role role = column->definition->role;
-			bool is_main = role == DW_ROLE_NAME || role == DW_ROLE_SENTENCE;
 
 			if (role == DW_ROLE_MODULE)
 				column->width = MIN(column->width, MAX(MODULE_WIDTH, width / 8));
 
-			size_t claim = role == DW_ROLE_WORD ? 0 : column->width * (is_main ? 1 : 3);
+			size_t claim = column->width * readiness_to_narrow(role);
 
 			used += column->width + (i ? GAP : 0);
 			if (holds_text(column) && column->width > MIN_TEXT_WIDTH &&
@@ -194,7 +202,8 @@ static void append_cell(GString *out, const struct grid *grid, const struct grid
 	size_t spare = column->width - MIN(column->width, dw_text_width(full_text));
 	/* Branches give way to the name, down to half the column, by losing their left part. */
 	size_t branch_width = MIN(strlen(branch), MAX(spare, column->width / 2));
-	g_autofree char *text = column->definition->role == DW_ROLE_NAME
+	enum dw_column_role role = column->definition->role;
+	g_autofree char *text = role == DW_ROLE_NAME || role == DW_ROLE_LABEL
 					? dw_text_shorten(full_text, column->width - branch_width)
 					: dw_text_cut(full_text, column->width, DW_CUT_END);
 	int padding = (int)(column->width - branch_width - dw_text_width(text));
@@ -211,8 +220,8 @@ static void append_cell(GString *out, const struct grid *grid, const struct grid
 
 static char **split_clauses(const char *sentence)
 {
-	static const char *const joints[] = { ",\nwhile ", ",\nuntil ", ",\nwith ", ",\nat ",
-					      " waited in\n" };
+	static const char *const joints[] = { ",\nwhile ", ",\nuntil ",    ",\nwith ",
+					      ",\nat ",    " waited in\n", ")\n> " };
 	g_autoptr(GString) text = g_string_new(sentence);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(joints); i++) {
