@@ -10,13 +10,13 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.groups import agreement, sampling, startup
+from bench.groups import agreement, heap, sampling, startup
 from bench.process import BenchError, run
 from bench.profilers import DWELL, Dwell, Perf, Profiler, Samply
 from bench.programs import WORKLOADS
 from bench.settings import Settings
 
-GROUPS = {"startup": startup, "sampling": sampling, "agreement": agreement}
+GROUPS = {"startup": startup, "sampling": sampling, "agreement": agreement, "heap": heap}
 
 
 def parse_options() -> argparse.Namespace:

@@ -33,7 +33,10 @@ static void count_event(void *state, const struct dw_sighting *sighting)
 	counts->stacks++;
 	counts->stacks_by_root[root]++;
 	counts->incomplete_stacks += root != DW_STACK_COMPLETE;
-	counts->stacks_finished_in_kernel += !(event->flags & DW_EVENT_UNWOUND_LATE);
+	if (event->type == DW_EVENT_HEAP_ALLOC)
+		counts->heap_stacks++;
+	else
+		counts->stacks_finished_in_kernel += !(event->flags & DW_EVENT_UNWOUND_LATE);
 }
 
 static uint64_t expected_samples(const struct dw_scan *scan, struct dw_cpu_use use)

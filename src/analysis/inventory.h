@@ -8,6 +8,7 @@ struct dw_inventory {
 	uint64_t events;
 	uint64_t events_by_type[DW_EVENT_TYPE_COUNT];
 	uint64_t stacks, incomplete_stacks, stacks_finished_in_kernel;
+	uint64_t heap_stacks; /* the program unwinds these itself */
 	uint64_t stacks_by_root[DW_STACK_ROOT_COUNT];
 	uint64_t process_count;
 	struct dw_table *threads; /* samples expected and taken, busiest first */

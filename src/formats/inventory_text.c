@@ -58,10 +58,15 @@ static void describe_stacks(struct dw_table *table, const struct dw_inventory *i
 		say(table, "Stacks", "none");
 		return;
 	}
-	say(table, "Stacks", "%s: %s complete, %s finished in the kernel",
+
+	g_autofree char *in_program = g_strdup_printf(
+		", %s in the program", dw_share_format(inventory->heap_stacks, total).text);
+
+	say(table, "Stacks", "%s: %s complete, %s finished in the kernel%s",
 	    dw_count_format(total).text,
 	    dw_share_format(total - inventory->incomplete_stacks, total).text,
-	    dw_share_format(inventory->stacks_finished_in_kernel, total).text);
+	    dw_share_format(inventory->stacks_finished_in_kernel, total).text,
+	    inventory->heap_stacks ? in_program : "");
 	for (unsigned root = DW_STACK_COMPLETE + 1; root < DW_STACK_ROOT_COUNT; root++)
 		if (inventory->stacks_by_root[root])
 			say(table, "", "%11s incomplete: %s",

@@ -6,10 +6,9 @@
 
 #include <linux/futex.h>
 #include <stdint.h>
-#include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
+#include "preload/syscall.h"
 #include "trace/heap_fields.h"
 
 /* The library is /proc/KEEPER/fd/3, and finds the arena beside itself. */
@@ -51,6 +50,7 @@ struct dw_heap_record {
 struct dw_heap_ring {
 	DW_OWN_LINE uint32_t head; /* records ever written */
 	DW_OWN_LINE uint32_t tail; /* records ever read; a futex */
+	uint32_t is_adopted;       /* the recorder knows whose it is */
 	uint32_t is_waiting;       /* the writer, for room */
 	DW_OWN_PAGE struct dw_heap_record records[DW_HEAP_RING_RECORDS];
 };
@@ -58,6 +58,7 @@ struct dw_heap_ring {
 struct dw_heap_arena {
 	uint32_t is_closed;               /* the recording has ended */
 	DW_OWN_LINE uint32_t bell;        /* a futex; set to have the rings read */
+	DW_OWN_LINE uint32_t pulse;       /* changes while the recorder reads */
 	DW_OWN_LINE uint32_t last_ticket; /* grows with each process and each claim */
 	uint64_t lost[2];                 /* allocations and frees, by record kind */
 	/* The ticket of each ring's writer. The recorder resets it to 0 when that thread has ended.
@@ -75,12 +76,12 @@ struct dw_heap_arena {
 /* Returns when woken, when *futex is not `value`, or after 100 ms. */
 static inline void dw_futex_wait(uint32_t *futex, uint32_t value)
 {
-	syscall(SYS_futex, futex, FUTEX_WAIT, value, &(struct timespec){ .tv_nsec = 100000000 });
+	DW_SYSCALL(SYS_futex, futex, FUTEX_WAIT, value, &(struct timespec){ .tv_nsec = 100000000 });
 }
 
 static inline void dw_futex_wake(uint32_t *futex)
 {
-	syscall(SYS_futex, futex, FUTEX_WAKE, 1);
+	DW_SYSCALL(SYS_futex, futex, FUTEX_WAKE, 1);
 }
 
 static inline void dw_arena_ring_bell(struct dw_heap_arena *arena)

@@ -1,14 +1,13 @@
 #include "preload/channel.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 
-#include "base/clock.h"
+#include "preload/clock.h"
+#include "preload/memory.h"
 
 /* The recorder is woken after this many records, and so works while the rest of the ring fills. */
 #define BELL_RECORDS (DW_HEAP_RING_RECORDS / 4)
@@ -28,19 +27,18 @@ struct dw_heap_arena *dw_arena_join(const char *library_path)
 	memcpy(path, library_path, length + 1);
 	path[length - 1] = '0' + DW_ARENA_FD;
 
-	/* Not through libc's wrappers, which another preloaded library may have taken over. */
-	int fd = (int)syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
+	long fd = DW_SYSCALL(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
 
 	if (fd < 0)
 		return NULL;
 	/* The mapping holds on to the lock, which tells the keeper that it is still needed. */
-	flock(fd, LOCK_SH);
+	DW_SYSCALL(SYS_flock, fd, LOCK_SH);
 
-	struct dw_heap_arena *arena =
-		mmap(NULL, sizeof(*arena), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	struct dw_heap_arena *arena = dw_pages_at(
+		DW_SYSCALL(SYS_mmap, NULL, sizeof(*arena), PROT_READ | PROT_WRITE, MAP_SHARED, fd));
 
-	syscall(SYS_close, fd);
-	return arena == MAP_FAILED ? NULL : arena;
+	DW_SYSCALL(SYS_close, fd);
+	return arena;
 }
 
 uint32_t dw_arena_new_ticket(struct dw_heap_arena *arena)
@@ -71,11 +69,12 @@ static uint32_t claim_ring(struct dw_heap_arena *arena, uint32_t ticket)
 static struct dw_heap_ring *map_ring(struct dw_heap_arena *arena, uint32_t index)
 {
 	size_t offset = sizeof(*arena) + index * sizeof(struct dw_heap_ring);
-	char *start = mremap(arena, 0, offset + sizeof(struct dw_heap_ring), MREMAP_MAYMOVE);
+	char *start = dw_pages_at(DW_SYSCALL(SYS_mremap, arena, 0,
+					     offset + sizeof(struct dw_heap_ring), MREMAP_MAYMOVE));
 
-	if (start == MAP_FAILED)
+	if (!start)
 		return NULL;
-	munmap(start, offset);
+	dw_pages_free(start, offset);
 	return (struct dw_heap_ring *)(start + offset);
 }
 
@@ -83,14 +82,13 @@ static bool announce(struct dw_heap_ring *ring)
 {
 	size_t size = offsetof(struct dw_heap_ring, records);
 
-	return mprotect(ring, size, PROT_READ | PROT_EXEC) == 0 &&
-	       mprotect(ring, size, PROT_READ | PROT_WRITE) == 0;
+	return DW_SYSCALL(SYS_mprotect, ring, size, PROT_READ | PROT_EXEC) == 0 &&
+	       DW_SYSCALL(SYS_mprotect, ring, size, PROT_READ | PROT_WRITE) == 0;
 }
 
 bool dw_channel_open(struct dw_channel *channel, struct dw_heap_arena *arena)
 {
-	if (channel->ring)
-		munmap(channel->ring, sizeof(*channel->ring));
+	dw_pages_free(channel->ring, sizeof(*channel->ring));
 	*channel = (struct dw_channel){ arena, .ticket = dw_arena_new_ticket(arena),
 					.limit = BELL_RECORDS };
 
@@ -111,29 +109,42 @@ static uint32_t room_at(const struct dw_channel *channel, uint32_t tail)
 	return DW_HEAP_RING_RECORDS - MIN(channel->head - tail, DW_HEAP_RING_RECORDS);
 }
 
-bool dw_channel_await_room(struct dw_channel *channel, uint32_t count)
+/* Returns for how long the recorder showed no sign of getting to this ring; 0 if it did. */
+static uint64_t wait_a_little(struct dw_channel *channel, uint32_t tail)
 {
 	struct dw_heap_ring *ring = channel->ring;
-	uint32_t tail = DW_LOAD(ring->tail);
+	uint32_t pulse = DW_LOAD(channel->arena->pulse);
+	uint64_t start_ns = dw_true_now_ns();
+
+	/* The kernel may have had to drop the announcement. */
+	if (!DW_LOAD(ring->is_adopted))
+		announce(ring);
+	DW_EXCHANGE(ring->is_waiting, 1);
+	dw_arena_ring_bell(channel->arena);
+	dw_futex_wait(&ring->tail, tail);
+	if (DW_LOAD(ring->is_adopted) && DW_LOAD(channel->arena->pulse) != pulse)
+		return 0;
+	return MIN(dw_true_now_ns() - start_ns + 1, LONGEST_WAIT_NS);
+}
+
+bool dw_channel_await_room(struct dw_channel *channel, uint32_t count)
+{
+	uint32_t tail = DW_LOAD(channel->ring->tail);
+	uint64_t silent_ns = 0;
 
 	if (channel->has_given_up && tail == channel->stuck_tail)
 		return false;
 	dw_arena_ring_bell(channel->arena);
-	for (uint64_t waited_ns = 0; room_at(channel, tail) < count; tail = DW_LOAD(ring->tail)) {
-		uint64_t start_ns = dw_now_ns();
-
-		if (waited_ns >= PATIENCE_NS || DW_LOAD(channel->arena->is_closed)) {
+	for (; room_at(channel, tail) < count; tail = DW_LOAD(channel->ring->tail)) {
+		if (silent_ns >= PATIENCE_NS || DW_LOAD(channel->arena->is_closed)) {
 			channel->has_given_up = true;
 			channel->stuck_tail = tail;
 			return false;
 		}
-		/* The kernel may have had to drop the announcement. */
-		if (waited_ns && tail == 0)
-			announce(ring);
-		DW_EXCHANGE(ring->is_waiting, 1);
-		dw_arena_ring_bell(channel->arena);
-		dw_futex_wait(&ring->tail, tail);
-		waited_ns += MIN(dw_now_ns() - start_ns, LONGEST_WAIT_NS);
+
+		uint64_t waited_ns = wait_a_little(channel, tail);
+
+		silent_ns = waited_ns ? silent_ns + waited_ns : 0;
 	}
 	channel->has_given_up = false;
 	channel->limit = channel->head + MIN(room_at(channel, tail), BELL_RECORDS);

@@ -6,6 +6,9 @@
 #include <malloc.h>
 #include <stdlib.h>
 
+#include "preload/clock.h"
+#include "preload/loaded_image.h"
+
 struct dw_allocator dw_next;
 
 /* A lookup that succeeds allocates nothing, and libc has them all. */
@@ -26,7 +29,11 @@ void dw_hooks_start(void)
 	FIND_NEXT(pvalloc);
 	FIND_NEXT(free);
 	dw_this_thread.phase = DW_PHASE_FORWARDING;
+	dw_clock_start();
 	dw_operators_start();
+	dw_loaded_images_start();
+	/* A lookup that succeeds clears what failed ones have left for dlerror(). */
+	dlsym(RTLD_DEFAULT, "free");
 	dw_tracker_start();
 	dw_this_thread.phase = DW_PHASE_IDLE;
 	errno = saved;

@@ -8,6 +8,21 @@
 #include "preload/memory.h"
 #include "unwind/entries.h"
 
+/* Its builtins lack call-frame information, and keep a frame pointer like the code it generates. */
+static const struct link_map *object_with_v8;
+
+const struct link_map *dw_object_of(const void *address)
+{
+	struct dl_find_object object;
+
+	return _dl_find_object((void *)address, &object) == 0 ? object.dlfo_link_map : NULL;
+}
+
+void dw_loaded_images_start(void)
+{
+	object_with_v8 = dw_object_of(dlsym(RTLD_DEFAULT, "_ZN2v87Isolate10GetCurrentEv"));
+}
+
 void dw_loaded_code(uint64_t address, struct dw_image *image, struct dw_code *code)
 {
 	bool is_loaded = _dl_find_object((void *)address, &image->object) == 0;
@@ -136,6 +151,9 @@ struct dw_region dw_image_region(struct dw_image *image, uint64_t address)
 	}
 	if (rank < count)
 		gap.end = (uintptr_t)(header + table[rank].start);
-	return (struct dw_region){ gap.end - gap.start <= DW_MAX_STUBS_BYTES ? DW_REGION_STUBS
-									     : DW_REGION_OPAQUE };
+	if (gap.end - gap.start <= DW_MAX_STUBS_BYTES)
+		return (struct dw_region){ DW_REGION_STUBS };
+	if (image->object.dlfo_link_map == object_with_v8)
+		return (struct dw_region){ DW_REGION_FRAME_POINTER };
+	return (struct dw_region){ DW_REGION_OPAQUE };
 }

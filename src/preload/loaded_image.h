@@ -14,5 +14,11 @@ struct dw_image {
 	struct dl_find_object object;
 };
 
+/* Once. It may leave a message for dlerror(). */
+void dw_loaded_images_start(void);
+
+/* The object that holds an address, or NULL. */
+const struct link_map *dw_object_of(const void *address);
+
 /* Fills in `image`, at which `code` then points. Outside every object, code is generated. */
 void dw_loaded_code(uint64_t address, struct dw_image *image, struct dw_code *code);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "preload/hooks.h"
+#include "preload/loaded_image.h"
 
 /* An operator's form. Arguments after the first come in the order of these. */
 enum {
@@ -49,13 +50,6 @@ static struct {
 	bool are_the_allocators;
 } next;
 
-static const void *object_of(const void *address)
-{
-	struct dl_find_object object;
-
-	return _dl_find_object((void *)address, &object) == 0 ? object.dlfo_link_map : NULL;
-}
-
 /* Without a standard library, the other forms go to the basic ones if the program has its own. */
 static void *find_next(const char *const *names, unsigned form, bool has_library)
 {
@@ -68,21 +62,19 @@ static void *find_next(const char *const *names, unsigned form, bool has_library
 	void *basic = dlsym(RTLD_DEFAULT, names[basic_form]);
 	bool takes_same_arguments = (form & (SIZED | ALIGNED)) != (SIZED | ALIGNED);
 
-	return takes_same_arguments && object_of(basic) != object_of(&next) ? basic : NULL;
+	return takes_same_arguments && dw_object_of(basic) != dw_object_of(&next) ? basic : NULL;
 }
 
 void dw_operators_start(void)
 {
 	const void *plain_new = dlsym(RTLD_NEXT, new_names[0]);
 
-	next.are_the_allocators = plain_new && object_of(plain_new) == object_of(dw_next.malloc);
+	next.are_the_allocators =
+		plain_new && dw_object_of(plain_new) == dw_object_of(dw_next.malloc);
 	for (unsigned form = 0; form < FORM_COUNT; form++) {
 		next.new[form] = find_next(new_names, form, plain_new);
 		next.delete[form] = find_next(delete_names, form, plain_new);
 	}
-	/* The program must not find our failed lookups there. */
-	while (dlerror())
-		continue;
 }
 
 /* Calling the new-handler and throwing bad_alloc take the real operator. */

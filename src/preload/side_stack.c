@@ -1,8 +1,9 @@
 #include "preload/side_stack.h"
 
 #include <signal.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include <stddef.h>
+
+#include "preload/syscall.h"
 
 void dw_call_on_stack(void *context, void (*work)(void *context), void *top);
 
@@ -29,7 +30,7 @@ void dw_side_stack_run(struct dw_side_stack *stack, void (*work)(void *context),
 {
 	uint64_t all = UINT64_MAX, before = 0;
 
-	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof(all));
+	DW_SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof(all));
 	dw_call_on_stack(context, work, stack + 1);
-	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof(before));
+	DW_SYSCALL(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof(before));
 }

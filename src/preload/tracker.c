@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <sched.h>
 
-#include "base/clock.h"
+#include "preload/clock.h"
 #include "preload/memory.h"
 #include "preload/unwinder.h"
 
@@ -41,7 +41,8 @@ static void identify_process(void)
 {
 	uint64_t ticket = dw_arena_new_ticket(tracker.arena);
 
-	__sync_bool_compare_and_swap(tracker.process, 0, ticket << 32 | (uint32_t)getpid());
+	__sync_bool_compare_and_swap(tracker.process, 0,
+				     ticket << 32 | (uint32_t)DW_SYSCALL(SYS_getpid));
 }
 
 void dw_tracker_start(void)
@@ -49,7 +50,8 @@ void dw_tracker_start(void)
 	struct dl_find_object library;
 
 	tracker.process = dw_pages_new(DW_PAGE_BYTES);
-	if (!tracker.process || madvise(tracker.process, DW_PAGE_BYTES, MADV_WIPEONFORK) != 0 ||
+	if (!tracker.process ||
+	    DW_SYSCALL(SYS_madvise, tracker.process, DW_PAGE_BYTES, MADV_WIPEONFORK) != 0 ||
 	    _dl_find_object(&tracker, &library) != 0)
 		return;
 	tracker.main_thread = pthread_self();
@@ -106,7 +108,7 @@ static __attribute__((noinline)) struct dw_reporter *enrol(struct dw_thread_stat
 	uint64_t process = DW_LOAD(*tracker.process);
 
 	/* The child of a vfork borrows its parent's thread, whose ring must not end with it. */
-	if ((pid_t)process != getpid())
+	if ((pid_t)process != DW_SYSCALL(SYS_getpid))
 		return NULL;
 	if (thread->calls_until_retry) {
 		thread->calls_until_retry--;
@@ -149,7 +151,7 @@ static inline bool send(struct dw_heap_record record, const struct dw_position *
 		return false;
 	record.node = node;
 	record.cpu = (uint16_t)sched_getcpu();
-	record.time_ns = dw_now_ns();
+	record.time_ns = dw_true_now_ns();
 	/* If a signal handler forked meanwhile, the ring is the parent's. */
 	if (dw_this_thread.process == DW_PEEK(*tracker.process)) {
 		dw_channel_put(&reporter->channel, record);
@@ -168,15 +170,11 @@ static inline __attribute__((always_inline)) void report(struct dw_heap_record r
 	    DW_PEEK(tracker.arena->is_closed))
 		return;
 	if (thread->phase == DW_PHASE_IDLE) {
-		int *error = thread->error ? thread->error : (thread->error = &errno);
-		int saved = *error;
-
 		thread->phase = DW_PHASE_REPORTING;
 		__atomic_signal_fence(__ATOMIC_SEQ_CST);
 		is_sent = send(record, caller);
 		__atomic_signal_fence(__ATOMIC_SEQ_CST);
 		thread->phase = DW_PHASE_IDLE;
-		*error = saved;
 	}
 	if (!is_sent)
 		__atomic_add_fetch(&tracker.arena->lost[record.kind == DW_HEAP_RECORD_FREE], 1,

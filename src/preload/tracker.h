@@ -20,7 +20,6 @@ struct dw_thread_state {
 	uint32_t calls_until_retry; /* after it found no ring */
 	uint64_t process;           /* which `reporter` was taken in; a fork makes another */
 	struct dw_reporter *reporter;
-	int *error; /* its errno */
 };
 
 /* In the static block, since any other kind is allocated with malloc. */

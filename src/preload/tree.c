@@ -10,8 +10,7 @@
 
 void dw_stack_tree_clear(struct dw_stack_tree *tree)
 {
-	if (tree->nodes.entries)
-		munmap(tree->nodes.entries, tree->nodes.capacity * sizeof(struct dw_idmap_entry));
+	dw_pages_free(tree->nodes.entries, tree->nodes.capacity * sizeof(struct dw_idmap_entry));
 	tree->nodes = (struct dw_idmap){ 0 };
 }
 

@@ -1,6 +1,7 @@
 #include "record/heap.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -8,6 +9,9 @@
 #include "record/heap_bell.h"
 #include "record/heap_gaps.h"
 #include "record/heap_ring.h"
+
+/* A writer that waits behind many others must not take us for dead. */
+#define PULSE_RECORDS 4096
 
 _Static_assert(DW_HEAP_MAX_DEPTH == DW_USER_FRAMES, "all stacks are cut alike");
 
@@ -22,7 +26,7 @@ struct dw_heap {
 	struct stat arena_status;
 	struct dw_heap_bell *bell;
 	struct dw_heap_gaps *gaps;
-	uint32_t segment;
+	uint32_t segment, taken_count;
 	uint64_t drained_ns;
 
 	GPtrArray *readers;
@@ -190,6 +194,8 @@ void dw_heap_take_until(struct dw_heap *heap, uint64_t time_ns)
 	while (heap->due_count && heap->due[1]->record.time_ns <= time_ns) {
 		struct dw_ring_reader *reader = heap->due[1];
 
+		if (++heap->taken_count % PULSE_RECORDS == 0)
+			DW_STORE(heap->arena->pulse, heap->taken_count);
 		take_record(heap, reader);
 		replace_first(heap,
 			      dw_ring_reader_next(reader) ? reader : heap->due[heap->due_count--]);
@@ -211,7 +217,7 @@ static void recycle_ring(struct dw_heap *heap, struct dw_ring_reader *reader)
 	size_t index = reader->ring - heap->arena->rings;
 
 	lose_records(heap, reader, UINT64_MAX);
-	reader->ring->head = reader->ring->tail = reader->ring->is_waiting = 0;
+	memset(reader->ring, 0, offsetof(struct dw_heap_ring, records));
 	heap->has_reader[index] = false;
 	DW_STORE(heap->arena->claims[index], 0);
 }
@@ -273,6 +279,7 @@ static void adopt_ring(struct dw_heap *heap, const struct dw_mmap_record *announ
 	g_hash_table_insert(heap->by_thread, thread, reader);
 	g_ptr_array_add(heap->readers, reader);
 	heap->has_reader[index] = true;
+	DW_STORE(reader->ring->is_adopted, 1);
 	dw_heap_gaps_excuse(heap->gaps, thread->process);
 	dw_ring_reader_look(reader);
 	enter_merge(heap, reader, dw_now_ns());

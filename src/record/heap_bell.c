@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 struct dw_heap_bell {
 	struct dw_heap_arena *arena;

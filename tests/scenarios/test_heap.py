@@ -121,12 +121,14 @@ def test_new_and_exceptions(record, build, heap, how):
     "command",
     [
         ["sqlite3", ":memory:", "select count(distinct hex(value)) from generate_series(1, 50000)"],
-        ["sort", WORKLOADS / "job.py", "--parallel=1", "--buffer-size=1M"],
+        [PYTHON, "-c", "import json; json.dumps([str(i) * 999 for i in range(9999)])"],
     ],
-    ids=lambda command: command[0],
+    ids=["sqlite3", "python3"],
 )
-def test_totals_are_valgrinds(record, command):
-    report = run("valgrind", "--run-libc-freeres=no", *command).stderr.replace(",", "")
+def test_totals_are_valgrinds(record, monkeypatch, command):
+    monkeypatch.setenv("PYTHONHASHSEED", "0")
+    # Debian's "valgrind" is a script that adds to the environment.
+    report = run("valgrind.bin", "--run-libc-freeres=no", *command).stderr.replace(",", "")
     leaked, count, size = re.search(
         r"at exit: (\d+) bytes.*usage: (\d+) allocs \d+ frees (\d+) bytes", report, re.S
     ).groups()
@@ -137,13 +139,17 @@ def test_totals_are_valgrinds(record, command):
 
 @pytest.mark.parametrize(
     "command",
-    [[PYTHON, WORKLOADS / "job.py", 1], ["g++", "-O1", "-c", WORKLOADS / "templates.cc"]],
-    ids=["python3", "g++"],
+    [
+        [PYTHON, WORKLOADS / "job.py", 1],
+        ["g++", "-O1", "-c", WORKLOADS / "templates.cc"],
+        ["node", "-e", "for (let i = 0; i < 5e4; i++) Buffer.alloc(9000)"],
+    ],
+    ids=["python3", "g++", "node"],
 )
 def test_real_programs_have_whole_stacks(dwell, record, command):
     recording = record(*command)
     stacks = recording.info()["stacks"]
-    assert recording.info()["event_counts"]["heap_alloc"] > 1000
+    assert recording.info()["events"]["heap_alloc"] > 1000
     assert stacks["incomplete"] <= stacks["total"] / 1000
     assert not notes(dwell, recording)
 
@@ -223,6 +229,16 @@ def test_library_needs_libc_alone_and_exports_only_the_allocator(record):
     assert all(re.search("alloc$|memalign$|^free$|^_Z(nw|na|dl|da)", name) for name in exports)
 
 
+@pytest.mark.guest
+@pytest.mark.xdist_group("guest")
+def test_oldest_kernel(run_in_guest, heap):
+    script = "dwell record --only heap --user user -- sh -c 'heap family; heap traders 10000'"
+    recording = Recording(run_in_guest(script, files=[heap]).directory / "profile.dwell")
+    stacks = measure(recording, "allocs")
+    assert stacks.where(lambda stack: stack.complete).through("trade").total == 4 * 2 * 10000
+    assert stacks.through("_start", "spawned").total == 3
+
+
 # Stacks
 
 
@@ -238,9 +254,7 @@ def test_each_stack_is_the_path_that_was_taken(record, heap):
 
 def test_more_stacks_than_a_thread_remembers(record, heap):
     recording = record(heap, "maze", 250000, 19)
-    assert (
-        recording.info()["event_counts"]["heap_alloc"] > 2**19
-    ), "so that there are two segments"
+    assert recording.info()["events"]["heap_alloc"] > 2**19, "so that there are two segments"
     counts = {stack.frames: stack.count for stack in measure(recording, "allocs")}
     for stack in measure(recording, "alloc-bytes"):
         path = "".join(str(int(name == "turn_right")) for name in stack.frames if "turn_" in name)
@@ -328,6 +342,12 @@ def test_jemalloc_stays_in_use(record, build, heap, how):
         recording = record(heap, "large", env=os.environ | {"LD_PRELOAD": JEMALLOC})
     assert int(recording.stdout) >= 10**8
     assert measure(recording, "leaked-bytes").through("leak").total == 10**8
+
+
+def test_address_sanitizers_allocator(record, build):
+    environment = os.environ | {"ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0"}
+    recording = record(build("heap.c", "-fsanitize=address"), "spawned", env=environment)
+    assert measure(recording, "leaked-bytes").through("main", "spawned").total == 30
 
 
 @pytest.mark.parametrize(
