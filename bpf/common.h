@@ -25,6 +25,11 @@ struct scratch {
 		struct dw_switch_record switch_out;
 		struct dw_waking_record waking;
 		struct dw_migration_record migration;
+		struct dw_call_record call;
+		struct dw_fault_record fault;
+		struct dw_bio_record bio;
+		struct dw_kmalloc_record kmalloc;
+		struct dw_kfree_record kfree;
 		__u64 record_words[32];
 	};
 	struct stack_buffer stack;
@@ -36,6 +41,8 @@ struct scratch {
 	struct dw_code_range range; /* of the last frame */
 	__u64 window_start, window_bytes;
 	__u8 window[STACK_WINDOW_BYTES + 8];
+
+	struct dw_copy_page page;
 
 	/* Of describing files. */
 	struct dw_file_record file;
@@ -125,7 +132,13 @@ static __always_inline void begin_record(struct dw_record *head, enum dw_record_
 /* output.bpf.c */
 int wake_reader(int urgency);
 int count_loss(int kind);
-int send_to_lane(struct scratch *scratch, int with_stack);
+int try_lane(struct scratch *scratch, int with_stack); /* returns whether there was room */
+
+static __always_inline void send_to_lane(struct scratch *scratch, bool with_stack)
+{
+	if (!try_lane(scratch, with_stack))
+		count_loss(scratch->head.kind);
+}
 
 static __always_inline bool send_to_control_ring(struct dw_record *record, __u64 size_bytes)
 {
@@ -182,6 +195,7 @@ static __always_inline struct dw_copy_start copy_start(const struct user_regs *r
 {
 	return (struct dw_copy_start){
 		id,
+		0,
 		in_syscall(regs),
 		{ regs->ax, regs->dx, regs->cx, regs->bx, regs->si, regs->di, regs->bp, regs->sp,
 		  regs->r8, regs->r9, regs->r10, regs->r11, regs->r12, regs->r13, regs->r14,
@@ -211,3 +225,6 @@ int describe_ready_file(struct scratch *scratch, struct dw_task *state, __u64 ta
 /* interrupts.bpf.c: if the running code is not the current thread's own, says whose, and is true.
  */
 int blame_interrupt(struct dw_waking_record *record, __u64 stack_address);
+
+/* Whether the CPU is handling an interrupt, hard or soft. */
+int in_interrupt(void);

@@ -144,3 +144,10 @@ __noinline int blame_interrupt(struct dw_waking_record *record, __u64 stack_addr
 	}
 	return !task->pid || !is_on_own_stack(task, stack_address);
 }
+
+__noinline int in_interrupt(void)
+{
+	struct context *context = only_value(&contexts);
+
+	return context && (context->depth || context->in_softirq);
+}

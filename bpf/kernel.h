@@ -16,6 +16,7 @@
 #define TASK_DEAD 0x80
 #define TASK_WAKING 0x200
 #define SIGNAL_GROUP_EXIT 0x4
+#define TS_COMPAT 0x2
 #define AT_FDCWD (-100)
 #define CLONE_THREAD 0x10000
 #define MAX_PID_NS_LEVEL 32
@@ -49,7 +50,10 @@ struct pid {
 };
 
 struct mm_struct {
-	unsigned long start_stack;
+	unsigned long start_brk, brk, start_stack;
+	struct {
+		void *vdso;
+	} context;
 	unsigned long arg_start, arg_end;
 };
 
@@ -73,6 +77,7 @@ struct cred {
 };
 
 struct thread_info {
+	__u32 status;
 	__u32 cpu;
 };
 
@@ -82,6 +87,9 @@ struct fs_struct;
 struct task_struct {
 	struct thread_info thread_info;
 	void *stack;
+	unsigned int flags;
+	int pagefault_disabled;
+	void *worker_private;
 	int on_cpu;
 	unsigned int in_iowait : 1;
 	unsigned long nvcsw, nivcsw;

@@ -4,14 +4,18 @@ multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: true).stdout(
 
 bpf_objects = []
 foreach name : [
+  'faults',
   'files',
   'interrupts',
+  'io',
+  'kmalloc',
   'output',
   'readiness',
   'sample',
   'sched',
   'stack',
   'stack_copy',
+  'syscalls',
   'tasks',
 ]
   bpf_objects += custom_target(name + '.bpf.o',

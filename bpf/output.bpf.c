@@ -43,8 +43,7 @@ __noinline int count_loss(int kind)
 	return 0;
 }
 
-/* Returns whether the record was sent. */
-__noinline int send_to_lane(struct scratch *scratch, int with_stack)
+__noinline int try_lane(struct scratch *scratch, int with_stack)
 {
 	if (!scratch)
 		return false;
@@ -65,10 +64,8 @@ __noinline int send_to_lane(struct scratch *scratch, int with_stack)
 
 	used_bytes += record_bytes + stack_bytes;
 	if (!lane || used_bytes > settings.lane_bytes || record_bytes > MAX_RECORD_BYTES ||
-	    stack_bytes > sizeof(scratch->stack)) {
-		count_loss(scratch->head.kind);
+	    stack_bytes > sizeof(scratch->stack))
 		return false;
-	}
 
 	__u8 *place = lane->bytes + (lane->head & (settings.lane_bytes - 1));
 

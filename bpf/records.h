@@ -24,6 +24,21 @@ enum dw_record_kind {
 	DW_RECORD_SWITCH_IN,  /* struct dw_run_record */
 	DW_RECORD_MIGRATION,  /* struct dw_migration_record */
 
+	/* In a lane or in the control ring; each struct says what follows it. */
+	DW_RECORD_CALL_ENTRY,
+	DW_RECORD_CALL,
+	DW_RECORD_FAULT,
+	DW_RECORD_IO_QUEUE,
+	DW_RECORD_IO_SPLIT,
+	DW_RECORD_IO_ISSUE,
+	DW_RECORD_IO_COMPLETE,
+	DW_RECORD_KMALLOC,
+	DW_RECORD_KFREE,
+
+	/* Never sent, but counted when lost. */
+	DW_RECORD_FILE_CALL, /* a CALL, as a filesystem event */
+	DW_RECORD_DETAIL,    /* for hooks that only prepare another's record */
+
 	DW_RECORD_KIND_COUNT
 };
 
@@ -80,13 +95,15 @@ struct dw_raw_stack {
 /* The copy ring holds a dw_copy_start for each stack copy, then its pages. */
 struct dw_copy_start {
 	__u32 copy;
-	__u32 in_syscall;
+	__u32 no_page; /* 0, where a page has its size */
+	__u64 in_syscall;
 	__u64 registers[DW_REGISTER_COUNT];
 };
 
+/* Part of one page. It ends after its last byte. */
 struct dw_copy_page {
 	__u32 copy;
-	__u32 unused;
+	__u32 size_bytes;
 	__u64 address;
 	__u8 bytes[DW_PAGE_BYTES];
 };
@@ -162,17 +179,112 @@ struct dw_migration_record {
 	__u32 from_cpu, to_cpu;
 };
 
+/* The syscall that a thread is in. */
+struct dw_open_call {
+	__u64 start_ns; /* 0 between calls, and in one that is older than our sight of the thread */
+	__u64 off_cpu_ns, left_cpu_ns;
+	__u64 closing; /* the key of the file that it closes */
+	__u32 number;
+	__u32 has_entered; /* any call, since the thread was first seen */
+};
+
 /* It ends after its last kernel frame. */
 struct dw_state_record {
 	struct dw_switch_record left;
 	__u32 is_running, cpu;
+	struct dw_open_call call;
 	struct dw_copy_start user; /* `copy` is 0 if it has no user stack */
 	__u64 kernel_frames[DW_KERNEL_FRAMES];
 };
 
+/* Added to the number of a 32-bit call. */
+#define DW_COMPAT_CALL 0x10000
+
+/* A stack follows. A call that never returns to its caller is sent at its entry as well. */
+struct dw_call_record {
+	struct dw_record head;
+	__u64 start_ns; /* 0 if it began unseen */
+	__u64 off_cpu_ns;
+	__s64 result;
+	__u64 args[6];
+	__u64 files[2]; /* keys, as its plan asks */
+	__u64 number;
+};
+
+enum dw_fault_flag {
+	DW_FAULT_WRITE = 1 << 0,
+	DW_FAULT_MAJOR = 1 << 1,
+	DW_FAULT_IN_KERNEL = 1 << 2,
+};
+
+enum dw_fault_place {
+	DW_FAULT_SOMEWHERE,
+	DW_FAULT_IN_FILE,
+	DW_FAULT_IN_ANON,
+	DW_FAULT_IN_HEAP,
+	DW_FAULT_IN_STACK,
+	DW_FAULT_IN_VDSO,
+};
+
+/* A stack follows. */
+struct dw_fault_record {
+	struct dw_record head;
+	__u64 start_ns; /* 0 if it began unseen */
+	__u64 address, mapping_start;
+	__u64 file;
+	__u32 flags, place;
+};
+
+/* A submission. Its thread is 0 unless that is recorded; a stack follows. */
+struct dw_bio_record {
+	struct dw_record head;
+	__u64 bio;
+	char name[DW_NAME_BYTES];
+	__u32 pid;
+	__u16 in_interrupt, is_writeback;
+};
+
+struct dw_split_record {
+	struct dw_record head;
+	__u64 bio, whole;
+};
+
+#define DW_DISK_NAME_BYTES 32
+
+struct dw_issue_record {
+	struct dw_record head;
+	__u64 request, first_bio;
+	__u64 sector;
+	__u32 size_bytes;
+	__u16 operation, bio_count;
+	char disk[DW_DISK_NAME_BYTES];
+};
+
+struct dw_completion_record {
+	struct dw_record head;
+	__u64 request;
+	__u32 status, cpu;
+};
+
+#define DW_CACHE_NAME_BYTES 32
+
+/* A stack follows, with the call site as its one kernel frame. */
+struct dw_kmalloc_record {
+	struct dw_record head;
+	__u64 address, size_bytes;
+	char cache[DW_CACHE_NAME_BYTES]; /* "" for kmalloc */
+};
+
+/* Its thread is 0 unless that is recorded. */
+struct dw_kfree_record {
+	struct dw_record head;
+	__u64 address;
+};
+
+_Static_assert(sizeof(struct dw_call_record) == 112, "no padding");
 _Static_assert(sizeof(struct dw_switch_record) == 40, "no padding");
 _Static_assert(sizeof(struct dw_waking_record) == 56, "no padding");
 _Static_assert(sizeof(struct dw_record) == 16, "no padding");
 _Static_assert(sizeof(struct dw_task_record) == 104, "no padding");
 _Static_assert(sizeof(struct dw_raw_stack) == 16, "no padding");
-_Static_assert(sizeof(struct dw_copy_start) == 144, "no padding");
+_Static_assert(sizeof(struct dw_copy_start) == 152, "no padding");

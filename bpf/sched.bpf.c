@@ -58,12 +58,22 @@ static __always_inline void describe_wait(struct scratch *scratch, struct task_s
 		find_wait_object(scratch, as_number(task));
 }
 
+static __always_inline void begin_run_record(struct scratch *scratch, enum dw_record_kind kind,
+					     __u64 now_ns, const struct task_struct *task,
+					     __u32 thread, __u16 size_bytes)
+{
+	scratch->run =
+		(struct dw_run_record){ { now_ns, thread, size_bytes, kind }, switch_count(task) };
+}
+
 static __always_inline void switch_out(void *context, struct scratch *scratch,
 				       struct task_struct *task, struct dw_task *state,
-				       __u32 task_state)
+				       __u64 now_ns, __u32 task_state)
 {
 	const struct dw_raw_wait *wait = &scratch->switch_out.wait;
 
+	begin_run_record(scratch, DW_RECORD_SWITCH_OUT, now_ns, task, state->id,
+			 sizeof(scratch->switch_out));
 	take_user_stack(scratch, state);
 	describe_wait(scratch, task, state, task_state);
 
@@ -78,45 +88,45 @@ static __always_inline void switch_out(void *context, struct scratch *scratch,
 	send_to_lane(scratch, true);
 }
 
-static __always_inline void begin_run_record(struct scratch *scratch, enum dw_record_kind kind,
-					     __u64 now_ns, const struct task_struct *task,
-					     __u32 thread, __u16 size_bytes)
+static __always_inline void switch_in(struct scratch *scratch, struct task_struct *task,
+				      struct dw_task *state, __u64 now_ns)
 {
-	scratch->run =
-		(struct dw_run_record){ { now_ns, thread, size_bytes, kind }, switch_count(task) };
+	state->blocked_ns = 0;
+	state->call.off_cpu_ns += now_ns - state->call.left_cpu_ns;
+	if (settings.records_switches) {
+		begin_run_record(scratch, DW_RECORD_SWITCH_IN, now_ns, task, state->id,
+				 sizeof(scratch->run));
+		send_to_lane(scratch, false);
+	}
 }
 
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_struct *next,
 	     unsigned int prev_state)
 {
+	bool follows_switches = settings.records_switches || settings.records_calls;
 	bool has_ended = prev_state == TASK_DEAD;
-	struct dw_task *leaving = settings.records_switches || has_ended ? recorded(prev) : NULL;
-	struct dw_task *arriving = settings.records_switches ? recorded(next) : NULL;
+	struct dw_task *leaving = follows_switches || has_ended ? recorded(prev) : NULL;
+	struct dw_task *arriving = follows_switches ? recorded(next) : NULL;
 	struct scratch *scratch = scratch_of(DW_CONTEXT_IRQS_OFF);
 
 	if (leaving && has_ended)
 		end_thread(prev, leaving);
-	if (!settings.records_switches || !scratch)
+	if (!scratch)
 		return 0;
 
 	__u64 now_ns = 0;
 
 	if (leaving && !has_ended) {
-		now_ns = bpf_ktime_get_ns();
-		begin_run_record(scratch, DW_RECORD_SWITCH_OUT, now_ns, prev, leaving->id,
-				 sizeof(scratch->switch_out));
+		now_ns = leaving->call.left_cpu_ns = bpf_ktime_get_ns();
 		/* A pending signal keeps a thread runnable, which older kernels leave out of
 		 * prev_state. */
-		switch_out(ctx, scratch, prev, leaving,
-			   preempted || !prev->__state ? 0 : prev_state);
+		if (settings.records_switches)
+			switch_out(ctx, scratch, prev, leaving, now_ns,
+				   preempted || !prev->__state ? 0 : prev_state);
 	}
-	if (arriving) {
-		arriving->blocked_ns = 0;
-		begin_run_record(scratch, DW_RECORD_SWITCH_IN, now_ns ?: bpf_ktime_get_ns(), next,
-				 arriving->id, sizeof(scratch->run));
-		send_to_lane(scratch, false);
-	}
+	if (arriving)
+		switch_in(scratch, next, arriving, now_ns ?: bpf_ktime_get_ns());
 	return 0;
 }
 
@@ -225,16 +235,20 @@ int take_state_snapshot(struct bpf_iter__task *context)
 	load_user_regs(scratch, task);
 	describe_wait(scratch, task, state, record->is_running ? 0 : task_state);
 	record->left = scratch->switch_out;
+	record->call = state->call;
 	record->user = copy_start(&scratch->regs, has_user_stack(task, state, &scratch->regs));
 
 	long size = record->left.wait.task_state ? bpf_get_task_stack(task, record->kernel_frames,
 								      KERNEL_FRAMES_BYTES, 0)
 						 : 0;
 
-	if (size < 0 || size > (long)KERNEL_FRAMES_BYTES)
-		size = 0;
-	size += __builtin_offsetof(struct dw_state_record, kernel_frames);
-	record->left.run.head.size_bytes = size;
-	bpf_seq_write(context->meta->seq, record, size);
+	__u64 size_bytes =
+		__builtin_offsetof(struct dw_state_record, kernel_frames) + (size > 0 ? size : 0);
+
+	barrier_var(size_bytes);
+	if (size_bytes > sizeof(*record))
+		return 0;
+	record->left.run.head.size_bytes = size_bytes;
+	bpf_seq_write(context->meta->seq, record, size_bytes);
 	return 0;
 }

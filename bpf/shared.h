@@ -18,15 +18,43 @@ enum dw_context {
 	DW_CONTEXT_COUNT
 };
 
+enum dw_plan_flag {
+	DW_PLAN_SYSCALL = 1 << 0,
+	DW_PLAN_FILESYSTEM = 1 << 1,
+	DW_PLAN_NO_RETURN = 1 << 2, /* to its caller, if it succeeds */
+	DW_PLAN_CLOSES = 1 << 3,
+	DW_PLAN_OPENS = 1 << 4, /* its second file is its result */
+};
+
+enum dw_file_argument {
+	DW_NO_FILE,
+	DW_FILE_BY_FD,
+	DW_FILE_BY_PATH,
+	DW_FILE_BY_PATH_AT
+};
+
+/* What to do about one syscall. */
+struct dw_call_plan {
+	__u8 flags;
+	struct dw_file_plan {
+		__u8 kind;     /* enum dw_file_argument */
+		__u8 argument; /* from 0; a path's directory is in the one before */
+	} files[2];
+};
+
+/* The last stands for all calls beyond. */
+#define DW_CALL_PLANS 512
+
 /* Fixed before the programs are loaded. */
 struct dw_settings {
 	__u64 lane_bytes; /* a power of two */
 	__u64 control_ring_bytes;
 	__u32 pid_namespace; /* the inode of the recorder's */
 	__u32 verify_stacks; /* send a copy with every stack */
-	__u32 records_switches;
+	__u16 records_switches, records_calls;
 	__u32 lanes_per_cpu;
 	__u8 lane_of[DW_CONTEXT_COUNT]; /* among a CPU's, for the contexts in use */
+	struct dw_call_plan call_plans[DW_CALL_PLANS];
 };
 
 enum dw_urgency {
@@ -51,8 +79,10 @@ struct dw_task {
 	__u32 space; /* shared by the threads of a process, until it execs */
 	__u64 mm;    /* differs from the task's while it execs or exits */
 	__u64 stack_top;
-	__u64 blocked_ns;     /* when it blocked without its kernel stack being taken, or 0 */
-	__u64 poll_table;     /* where its last poll kept its waits */
+	__u64 blocked_ns; /* when it blocked without its kernel stack being taken, or 0 */
+	__u64 poll_table; /* where its last poll kept its waits */
+	struct dw_open_call call;
+	__u64 fault_start_ns, fault_flags;
 	__u32 starts_at_exec; /* set by the recorder on the command it has forked */
 	__u32 unused;
 };

@@ -6,6 +6,7 @@
 #define MAX_STACK_BYTES (16 << 20)
 /* What is copied where one end of a stack is not known. */
 #define BLIND_COPY_BYTES (256 << 10)
+#define TOP_MARGIN_BYTES 64
 /* A backlog that is worth ending the reader's pause for. */
 #define URGENT_BYTES (256 << 10)
 
@@ -16,55 +17,54 @@ struct {
 } copy_ring SEC(".maps");
 
 struct copy {
-	__u32 id;
-	__u32 pages_left;
-	__u64 start;
+	__u64 next, end;
+	__u64 bytes_left;
 	__u64 skips_holes; /* a large array that was never touched has no pages */
 };
 
 /* Returns whether to stop. */
-__noinline int send_page(struct copy *copy, __u32 index)
+__noinline int send_page(struct scratch *scratch, struct copy *copy)
 {
-	__u8 probe;
-
-	if (!copy || !copy->pages_left)
+	if (!scratch || !copy || copy->next >= copy->end)
 		return true;
 
-	__u64 address = copy->start + index * DW_PAGE_BYTES;
+	struct dw_copy_page *page = &scratch->page;
+	__u64 size = DW_PAGE_BYTES - copy->next % DW_PAGE_BYTES;
 
-	if (bpf_probe_read_user(&probe, sizeof(probe), (void *)address))
-		return !copy->skips_holes && index > 0;
-
-	struct dw_copy_page *page = bpf_ringbuf_reserve(&copy_ring, sizeof(*page), 0);
-
-	if (!page)
+	if (size > copy->end - copy->next)
+		size = copy->end - copy->next;
+	page->address = copy->next;
+	page->size_bytes = size;
+	copy->next += size;
+	barrier_var(size);
+	if (size > DW_PAGE_BYTES || size > copy->bytes_left)
 		return true;
-	page->copy = copy->id;
-	page->address = address;
-	if (bpf_probe_read_user(page->bytes, DW_PAGE_BYTES, (void *)address))
-		bpf_ringbuf_discard(page, BPF_RB_NO_WAKEUP);
-	else
-		bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
-	copy->pages_left--;
-	return false;
+	/* The red zone may lie on a page that was never touched. */
+	if (bpf_probe_read_user(page->bytes, size, (void *)page->address))
+		return !copy->skips_holes && page->address >= scratch->regs.sp;
+	copy->bytes_left -= size;
+	return bpf_ringbuf_output(&copy_ring, page,
+				  __builtin_offsetof(struct dw_copy_page, bytes) + size,
+				  BPF_RB_NO_WAKEUP) != 0;
 }
 
-static long page_step(__u32 index, struct copy *copy)
+struct copier {
+	struct scratch *scratch;
+	struct copy copy;
+};
+
+static long page_step(__u32 index, struct copier *copier)
 {
-	return send_page(copy, index) != 0;
+	return send_page(copier->scratch, &copier->copy) != 0;
 }
 
-/* `last` is the address of the last word needed. */
-__noinline int send_range(struct copy *outer, __u64 first, __u64 last)
+__noinline int send_range(struct scratch *scratch, __u64 sp, __u64 end, int skips_holes)
 {
-	if (!outer)
-		return 0;
+	struct copier copier = {
+		scratch, { (sp - DW_RED_ZONE_BYTES) & ~7ULL, end, MAX_COPY_BYTES, skips_holes }
+	};
 
-	struct copy copy = *outer;
-
-	copy.start = (first - DW_RED_ZONE_BYTES) & ~(DW_PAGE_BYTES - 1);
-	bpf_loop((last - copy.start) / DW_PAGE_BYTES + 1, page_step, &copy, 0);
-	outer->pages_left = copy.pages_left;
+	bpf_loop(MAX_STACK_BYTES / DW_PAGE_BYTES + 2, page_step, &copier, 0);
 	return 0;
 }
 
@@ -82,28 +82,23 @@ static __always_inline bool send_registers(const struct user_regs *regs, __u32 i
 __noinline int send_stack_copy(struct scratch *scratch, struct dw_task *state)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct copy copy = {
-		.id = __sync_fetch_and_add(&status.last_copy, 1) + 1,
-		.pages_left = MAX_COPY_BYTES / DW_PAGE_BYTES,
-		.skips_holes = true,
-	};
+	__u32 id = __sync_fetch_and_add(&status.last_copy, 1) + 1;
 
-	if (!scratch || !state || !send_registers(&scratch->regs, copy.id))
+	if (!scratch || !state || !send_registers(&scratch->regs, id))
 		return 0;
 
 	__u64 sp = scratch->regs.sp, top = state->stack_top;
 
+	scratch->stack.head.copy = scratch->page.copy = id;
 	if (sp - task->sas_ss_sp < task->sas_ss_size) {
 		/* A signal handler on its own stack, and the stack that it interrupted. */
-		send_range(&copy, sp, task->sas_ss_sp + task->sas_ss_size - 1);
-		send_range(&copy, top - BLIND_COPY_BYTES, top);
+		send_range(scratch, sp, task->sas_ss_sp + task->sas_ss_size, true);
+		send_range(scratch, top - BLIND_COPY_BYTES, top + TOP_MARGIN_BYTES, true);
 	} else if (top - sp <= MAX_STACK_BYTES) {
-		send_range(&copy, sp, top);
+		send_range(scratch, sp, top + TOP_MARGIN_BYTES, true);
 	} else {
-		copy.skips_holes = false;
-		send_range(&copy, sp, sp + BLIND_COPY_BYTES);
+		send_range(scratch, sp, sp + BLIND_COPY_BYTES, false);
 	}
-	scratch->stack.head.copy = copy.id;
 	if (bpf_ringbuf_query(&copy_ring, BPF_RB_AVAIL_DATA) > URGENT_BYTES)
 		wake_reader(DW_URGENT);
 	return 0;

@@ -88,6 +88,7 @@ int BPF_PROG(on_new_task, struct task_struct *task, __u64 clone_flags)
 	state->mm = (__u64)BPF_CORE_READ(task, mm);
 	state->stack_top =
 		sp == user_sp(creator_task) ? creator->stack_top : sp + 2 * sizeof(__u64);
+	state->call.has_entered = true; /* its return from clone is its creator's call */
 	state->space = clone_flags & CLONE_THREAD ? creator->space : state->id;
 	if (state->space != creator->space)
 		inherit_code_table(creator->space, state->space);
@@ -170,6 +171,7 @@ static __always_inline struct dw_task *attach(struct task_struct *task)
 	if (!claim(state))
 		return NULL;
 	state->space = *space;
+	state->call.left_cpu_ns = bpf_ktime_get_ns();
 	state->mm = (__u64)BPF_CORE_READ(task, mm);
 	/* C libraries put a thread's control block just above its stack. */
 	state->stack_top = task->pid == task->tgid ? BPF_CORE_READ(task, mm, start_stack)

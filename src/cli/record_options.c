@@ -11,6 +11,7 @@
 
 enum {
 	OPTION_ONLY = 0x100,
+	OPTION_SYSCALLS,
 	OPTION_ARGS,
 	OPTION_USER,
 	OPTION_VERIFY_STACKS
@@ -21,6 +22,8 @@ static const struct argp_option options[] = {
 	  "Write to FILE (" DW_DEFAULT_RECORDING "); an earlier one becomes FILE.old" },
 	{ "types", 't', "TYPES", 0, "Record these event types as well; see below" },
 	{ "only", OPTION_ONLY, "TYPES", 0, "Record only these event types" },
+	{ "syscalls", OPTION_SYSCALLS, "NAMES", 0,
+	  "Record these syscalls and no others, such as openat,fsync" },
 	{ "frequency", 'F', "HZ", 0, "Samples for each second of CPU time (1000)" },
 	{ "duration", 'd', "DURATION", 0, "Stop recording after this long, such as 10s or 500ms" },
 	{ "pid", 'p', "PIDS", 0, "Record these running processes, and all they start from now on" },
@@ -60,6 +63,10 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 	case OPTION_ONLY:
 		dw_cli_check_usage(state, "--only",
 				   dw_sources_parse(argument, &request->only_sources));
+		return 0;
+	case OPTION_SYSCALLS:
+		request->recorder.syscalls = argument;
+		request->added_sources |= DW_SOURCE_SYSCALL;
 		return 0;
 	case 'F':
 		dw_cli_check_usage(state, "-F", dw_number_parse(argument, 1, MAX_HZ, &hz));

@@ -28,43 +28,58 @@ static struct bpf_program *program_of(const struct dw_capture *capture, const st
 	return bpf_object__find_program_by_name(capture->bpf->obj, hook->program);
 }
 
+/* Buffers take time to set up, so they are only as large as the sources can need. */
+static void size_buffers(struct dw_capture *capture, const struct dw_capture_options *options)
+{
+	const unsigned floods =
+		DW_SOURCE_SYSCALL | DW_SOURCE_FILESYSTEM | DW_SOURCE_PAGE_FAULT | DW_SOURCE_KMALLOC;
+	struct dw_bpf *bpf = capture->bpf;
+	struct dw_settings *settings = &bpf->rodata->settings;
+	size_t cpu_count = options->cpus->len;
+	size_t scale = options->sources & floods                                           ? 8
+		       : options->sources != DW_SOURCE_SAMPLE || options->sample_hz > 2000 ? 4
+											   : 1;
+
+	capture->lanes.per_cpu = settings->lanes_per_cpu =
+		dw_assign_lanes(options->sources, settings->lane_of);
+	capture->lanes.count = (g_array_index(options->cpus, uint32_t, cpu_count - 1) + 1) *
+			       capture->lanes.per_cpu;
+	capture->lanes.lane_bytes = settings->lane_bytes =
+		buffer_size(scale * 32 * MIB / capture->lanes.count, 256 * KIB, scale * MIB);
+	settings->control_ring_bytes =
+		buffer_size(cpu_count * 512 * KIB,
+			    (options->sources & (floods | DW_SOURCE_IO) ? 8 : 1) * MIB, 32 * MIB);
+
+	bpf_map__set_max_entries(bpf->maps.lanes, capture->lanes.count);
+	bpf_map__set_value_size(bpf->maps.lanes, dw_lane_stride(capture->lanes.lane_bytes));
+	bpf_map__set_max_entries(bpf->maps.control_ring, settings->control_ring_bytes);
+	bpf_map__set_max_entries(
+		bpf->maps.copy_ring,
+		buffer_size(cpu_count * 4 * MIB, MAX(8, 2 * scale) * MIB, 64 * MIB));
+	bpf_map__set_max_entries(bpf->maps.targets, MAX(options->target_count, 1));
+	bpf_map__set_autocreate(bpf->maps.allocated, options->sources & DW_SOURCE_KMALLOC);
+}
+
 static struct dw_error *configure(struct dw_capture *capture,
 				  const struct dw_capture_options *options)
 {
 	struct dw_bpf *bpf = capture->bpf;
-	size_t cpu_count = options->cpus->len;
-	bool is_busy = options->sources != DW_SOURCE_SAMPLE || options->sample_hz > 2000;
-	uint8_t lane_of[DW_CONTEXT_COUNT] = { 0 };
+	struct dw_settings *settings = &bpf->rodata->settings;
 	struct stat pid_namespace;
 
 	if (stat("/proc/self/ns/pid", &pid_namespace) != 0)
 		return dw_error_hint(dw_error_os(errno, "cannot find /proc/self/ns/pid"),
 				     "mount this pid namespace's proc on /proc");
-
-	capture->lanes.per_cpu = dw_assign_lanes(options->sources, lane_of);
-	capture->lanes.count = (g_array_index(options->cpus, uint32_t, cpu_count - 1) + 1) *
-			       capture->lanes.per_cpu;
-	capture->lanes.lane_bytes = buffer_size((is_busy ? 256 : 32) * MIB / capture->lanes.count,
-						256 * KIB, (is_busy ? 4 : 1) * MIB);
-	bpf->rodata->settings = (struct dw_settings){
-		.lanes_per_cpu = capture->lanes.per_cpu,
-		.lane_bytes = capture->lanes.lane_bytes,
-		.control_ring_bytes = buffer_size(cpu_count * 512 * KIB, 1 * MIB, 16 * MIB),
-		.pid_namespace = (uint32_t)pid_namespace.st_ino,
-		.verify_stacks = options->verify_stacks,
-		.records_switches = (options->sources & DW_SOURCE_CONTEXT_SWITCH) != 0,
-	};
-	memcpy(bpf->rodata->settings.lane_of, lane_of, sizeof(lane_of));
+	settings->pid_namespace = (uint32_t)pid_namespace.st_ino;
+	settings->verify_stacks = options->verify_stacks;
+	settings->records_switches = (options->sources & DW_SOURCE_CONTEXT_SWITCH) != 0;
+	settings->records_calls = (options->sources & DW_SOURCE_SYSCALL) != 0;
+	memcpy(settings->call_plans, options->call_plans, sizeof(settings->call_plans));
 	bpf->bss->status.wake_for = DW_NEWS;
 	/* The first ids are the address spaces of the targets. */
 	bpf->bss->status.last_id = options->target_count;
 
-	bpf_map__set_max_entries(bpf->maps.lanes, capture->lanes.count);
-	bpf_map__set_value_size(bpf->maps.lanes, dw_lane_stride(capture->lanes.lane_bytes));
-	bpf_map__set_max_entries(bpf->maps.control_ring, bpf->rodata->settings.control_ring_bytes);
-	bpf_map__set_max_entries(bpf->maps.copy_ring,
-				 buffer_size(cpu_count * 4 * MIB, 8 * MIB, 64 * MIB));
-	bpf_map__set_max_entries(bpf->maps.targets, MAX(options->target_count, 1));
+	size_buffers(capture, options);
 	for (const struct dw_hook *hook = dw_hooks; hook->program; hook++)
 		bpf_program__set_autoload(program_of(capture, hook),
 					  dw_hook_is_needed(hook, options->sources));
@@ -110,29 +125,47 @@ static struct dw_error *map_ring(const struct bpf_map *map, struct dw_ring *ring
 	return dw_ring_map(ring, bpf_map__fd(map), bpf_map__max_entries(map));
 }
 
-/*
- * A timer for each CPU rather than for each thread: a thread's own would start afresh in every new
- * process, never fire in a short one, and be reprogrammed at every switch.
- */
-static struct dw_error *start_timer(struct dw_capture *capture, uint32_t cpu, uint32_t hz)
+/* Runs `program` each time a software counter has counted `period` more, on every CPU. */
+static struct dw_error *attach_counter(struct dw_capture *capture, const GArray *cpus,
+				       struct bpf_program *program, enum perf_sw_ids counter,
+				       uint64_t period, uint64_t cookie)
 {
 	struct perf_event_attr attributes = {
-		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = DW_SECOND_NS / hz,
-		.disabled = true,
-		.exclude_idle = true,
+		.config = counter, .sample_period = period, .disabled = true, .exclude_idle = true
 	};
-	dw_autofd int fd = -1;
+	LIBBPF_OPTS(bpf_perf_event_opts, link_options, .bpf_cookie = cookie);
 
-	DW_TRY(dw_perf_event_open(attributes, cpu, &fd));
+	for (guint i = 0; i < cpus->len && bpf_program__autoload(program); i++) {
+		dw_autofd int fd = -1;
 
-	struct bpf_link *link = bpf_program__attach_perf_event(capture->bpf->progs.on_timer, fd);
+		DW_TRY(dw_perf_event_open(attributes, g_array_index(cpus, uint32_t, i), &fd));
 
-	if (!link)
-		return explain_refusal(errno, "attach a timer to");
-	g_steal_fd(&fd);
-	g_ptr_array_add(capture->links, link);
+		struct bpf_link *link =
+			bpf_program__attach_perf_event_opts(program, fd, &link_options);
+
+		if (!link)
+			return explain_refusal(errno, "attach");
+		g_steal_fd(&fd);
+		g_ptr_array_add(capture->links, link);
+	}
 	return NULL;
+}
+
+static struct dw_error *attach_counters(struct dw_capture *capture,
+					const struct dw_capture_options *options)
+{
+	struct bpf_program *on_fault = capture->bpf->progs.on_fault_handled;
+
+	DW_TRY(attach_counter(capture, options->cpus, on_fault, PERF_COUNT_SW_PAGE_FAULTS_MIN, 1,
+			      0));
+	DW_TRY(attach_counter(capture, options->cpus, on_fault, PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1,
+			      DW_FAULT_MAJOR));
+	/*
+	 * A timer for each CPU rather than for each thread: a thread's own would start afresh in
+	 * every new process, never fire in a short one, and be reprogrammed at every switch.
+	 */
+	return attach_counter(capture, options->cpus, capture->bpf->progs.on_timer,
+			      PERF_COUNT_SW_CPU_CLOCK, DW_SECOND_NS / options->sample_hz, 0);
 }
 
 static struct dw_error *attach_hook(struct dw_capture *capture, const struct dw_hook *hook)
@@ -172,10 +205,7 @@ static struct dw_error *start(struct dw_capture *capture, const struct dw_captur
 		return explain_refusal(errno, "attach");
 	for (const struct dw_hook *hook = dw_hooks; hook->program; hook++)
 		DW_TRY(attach_hook(capture, hook));
-	for (guint i = 0; (options->sources & DW_SOURCE_SAMPLE) && i < options->cpus->len; i++)
-		DW_TRY(start_timer(capture, g_array_index(options->cpus, uint32_t, i),
-				   options->sample_hz));
-	return NULL;
+	return attach_counters(capture, options);
 }
 
 static void destroy_link(void *link)

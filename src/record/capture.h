@@ -8,6 +8,7 @@ struct dw_capture_options {
 	unsigned sources;
 	uint32_t sample_hz;
 	bool verify_stacks;
+	const struct dw_call_plan *call_plans;
 	const GArray *cpus;
 	uint32_t target_count; /* the pids that will be attached to */
 };

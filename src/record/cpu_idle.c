@@ -1,10 +1,10 @@
-#include "record/cpu_idle.h"
-
+/* How long each CPU was idle, which tells that from running what we do not record. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "record/source.h"
 
 /* In a line of /proc/stat, after "cpuN". */
 enum {
@@ -12,7 +12,8 @@ enum {
 	IOWAIT_COLUMN = 4
 };
 
-struct dw_cpu_idle {
+struct cpu_idle {
+	const struct dw_services *services;
 	GArray *ticks; /* uint64_t, by CPU; 0 for one that was offline */
 	uint64_t since_ns;
 };
@@ -39,22 +40,19 @@ static GArray *read_idle_ticks(void)
 	return ticks;
 }
 
-struct dw_cpu_idle *dw_cpu_idle_new(void)
+static void open_idle(void *state)
 {
-	struct dw_cpu_idle *idle = g_new0(struct dw_cpu_idle, 1);
-
-	idle->ticks = read_idle_ticks();
-	return idle;
+	((struct cpu_idle *)state)->ticks = read_idle_ticks();
 }
 
-void dw_cpu_idle_free(struct dw_cpu_idle *idle)
+static void close_idle(void *state)
 {
-	g_array_unref(idle->ticks);
-	g_free(idle);
+	g_array_unref(((struct cpu_idle *)state)->ticks);
 }
 
-void dw_cpu_idle_write(struct dw_cpu_idle *idle, struct dw_writer *writer, uint64_t time_ns)
+static void write_idle(void *state, uint64_t time_ns)
 {
+	struct cpu_idle *idle = state;
 	g_autoptr(GArray) before = idle->ticks;
 	uint64_t tick_ns = DW_SECOND_NS / (uint64_t)sysconf(_SC_CLK_TCK);
 
@@ -70,7 +68,12 @@ void dw_cpu_idle_write(struct dw_cpu_idle *idle, struct dw_writer *writer, uint6
 		};
 
 		if (old && new)
-			dw_writer_add_event(writer, &event);
+			dw_writer_add_event(idle->services->writer, &event);
 	}
 	idle->since_ns = time_ns;
 }
+
+const struct dw_source_driver dw_cpu_idle_driver = {
+	DW_SOURCE_CONTEXT_SWITCH, 0, sizeof(struct cpu_idle), open_idle, close_idle,
+	.tick = write_idle,
+};

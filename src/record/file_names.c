@@ -146,10 +146,14 @@ static enum dw_file_type spell(GString *text, const struct dw_file_record *recor
 void dw_file_names_add(struct dw_file_names *names, const struct dw_file_record *record)
 {
 	enum dw_file_type type = spell(g_string_truncate(names->text, 0), record);
-	struct dw_file_name *name = g_malloc(sizeof(*name) + names->text->len + 1);
+	const char *given = type == DW_FILE_SOCKET ? "" : record->text;
+	struct dw_file_name *name =
+		g_malloc(sizeof(*name) + names->text->len + 1 + strlen(given) + 1);
 
 	name->key = record->key;
 	name->type = type;
-	memcpy(name->text, names->text->str, names->text->len + 1);
+	name->has_path = *names->text->str == '/' || (record->is_cut && type != DW_FILE_SOCKET);
+	name->given = stpcpy(name->text, names->text->str) + 1;
+	stpcpy((char *)name->given, given);
 	g_hash_table_add(names->current, name);
 }

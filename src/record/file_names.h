@@ -16,6 +16,8 @@ enum dw_file_type {
 struct dw_file_name {
 	__u64 key;
 	enum dw_file_type type;
+	bool has_path;
+	const char *given; /* the path that a syscall was given, or "" */
 	char text[]; /* an absolute path, "pipe:[4242]", or "tcp 127.0.0.1:80 <-> 127.0.0.1:51000"
 		      */
 };

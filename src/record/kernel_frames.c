@@ -28,10 +28,14 @@ struct dw_kernel_frames *dw_kernel_frames_new(void)
 	return kernel;
 }
 
+void dw_kernel_frames_await(struct dw_kernel_frames *kernel)
+{
+	g_clear_pointer(&kernel->loader, g_thread_join);
+}
+
 void dw_kernel_frames_free(struct dw_kernel_frames *kernel)
 {
-	if (kernel->loader)
-		g_thread_join(kernel->loader);
+	dw_kernel_frames_await(kernel);
 	if (kernel->symbols)
 		dw_kallsyms_free(kernel->symbols);
 	dw_error_free(kernel->error);
@@ -49,8 +53,6 @@ static bool find_symbol(struct dw_kernel_frames *kernel, struct dw_kernel_stack 
 {
 	uint64_t address = frames.addresses[index] - (index > 0 || !frames.is_exact);
 
-	if (kernel->loader)
-		g_thread_join(g_steal_pointer(&kernel->loader));
 	return kernel->symbols && dw_kallsyms_find(kernel->symbols, address, symbol);
 }
 

@@ -8,6 +8,8 @@ struct dw_kernel_frames;
 
 /* Starts reading the kernel's symbols in the background, which takes as long as loading BPF. */
 struct dw_kernel_frames *dw_kernel_frames_new(void);
+/* Before any frame is asked for. */
+void dw_kernel_frames_await(struct dw_kernel_frames *kernel);
 void dw_kernel_frames_free(struct dw_kernel_frames *kernel);
 
 /* Innermost first. */

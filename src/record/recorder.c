@@ -6,13 +6,12 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
-#include "record/cpu_idle.h"
+#include "record/call_plans.h"
 #include "record/heap.h"
 #include "record/heap_keeper.h"
-#include "record/losses.h"
 #include "record/perf_events.h"
 #include "record/procfs.h"
-#include "record/switches.h"
+#include "record/sources.h"
 
 /* With the time it takes to write, a kill loses less than a second. */
 #define FLUSH_INTERVAL_NS (900 * DW_MILLISECOND_NS)
@@ -34,15 +33,13 @@ struct dw_recorder {
 	struct dw_queue *queue;
 	struct dw_mapped_files *files;
 	struct dw_teacher teacher;
-	struct dw_stacks_parts parts;
-	struct dw_stacks *stacks;
-	struct dw_file_names *file_names;
+	struct dw_stack_copies *copies;
+	struct dw_namer *namer;
 	struct dw_losses losses;
+	struct dw_call_plan call_plans[DW_CALL_PLANS];
 
-	/* NULL unless switches are recorded. */
-	struct dw_switches *switches;
-	struct dw_cpu_idle *cpu_idle;
-
+	struct dw_services services; /* we own what it points to */
+	struct dw_sources *sources;
 	struct dw_heap *heap; /* NULL unless it is recorded */
 
 	/* Monotonic. */
@@ -63,12 +60,13 @@ static void raise_descriptor_limit(void)
 	}
 }
 
-static struct dw_error *open_sources(struct dw_recorder *recorder)
+static struct dw_error *open_capture(struct dw_recorder *recorder)
 {
 	const struct dw_recorder_options *options = &recorder->options;
 	struct dw_capture_options capture = {
 		.sources = options->sources,
 		.sample_hz = options->sample_hz,
+		.call_plans = recorder->call_plans,
 		.verify_stacks = options->verify_stacks,
 		.target_count = options->pids ? options->pids->len : 0,
 	};
@@ -77,6 +75,7 @@ static struct dw_error *open_sources(struct dw_recorder *recorder)
 		DW_TRY(dw_proc_check_process(g_array_index(options->pids, uint32_t, i)));
 	if (options->sources & DW_SOURCE_SAMPLE)
 		DW_TRY(dw_check_sample_rate(options->sample_hz));
+	DW_TRY(dw_plan_calls(options->sources, options->syscalls, recorder->call_plans));
 	DW_TRY(dw_online_cpus(&recorder->cpus));
 	capture.cpus = recorder->cpus;
 
@@ -84,7 +83,7 @@ static struct dw_error *open_sources(struct dw_recorder *recorder)
 	DW_TRY(dw_capture_open(&capture, &recorder->capture));
 	DW_TRY(dw_mmap_watch_open(recorder->cpus, &recorder->mmaps));
 	recorder->queue = dw_queue_new(recorder->capture->lanes);
-	recorder->file_names = dw_file_names_new(&recorder->capture->status->file_epoch);
+	recorder->services.files = dw_file_names_new(&recorder->capture->status->file_epoch);
 	recorder->teacher.cache = recorder->capture->rule_cache;
 	recorder->teacher.tables_fd = recorder->capture->code_tables_fd;
 	return NULL;
@@ -97,13 +96,17 @@ struct dw_error *dw_recorder_new(const struct dw_recorder_options *options,
 
 	recorder->options = *options;
 	recorder->files = dw_mapped_files_new();
-	recorder->parts = (struct dw_stacks_parts){
-		.teacher = &recorder->teacher,
-		.copies = dw_stack_copies_new(),
+	recorder->copies = dw_stack_copies_new();
+	recorder->namer = dw_namer_new();
+	recorder->services = (struct dw_services){
 		.kernel = dw_kernel_frames_new(),
-		.namer = dw_namer_new(),
+		.losses = &recorder->losses,
+		.sources = options->sources,
+		.sample_hz = options->sample_hz,
+		.call_plans = recorder->call_plans,
 	};
-	DW_TRY(open_sources(recorder));
+	DW_TRY(open_capture(recorder));
+	dw_kernel_frames_await(recorder->services.kernel);
 	*out = g_steal_pointer(&recorder);
 	return NULL;
 }
@@ -113,15 +116,14 @@ void dw_recorder_free(struct dw_recorder *recorder)
 	if (!recorder)
 		return;
 	g_clear_pointer(&recorder->heap, dw_heap_close);
-	g_clear_pointer(&recorder->switches, dw_switches_free);
-	g_clear_pointer(&recorder->cpu_idle, dw_cpu_idle_free);
-	g_clear_pointer(&recorder->file_names, dw_file_names_free);
-	g_clear_pointer(&recorder->stacks, dw_stacks_free);
-	g_clear_pointer(&recorder->parts.roster, dw_roster_free);
-	dw_writer_free(recorder->parts.writer);
-	dw_namer_free(recorder->parts.namer);
-	dw_kernel_frames_free(recorder->parts.kernel);
-	dw_stack_copies_free(recorder->parts.copies);
+	g_clear_pointer(&recorder->sources, dw_sources_close);
+	g_clear_pointer(&recorder->services.files, dw_file_names_free);
+	g_clear_pointer(&recorder->services.stacks, dw_stacks_free);
+	g_clear_pointer(&recorder->services.roster, dw_roster_free);
+	dw_writer_free(recorder->services.writer);
+	dw_namer_free(recorder->namer);
+	dw_kernel_frames_free(recorder->services.kernel);
+	dw_stack_copies_free(recorder->copies);
 	dw_mapped_files_free(recorder->files);
 	dw_queue_free(recorder->queue);
 	dw_mmap_watch_close(recorder->mmaps);
@@ -132,26 +134,10 @@ void dw_recorder_free(struct dw_recorder *recorder)
 
 /* Taking records in */
 
-static void take_sample(struct dw_recorder *recorder, const struct dw_live_thread *thread,
-			const struct dw_record *record, struct dw_moment moment)
-{
-	const struct dw_raw_stack *raw = (const void *)(record + 1);
-	struct dw_event event = dw_thread_event(thread, DW_EVENT_SAMPLE, moment);
-
-	event.sample.period_ns = DW_SECOND_NS / recorder->options.sample_hz;
-	dw_stacks_take(recorder->stacks, thread->process, record, raw, &event);
-	event.stack = dw_kernel_frames_push(recorder->parts.kernel, recorder->parts.writer,
-					    event.stack, dw_kernel_stack_of(raw, true));
-	dw_writer_add_event(recorder->parts.writer, &event);
-}
-
 static void thread_started(void *context, struct dw_live_thread *thread,
 			   const struct dw_task_record *record, struct dw_moment moment)
 {
-	const struct dw_recorder *recorder = context;
-
-	if (recorder->switches)
-		dw_switches_start_thread(recorder->switches, thread, record, moment);
+	dw_sources_start_thread(((struct dw_recorder *)context)->sources, thread, record, moment);
 }
 
 static void thread_ending(void *context, struct dw_live_thread *thread,
@@ -159,26 +145,27 @@ static void thread_ending(void *context, struct dw_live_thread *thread,
 {
 	const struct dw_recorder *recorder = context;
 
-	if (recorder->switches)
-		dw_switches_end_thread(recorder->switches, thread, record, moment);
+	dw_sources_end_thread(recorder->sources, thread, record, moment);
 	if (recorder->heap)
 		dw_heap_end_thread(recorder->heap, thread, record);
 }
 
+/* Only a snapshot tells whether a thread that has been silent since a loss is still asleep. */
+static void doubt_states(struct dw_recorder *recorder)
+{
+	recorder->needs_snapshot |= recorder->losses.affected_sources & DW_SOURCE_CONTEXT_SWITCH;
+}
+
 static void begin_segment(struct dw_recorder *recorder, uint64_t time_ns)
 {
-	/* A checkpoint must be true by itself, and a loss shows only at a thread's next record. */
-	if (recorder->switches && (recorder->losses.affected_sources & DW_SOURCE_CONTEXT_SWITCH)) {
-		dw_switches_void_all(recorder->switches, time_ns);
-		recorder->needs_snapshot = true;
-	}
-	dw_writer_begin_segment(recorder->parts.writer);
-	dw_stacks_forget(recorder->stacks);
+	dw_sources_end_segment(recorder->sources, time_ns);
+	doubt_states(recorder);
+	dw_writer_begin_segment(recorder->services.writer);
+	dw_stacks_forget(recorder->services.stacks);
 	if (recorder->heap)
 		dw_heap_forget(recorder->heap);
-	dw_roster_restate(recorder->parts.roster, time_ns);
-	if (recorder->switches)
-		dw_switches_restate(recorder->switches, time_ns);
+	dw_roster_restate(recorder->services.roster, time_ns);
+	dw_sources_restate(recorder->sources, time_ns);
 }
 
 /* Moves on to the time of the next record, and gives it as the recording counts. */
@@ -188,7 +175,7 @@ static uint64_t reach(void *context, uint64_t time_ns)
 
 	/* A late record takes the present time, which still lies within its hook's run. */
 	recorder->time_ns = MAX(recorder->time_ns, time_ns);
-	if (dw_writer_segment_is_full(recorder->parts.writer))
+	if (dw_writer_segment_is_full(recorder->services.writer))
 		begin_segment(recorder, recorder->time_ns - recorder->start_ns);
 	return recorder->time_ns - recorder->start_ns;
 }
@@ -205,23 +192,8 @@ static void take_record(void *context, const struct dw_record *record, uint32_t 
 
 	struct dw_moment moment = { reach(recorder, record->time_ns), cpu };
 
-	if (cpu == DW_NO_CPU && record->kind != DW_RECORD_STATE_SNAPSHOT) {
-		dw_roster_update(recorder->parts.roster, record, moment.time_ns);
-		return;
-	}
-
-	struct dw_live_thread *thread = dw_roster_thread(recorder->parts.roster, record->thread);
-
-	if (!thread)
-		dw_losses_add_orphan(&recorder->losses, record);
-	else if (record->kind == DW_RECORD_SAMPLE)
-		take_sample(recorder, thread, record, moment);
-	else if (record->kind == DW_RECORD_STATE_SNAPSHOT)
-		dw_switches_take_snapshot(recorder->switches, thread, (const void *)record, moment,
-					  recorder->losses.affected_sources &
-						  DW_SOURCE_CONTEXT_SWITCH);
-	else
-		dw_switches_take(recorder->switches, thread, record, moment);
+	if (!dw_sources_take(recorder->sources, record, moment))
+		dw_roster_update(recorder->services.roster, record, moment.time_ns);
 }
 
 static void take_control_record(void *context, const void *bytes, size_t size_bytes)
@@ -233,7 +205,7 @@ static void take_control_record(void *context, const void *bytes, size_t size_by
 	if (size_bytes < sizeof(*record))
 		return;
 	if (record->kind == DW_RECORD_FILE)
-		dw_file_names_add(recorder->file_names, bytes);
+		dw_file_names_add(recorder->services.files, bytes);
 	else
 		dw_queue_add(recorder->queue, record);
 }
@@ -245,11 +217,11 @@ static void drain(struct dw_recorder *recorder)
 
 	dw_losses_add(&recorder->losses, DW_EVENT_MAPPING,
 		      dw_mmap_watch_collect(recorder->mmaps, recorder->queue), recorder->time_ns);
-	dw_file_names_trim(recorder->file_names);
+	dw_file_names_trim(recorder->services.files);
 	dw_ring_drain(&capture->control_ring, take_control_record, recorder);
-	dw_stack_copies_collect(recorder->parts.copies, &capture->copy_ring);
+	dw_stack_copies_collect(recorder->copies, &capture->copy_ring);
 	dw_losses_poll_dropped(&recorder->losses, capture->status);
-	dw_roster_poll_jits(recorder->parts.roster);
+	dw_roster_poll_jits(recorder->services.roster);
 	if (recorder->heap)
 		dw_heap_gather(recorder->heap);
 	dw_queue_drain(recorder->queue, now_ns, take_record, recorder);
@@ -257,8 +229,8 @@ static void drain(struct dw_recorder *recorder)
 		dw_heap_end_drain(recorder->heap, now_ns);
 
 	recorder->time_ns = now_ns;
-	recorder->has_jits = dw_roster_poll_jits(recorder->parts.roster);
-	dw_losses_write(&recorder->losses, recorder->parts.writer, recorder->start_ns, now_ns);
+	recorder->has_jits = dw_roster_poll_jits(recorder->services.roster);
+	dw_losses_write(&recorder->losses, recorder->services.writer, recorder->start_ns, now_ns);
 }
 
 /* Starting, running and finishing */
@@ -282,15 +254,18 @@ static struct dw_error *open_file(struct dw_recorder *recorder, int fd)
 
 	struct dw_roster_observer observer = { recorder, thread_started, thread_ending };
 
-	DW_TRY(dw_writer_open(fd, &header, &recorder->parts.writer));
-	recorder->parts.roster = dw_roster_new(recorder->parts.writer, &recorder->teacher,
-					       recorder->files, observer, options->keep_args);
-	recorder->stacks = dw_stacks_new(recorder->parts);
-	if (options->sources & DW_SOURCE_CONTEXT_SWITCH) {
-		recorder->switches =
-			dw_switches_new(recorder->parts, recorder->stacks, recorder->file_names);
-		recorder->cpu_idle = dw_cpu_idle_new();
-	}
+	DW_TRY(dw_writer_open(fd, &header, &recorder->services.writer));
+	recorder->services.roster = dw_roster_new(recorder->services.writer, &recorder->teacher,
+						  recorder->files, observer, options->keep_args);
+	recorder->services.stacks = dw_stacks_new((struct dw_stacks_parts){
+		.writer = recorder->services.writer,
+		.roster = recorder->services.roster,
+		.teacher = &recorder->teacher,
+		.copies = recorder->copies,
+		.namer = recorder->namer,
+	});
+	recorder->services.start_ns = recorder->start_ns;
+	recorder->sources = dw_sources_open(&recorder->services);
 	return NULL;
 }
 
@@ -299,7 +274,7 @@ static struct dw_error *open_heap(struct dw_recorder *recorder)
 	struct dw_heap_keeper *keeper = recorder->options.heap_keeper;
 
 	if (!keeper) {
-		dw_writer_add_note(recorder->parts.writer,
+		dw_writer_add_note(recorder->services.writer,
 				   "the heap of a running process cannot be seen; "
 				   "start it with 'dwell record -t heap -- COMMAND'");
 		return NULL;
@@ -307,9 +282,9 @@ static struct dw_error *open_heap(struct dw_recorder *recorder)
 
 	struct dw_heap_parts parts = {
 		.arena_fd = keeper->arena_fd,
-		.writer = recorder->parts.writer,
-		.roster = recorder->parts.roster,
-		.stacks = recorder->stacks,
+		.writer = recorder->services.writer,
+		.roster = recorder->services.roster,
+		.stacks = recorder->services.stacks,
 		.losses = &recorder->losses,
 		.reach = reach,
 		.context = recorder,
@@ -337,7 +312,7 @@ struct dw_error *dw_recorder_start(struct dw_recorder *recorder, int fd)
 	if (options->sources & DW_SOURCE_HEAP)
 		DW_TRY(open_heap(recorder));
 	drain(recorder);
-	if (options->pids && !dw_roster_count(recorder->parts.roster))
+	if (options->pids && !dw_roster_count(recorder->services.roster))
 		return dw_error_new("the process ended before the recording began; start it under "
 				    "'dwell record -- COMMAND' instead");
 	return NULL;
@@ -352,7 +327,7 @@ static void write_location(void *writer, const struct dw_location *location)
 static struct dw_error *mend(struct dw_recorder *recorder)
 {
 	if (recorder->losses.affects_tasks)
-		dw_roster_distrust(recorder->parts.roster);
+		dw_roster_distrust(recorder->services.roster);
 	recorder->losses.affects_tasks = recorder->needs_snapshot = false;
 	recorder->next_mend_ns = recorder->time_ns + MEND_INTERVAL_NS;
 	DW_TRY(dw_capture_snapshot(recorder->capture, recorder->queue));
@@ -370,16 +345,9 @@ static bool needs_mending(const struct dw_recorder *recorder)
 	return recorder->losses.affects_tasks || recorder->needs_snapshot;
 }
 
-static void write_cpu_idle(struct dw_recorder *recorder)
-{
-	if (recorder->cpu_idle)
-		dw_cpu_idle_write(recorder->cpu_idle, recorder->parts.writer,
-				  recorder->time_ns - recorder->start_ns);
-}
-
 static struct dw_error *do_chores(struct dw_recorder *recorder)
 {
-	struct dw_writer *writer = recorder->parts.writer;
+	struct dw_writer *writer = recorder->services.writer;
 
 	if (needs_mending(recorder) && recorder->time_ns >= recorder->next_mend_ns)
 		DW_TRY(mend(recorder));
@@ -387,9 +355,9 @@ static struct dw_error *do_chores(struct dw_recorder *recorder)
 		return NULL;
 	recorder->next_flush_ns = recorder->time_ns + FLUSH_INTERVAL_NS;
 	dw_losses_poll_skipped(&recorder->losses, recorder->capture);
-	recorder->needs_snapshot |= recorder->losses.affected_sources & DW_SOURCE_CONTEXT_SWITCH;
-	write_cpu_idle(recorder);
-	dw_namer_collect(recorder->parts.namer, false, write_location, writer);
+	doubt_states(recorder);
+	dw_sources_tick(recorder->sources, recorder->time_ns - recorder->start_ns);
+	dw_namer_collect(recorder->namer, false, write_location, writer);
 	return dw_writer_flush(writer, recorder->time_ns - recorder->start_ns);
 }
 
@@ -437,7 +405,7 @@ struct dw_error *dw_recorder_run(struct dw_recorder *recorder, uint64_t until_ns
 	bool is_ready = false;
 
 	while (!is_ready && recorder->time_ns < deadline_ns) {
-		if (recorder->options.pids && !dw_roster_count(recorder->parts.roster))
+		if (recorder->options.pids && !dw_roster_count(recorder->services.roster))
 			break;
 		is_ready = await_work(recorder, deadline_ns, watched, watched_count);
 		drain(recorder);
@@ -448,7 +416,7 @@ struct dw_error *dw_recorder_run(struct dw_recorder *recorder, uint64_t until_ns
 
 struct dw_error *dw_recorder_finish(struct dw_recorder *recorder, bool command_has_ended)
 {
-	struct dw_roster *roster = recorder->parts.roster;
+	struct dw_roster *roster = recorder->services.roster;
 	uint64_t give_up_ns = dw_now_ns() + LAST_SWITCH_WAIT_NS;
 
 	while (command_has_ended && dw_roster_process(roster, recorder->options.command_pid) &&
@@ -456,6 +424,8 @@ struct dw_error *dw_recorder_finish(struct dw_recorder *recorder, bool command_h
 		g_usleep(20);
 		drain(recorder);
 	}
+	drain(recorder);
+	recorder->services.is_ending = true;
 	/* For the CPU time and the waits of the threads that go on. */
 	if (dw_roster_count(roster))
 		DW_TRY(dw_capture_snapshot(recorder->capture, recorder->queue));
@@ -464,30 +434,29 @@ struct dw_error *dw_recorder_finish(struct dw_recorder *recorder, bool command_h
 
 	uint64_t duration_ns = recorder->time_ns - recorder->start_ns;
 
-	write_cpu_idle(recorder);
-	if (recorder->switches)
-		dw_switches_finish(recorder->switches, duration_ns);
+	dw_sources_tick(recorder->sources, duration_ns);
+	dw_sources_finish(recorder->sources, duration_ns);
 	if (recorder->heap) {
 		dw_heap_finish(recorder->heap, recorder->time_ns);
-		dw_losses_write(&recorder->losses, recorder->parts.writer, recorder->start_ns,
+		dw_losses_write(&recorder->losses, recorder->services.writer, recorder->start_ns,
 				recorder->time_ns);
 		recorder->options.heap_keeper->is_needed = dw_roster_count(roster) > 0;
 	}
 	dw_roster_finish(roster, duration_ns);
-	dw_namer_collect(recorder->parts.namer, true, write_location, recorder->parts.writer);
-	return dw_writer_finish(recorder->parts.writer, duration_ns);
+	dw_namer_collect(recorder->namer, true, write_location, recorder->services.writer);
+	return dw_writer_finish(recorder->services.writer, duration_ns);
 }
 
 struct dw_progress dw_recorder_progress(const struct dw_recorder *recorder)
 {
-	struct dw_stack_comparison comparison = dw_stacks_comparison(recorder->stacks);
+	struct dw_stack_comparison comparison = dw_stacks_comparison(recorder->services.stacks);
 
 	return (struct dw_progress){
 		.duration_ns = recorder->time_ns - recorder->start_ns,
-		.events = dw_writer_event_count(recorder->parts.writer),
+		.events = dw_writer_event_count(recorder->services.writer),
 		.lost = recorder->losses.total,
-		.size_bytes = dw_writer_size_bytes(recorder->parts.writer),
-		.threads = dw_roster_count(recorder->parts.roster),
+		.size_bytes = dw_writer_size_bytes(recorder->services.writer),
+		.threads = dw_roster_count(recorder->services.roster),
 		.stacks_compared = comparison.compared,
 		.stacks_different = comparison.different,
 	};
@@ -495,5 +464,5 @@ struct dw_progress dw_recorder_progress(const struct dw_recorder *recorder)
 
 const GPtrArray *dw_recorder_notes(const struct dw_recorder *recorder)
 {
-	return dw_writer_notes(recorder->parts.writer);
+	return dw_writer_notes(recorder->services.writer);
 }

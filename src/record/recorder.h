@@ -10,6 +10,7 @@
 struct dw_recorder_options {
 	unsigned sources; /* enum dw_source */
 	uint32_t sample_hz;
+	const char *syscalls; /* a list of the only ones to record, or NULL */
 	bool keep_args;
 	bool verify_stacks; /* unwind every stack both ways, and compare */
 

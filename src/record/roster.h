@@ -37,14 +37,13 @@ struct dw_moment {
 
 struct dw_roster;
 
-/* For the event sources that keep state in threads. */
+typedef void dw_thread_observer(void *context, struct dw_live_thread *thread,
+				const struct dw_task_record *record, struct dw_moment moment);
+
+/* Called after a thread's first events, and before its last. An end can lack its record. */
 struct dw_roster_observer {
 	void *context;
-	/* After the thread's first events, and before its last. An end can lack its record. */
-	void (*started)(void *context, struct dw_live_thread *thread,
-			const struct dw_task_record *record, struct dw_moment moment);
-	void (*ending)(void *context, struct dw_live_thread *thread,
-		       const struct dw_task_record *record, struct dw_moment moment);
+	dw_thread_observer *started, *ending;
 };
 
 /* Borrows all it is given. */

@@ -1,4 +1,4 @@
-/* What the recorder keeps in each thread about its scheduling; see switches.h. */
+/* What the recorder keeps in each thread about its scheduling; see switches.c. */
 #pragma once
 
 #include "trace/event.h"

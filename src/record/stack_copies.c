@@ -46,20 +46,19 @@ void dw_stack_copies_free(struct dw_stack_copies *copies)
 static void keep_record(void *context, const void *record, size_t size_bytes)
 {
 	struct dw_stack_copies *copies = context;
+	const struct dw_copy_page *page = record;
 	struct dw_stack_copy *copy;
 
-	if (size_bytes == sizeof(struct dw_copy_start)) {
+	if (!page->size_bytes) {
 		copy = dw_stack_copy_new(record);
 		copy->round = copies->round;
 		g_hash_table_insert(copies->by_id, GUINT_TO_POINTER(copy->start.copy), copy);
 		return;
 	}
 
-	const struct dw_copy_page *page = record;
-
 	copy = g_hash_table_lookup(copies->by_id, GUINT_TO_POINTER(page->copy));
 	if (copy)
-		g_ptr_array_add(copy->pages, g_memdup2(page, sizeof(*page)));
+		g_ptr_array_add(copy->pages, g_memdup2(page, size_bytes));
 }
 
 static gboolean is_orphan(void *id, void *copy, void *copies)
@@ -88,6 +87,7 @@ static const struct dw_copy_page *fetch_page(struct dw_stack_copy *copy, uint64_
 	g_autofree struct dw_copy_page *page = g_new(struct dw_copy_page, 1);
 
 	page->address = address - address % DW_PAGE_BYTES;
+	page->size_bytes = DW_PAGE_BYTES;
 
 	struct iovec ours = { page->bytes, DW_PAGE_BYTES },
 		     theirs = { (void *)page->address, DW_PAGE_BYTES };
@@ -104,7 +104,7 @@ static const struct dw_copy_page *find_page(struct dw_stack_copy *copy, uint64_t
 	for (guint tried = 0; tried < copy->pages->len; tried++) {
 		const struct dw_copy_page *page = copy->pages->pdata[copy->last_page];
 
-		if (address - page->address < DW_PAGE_BYTES)
+		if (address - page->address < page->size_bytes)
 			return page;
 		copy->last_page = (copy->last_page + 1) % copy->pages->len;
 	}
@@ -121,7 +121,7 @@ bool dw_stack_copy_read(struct dw_stack_copy *copy, uint64_t address, __u64 *wor
 			return false;
 
 		size_t offset = address + done - page->address;
-		size_t size = MIN(sizeof(*word) - done, DW_PAGE_BYTES - offset);
+		size_t size = MIN(sizeof(*word) - done, page->size_bytes - offset);
 
 		memcpy((uint8_t *)word + done, page->bytes + offset, size);
 		done += size;

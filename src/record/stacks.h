@@ -12,7 +12,6 @@ struct dw_stacks_parts {
 	struct dw_roster *roster;
 	struct dw_teacher *teacher;
 	struct dw_stack_copies *copies;
-	struct dw_kernel_frames *kernel;
 	struct dw_namer *namer;
 };
 

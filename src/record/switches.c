@@ -1,5 +1,7 @@
-#include "record/switches.h"
-
+/*
+ * The source `context_switch`: follows each thread from state to state. Where a record does not fit
+ * what came before, some were lost, and the time between is written as unknown.
+ */
 #include "record/waits.h"
 
 static const char *const softirq_names[] = {
@@ -7,31 +9,32 @@ static const char *const softirq_names[] = {
 	"irq_poll", "tasklet", "sched",  "hrtimer", "rcu",
 };
 
-struct dw_switches {
-	struct dw_roster *roster;
+struct switches {
+	const struct dw_services *services;
 	struct dw_wait_namer namer;
 };
 
-struct dw_switches *dw_switches_new(struct dw_stacks_parts parts, struct dw_stacks *stacks,
-				    struct dw_file_names *files)
+static void open_switches(void *state)
 {
-	struct dw_switches *switches = g_new(struct dw_switches, 1);
+	struct switches *switches = state;
 
-	*switches =
-		(struct dw_switches){ parts.roster, { parts.writer, stacks, parts.kernel, files } };
-	return switches;
+	switches->namer.services = switches->services;
 }
 
-void dw_switches_free(struct dw_switches *switches)
+static void close_switches(void *state)
 {
-	dw_idmap_clear(&switches->namer.names);
-	g_free(switches);
+	dw_idmap_clear(&((struct switches *)state)->namer.names);
+}
+
+static bool had_losses(const struct switches *switches)
+{
+	return switches->services->losses->affected_sources & DW_SOURCE_CONTEXT_SWITCH;
 }
 
 /* States */
 
-static void write_state(struct dw_switches *switches, struct dw_live_thread *thread,
-			uint64_t time_ns, uint16_t flags)
+static void write_state(struct switches *switches, struct dw_live_thread *thread, uint64_t time_ns,
+			uint16_t flags)
 {
 	struct dw_schedule *schedule = &thread->schedule;
 	uint32_t cpu = schedule->now.state == DW_STATE_UNKNOWN ? DW_NO_CPU : schedule->cpu;
@@ -42,7 +45,7 @@ static void write_state(struct dw_switches *switches, struct dw_live_thread *thr
 		flags | (schedule->stack && schedule->stack_is_late ? DW_EVENT_UNWOUND_LATE : 0);
 	event.stack = schedule->stack;
 	event.thread_state = schedule->now;
-	dw_writer_add_event(switches->namer.writer, &event);
+	dw_writer_add_event(switches->services->writer, &event);
 }
 
 static void enter_state(struct dw_schedule *schedule, enum dw_thread_state state,
@@ -56,8 +59,7 @@ static void enter_state(struct dw_schedule *schedule, enum dw_thread_state state
 		schedule->stack = 0;
 }
 
-static void void_state(struct dw_switches *switches, struct dw_live_thread *thread,
-		       uint64_t time_ns)
+static void void_state(struct switches *switches, struct dw_live_thread *thread, uint64_t time_ns)
 {
 	struct dw_schedule *schedule = &thread->schedule;
 
@@ -69,7 +71,7 @@ static void void_state(struct dw_switches *switches, struct dw_live_thread *thre
 }
 
 /* A record has shown that the thread was in `state` until now, after that many switches. */
-static void confirm(struct dw_switches *switches, struct dw_live_thread *thread,
+static void confirm(struct switches *switches, struct dw_live_thread *thread,
 		    enum dw_thread_state state, uint32_t switch_count, uint64_t time_ns)
 {
 	if (thread->schedule.now.state != state || thread->schedule.switch_count != switch_count)
@@ -77,9 +79,11 @@ static void confirm(struct dw_switches *switches, struct dw_live_thread *thread,
 	thread->schedule.switch_count = switch_count;
 }
 
-void dw_switches_start_thread(struct dw_switches *switches, struct dw_live_thread *thread,
-			      const struct dw_task_record *record, struct dw_moment moment)
+static void start_thread(void *state, struct dw_live_thread *thread,
+			 const struct dw_task_record *record, struct dw_moment moment)
 {
+	struct switches *switches = state;
+
 	thread->schedule = (struct dw_schedule){ .now.since_ns = moment.time_ns,
 						 .switch_count = record->switch_count };
 	if (record->head.kind != DW_RECORD_THREAD_START)
@@ -90,9 +94,11 @@ void dw_switches_start_thread(struct dw_switches *switches, struct dw_live_threa
 	write_state(switches, thread, moment.time_ns, 0);
 }
 
-void dw_switches_end_thread(struct dw_switches *switches, struct dw_live_thread *thread,
-			    const struct dw_task_record *record, struct dw_moment moment)
+static void end_thread(void *state, struct dw_live_thread *thread,
+		       const struct dw_task_record *record, struct dw_moment moment)
 {
+	struct switches *switches = state;
+
 	if (record)
 		confirm(switches, thread, DW_STATE_RUNNING, record->switch_count - 1,
 			moment.time_ns);
@@ -102,18 +108,18 @@ void dw_switches_end_thread(struct dw_switches *switches, struct dw_live_thread 
 
 /* Records */
 
-static void add_kernel_frames(struct dw_switches *switches, struct dw_schedule *schedule,
+static void add_kernel_frames(struct switches *switches, struct dw_schedule *schedule,
 			      struct dw_kernel_stack frames)
 {
 	if (schedule->has_kernel_frames || !frames.count)
 		return;
-	schedule->stack = dw_kernel_frames_push(switches->namer.kernel, switches->namer.writer,
-						schedule->stack, frames);
+	schedule->stack = dw_kernel_frames_push(
+		switches->services->kernel, switches->services->writer, schedule->stack, frames);
 	schedule->has_kernel_frames = true;
 }
 
 /* schedule->stack is the user stack. */
-static void leave_cpu(struct dw_switches *switches, struct dw_live_thread *thread,
+static void leave_cpu(struct switches *switches, struct dw_live_thread *thread,
 		      const struct dw_raw_wait *wait, struct dw_kernel_stack frames,
 		      struct dw_moment moment)
 {
@@ -129,7 +135,7 @@ static void leave_cpu(struct dw_switches *switches, struct dw_live_thread *threa
 	add_kernel_frames(switches, schedule, frames);
 }
 
-static void take_switch_out(struct dw_switches *switches, struct dw_live_thread *thread,
+static void take_switch_out(struct switches *switches, struct dw_live_thread *thread,
 			    const struct dw_switch_record *record, struct dw_moment moment)
 {
 	const struct dw_raw_stack *raw = (const void *)(record + 1);
@@ -138,26 +144,27 @@ static void take_switch_out(struct dw_switches *switches, struct dw_live_thread 
 
 	confirm(switches, thread, DW_STATE_RUNNING, record->run.switch_count - 1, moment.time_ns);
 	schedule->switch_count++;
-	dw_stacks_take(switches->namer.stacks, thread->process, &record->run.head, raw, &event);
+	dw_stacks_take(switches->services->stacks, thread->process, &record->run.head, raw, &event);
 	schedule->stack = event.stack;
 	schedule->stack_is_late = event.flags & DW_EVENT_UNWOUND_LATE;
 	leave_cpu(switches, thread, &record->wait, dw_kernel_stack_of(raw, false), moment);
 
 	event.stack = schedule->stack;
 	event.context_switch = (struct dw_switch_fields){ schedule->now.state, schedule->now.wait };
-	dw_writer_add_event(switches->namer.writer, &event);
+	dw_writer_add_event(switches->services->writer, &event);
 }
 
-static void note_recorded_waker(struct dw_switches *switches, struct dw_live_thread *thread,
+static void note_recorded_waker(struct switches *switches, struct dw_live_thread *thread,
 				const struct dw_waking_record *record)
 {
-	const struct dw_live_thread *waker = dw_roster_thread(switches->roster, record->id);
+	const struct dw_live_thread *waker =
+		dw_roster_thread(switches->services->roster, record->id);
 	struct dw_waking *waking = &thread->schedule.waking;
 	struct dw_event taken = { 0 };
 
 	if (!waker)
 		return;
-	dw_stacks_take(switches->namer.stacks, waker->process, &record->run.head,
+	dw_stacks_take(switches->services->stacks, waker->process, &record->run.head,
 		       (const void *)(record + 1), &taken);
 	waking->kind = DW_WAKER_THREAD;
 	waking->thread = waker->id;
@@ -168,11 +175,11 @@ static void note_recorded_waker(struct dw_switches *switches, struct dw_live_thr
 	    thread->schedule.now.wait.kind == DW_WAIT_CHILD) {
 		waking->process = waker->process->id;
 		waking->process_label =
-			dw_writer_string(switches->namer.writer, waker->process->label);
+			dw_writer_string(switches->services->writer, waker->process->label);
 	}
 }
 
-static void take_waking(struct dw_switches *switches, struct dw_live_thread *thread,
+static void take_waking(struct switches *switches, struct dw_live_thread *thread,
 			const struct dw_waking_record *record, struct dw_moment moment)
 {
 	struct dw_schedule *schedule = &thread->schedule;
@@ -202,7 +209,7 @@ static void take_waking(struct dw_switches *switches, struct dw_live_thread *thr
 			name = softirq_names[record->id];
 		break;
 	}
-	waking->name = dw_writer_string(switches->namer.writer, name);
+	waking->name = dw_writer_string(switches->services->writer, name);
 	if (schedule->now.state == DW_STATE_BLOCKED &&
 	    schedule->switch_count == waking->switch_count)
 		add_kernel_frames(switches, schedule,
@@ -216,7 +223,7 @@ static bool is_for_this_wait(const struct dw_schedule *schedule)
 	       schedule->switch_count - schedule->waking.switch_count <= 1;
 }
 
-static void take_wakeup(struct dw_switches *switches, struct dw_live_thread *thread,
+static void take_wakeup(struct switches *switches, struct dw_live_thread *thread,
 			const struct dw_run_record *record, struct dw_moment moment)
 {
 	struct dw_schedule *schedule = &thread->schedule;
@@ -246,13 +253,57 @@ static void take_wakeup(struct dw_switches *switches, struct dw_live_thread *thr
 		.wait_stack = schedule->stack,
 		.wait = schedule->now.wait,
 	};
-	dw_writer_add_event(switches->namer.writer, &event);
+	dw_writer_add_event(switches->services->writer, &event);
 	enter_state(schedule, DW_STATE_RUNNABLE, moment);
 }
 
-void dw_switches_take(struct dw_switches *switches, struct dw_live_thread *thread,
-		      const struct dw_record *record, struct dw_moment moment)
+static enum dw_thread_state state_in(const struct dw_state_record *record)
 {
+	if (record->is_running)
+		return DW_STATE_RUNNING;
+	return record->left.wait.task_state ? DW_STATE_BLOCKED : DW_STATE_RUNNABLE;
+}
+
+static void take_snapshot(struct switches *switches, struct dw_live_thread *thread,
+			  const struct dw_state_record *record, struct dw_moment moment)
+{
+	const struct dw_run_record *run = &record->left.run;
+	struct dw_schedule *schedule = &thread->schedule;
+	size_t frames_bytes =
+		run->head.size_bytes - offsetof(struct dw_state_record, kernel_frames);
+	struct dw_kernel_stack frames = { record->kernel_frames, frames_bytes / sizeof(__u64) };
+
+	if ((int32_t)(run->switch_count - schedule->switch_count) < 0)
+		return;
+	/* A snapshot races with the hooks, so it overrules them only after a loss. */
+	if (had_losses(switches))
+		confirm(switches, thread, state_in(record), run->switch_count, moment.time_ns);
+	if (schedule->now.state == DW_STATE_BLOCKED &&
+	    schedule->switch_count == run->switch_count) {
+		schedule->has_news |= !schedule->has_kernel_frames && frames.count;
+		add_kernel_frames(switches, schedule, frames);
+	}
+	if (schedule->now.state != DW_STATE_UNKNOWN)
+		return;
+
+	moment.cpu = record->cpu;
+	schedule->switch_count = run->switch_count;
+	schedule->stack_is_late = true;
+	if (state_in(record) == DW_STATE_BLOCKED) {
+		schedule->stack =
+			dw_stacks_take_sleeping(switches->services->stacks, thread, record);
+		leave_cpu(switches, thread, &record->left.wait, frames, moment);
+	} else {
+		enter_state(schedule, state_in(record), moment);
+	}
+	schedule->now.partial = true;
+	write_state(switches, thread, moment.time_ns, 0);
+}
+
+static void take(void *state, struct dw_live_thread *thread, const struct dw_record *record,
+		 struct dw_moment moment)
+{
+	struct switches *switches = state;
 	const struct dw_migration_record *migration = (const void *)record;
 	const struct dw_run_record *run = (const void *)record;
 	struct dw_event event;
@@ -260,6 +311,9 @@ void dw_switches_take(struct dw_switches *switches, struct dw_live_thread *threa
 	switch (record->kind) {
 	case DW_RECORD_SWITCH_OUT:
 		take_switch_out(switches, thread, (const void *)record, moment);
+		return;
+	case DW_RECORD_STATE_SNAPSHOT:
+		take_snapshot(switches, thread, (const void *)record, moment);
 		return;
 	case DW_RECORD_WAKING:
 		take_waking(switches, thread, (const void *)record, moment);
@@ -278,58 +332,18 @@ void dw_switches_take(struct dw_switches *switches, struct dw_live_thread *threa
 			(struct dw_migration_fields){ migration->from_cpu, migration->to_cpu };
 		break;
 	}
-	dw_writer_add_event(switches->namer.writer, &event);
+	dw_writer_add_event(switches->services->writer, &event);
 }
 
-/* Snapshots and checkpoints */
+/* Checkpoints */
 
-static enum dw_thread_state state_in(const struct dw_state_record *record)
+/* A checkpoint must be true by itself, and a loss shows only at a thread's next record. */
+static void end_segment(void *state, uint64_t time_ns)
 {
-	if (record->is_running)
-		return DW_STATE_RUNNING;
-	return record->left.wait.task_state ? DW_STATE_BLOCKED : DW_STATE_RUNNABLE;
-}
+	struct switches *switches = state;
+	g_autoptr(GList) threads = dw_roster_threads(switches->services->roster);
 
-void dw_switches_take_snapshot(struct dw_switches *switches, struct dw_live_thread *thread,
-			       const struct dw_state_record *record, struct dw_moment moment,
-			       bool after_loss)
-{
-	const struct dw_run_record *run = &record->left.run;
-	struct dw_schedule *schedule = &thread->schedule;
-	size_t frames_bytes =
-		run->head.size_bytes - offsetof(struct dw_state_record, kernel_frames);
-	struct dw_kernel_stack frames = { record->kernel_frames, frames_bytes / sizeof(__u64) };
-
-	if ((int32_t)(run->switch_count - schedule->switch_count) < 0)
-		return;
-	if (after_loss)
-		confirm(switches, thread, state_in(record), run->switch_count, moment.time_ns);
-	if (schedule->now.state == DW_STATE_BLOCKED &&
-	    schedule->switch_count == run->switch_count) {
-		schedule->has_news |= !schedule->has_kernel_frames && frames.count;
-		add_kernel_frames(switches, schedule, frames);
-	}
-	if (schedule->now.state != DW_STATE_UNKNOWN)
-		return;
-
-	moment.cpu = record->cpu;
-	schedule->switch_count = run->switch_count;
-	schedule->stack_is_late = true;
-	if (state_in(record) == DW_STATE_BLOCKED) {
-		schedule->stack = dw_stacks_take_sleeping(switches->namer.stacks, thread, record);
-		leave_cpu(switches, thread, &record->left.wait, frames, moment);
-	} else {
-		enter_state(schedule, state_in(record), moment);
-	}
-	schedule->now.partial = true;
-	write_state(switches, thread, moment.time_ns, 0);
-}
-
-void dw_switches_void_all(struct dw_switches *switches, uint64_t time_ns)
-{
-	g_autoptr(GList) threads = dw_roster_threads(switches->roster);
-
-	for (const GList *link = threads; link; link = link->next)
+	for (const GList *link = threads; link && had_losses(switches); link = link->next)
 		void_state(switches, link->data, time_ns);
 }
 
@@ -345,22 +359,24 @@ static void carry_over(struct dw_writer *writer, struct dw_schedule *schedule)
 		dw_writer_carry_string(writer, schedule->waking.process_label);
 }
 
-void dw_switches_restate(struct dw_switches *switches, uint64_t time_ns)
+static void restate(void *state, uint64_t time_ns)
 {
-	g_autoptr(GList) threads = dw_roster_threads(switches->roster);
+	struct switches *switches = state;
+	g_autoptr(GList) threads = dw_roster_threads(switches->services->roster);
 
 	dw_idmap_clear(&switches->namer.names);
 	for (const GList *link = threads; link; link = link->next) {
 		struct dw_live_thread *thread = link->data;
 
-		carry_over(switches->namer.writer, &thread->schedule);
+		carry_over(switches->services->writer, &thread->schedule);
 		write_state(switches, thread, time_ns, DW_EVENT_RESTATED);
 	}
 }
 
-void dw_switches_finish(struct dw_switches *switches, uint64_t time_ns)
+static void finish(void *state, uint64_t time_ns)
 {
-	g_autoptr(GList) threads = dw_roster_threads(switches->roster);
+	struct switches *switches = state;
+	g_autoptr(GList) threads = dw_roster_threads(switches->services->roster);
 
 	for (const GList *link = threads; link; link = link->next) {
 		struct dw_live_thread *thread = link->data;
@@ -369,3 +385,18 @@ void dw_switches_finish(struct dw_switches *switches, uint64_t time_ns)
 			write_state(switches, thread, time_ns, 0);
 	}
 }
+
+const struct dw_source_driver dw_switch_driver = {
+	.sources = DW_SOURCE_CONTEXT_SWITCH,
+	.record_kinds = DW_KIND(SWITCH_OUT) | DW_KIND(WAKING) | DW_KIND(WAKEUP) |
+			DW_KIND(SWITCH_IN) | DW_KIND(MIGRATION) | DW_KIND(STATE_SNAPSHOT),
+	.state_size = sizeof(struct switches),
+	.open = open_switches,
+	.close = close_switches,
+	.take = take,
+	.thread_started = start_thread,
+	.thread_ending = end_thread,
+	.end_segment = end_segment,
+	.restate = restate,
+	.finish = finish,
+};

@@ -50,8 +50,8 @@ static uint32_t find_frame(const struct dw_wait_namer *namer, struct dw_kernel_s
 			   uint32_t index, const char *const *prefixes, bool has)
 {
 	while (index < frames.count &&
-	       has_any_prefix(dw_kernel_frames_function(namer->kernel, frames, index), prefixes) !=
-		       has)
+	       has_any_prefix(dw_kernel_frames_function(namer->services->kernel, frames, index),
+			      prefixes) != has)
 		index++;
 	return index;
 }
@@ -72,7 +72,7 @@ struct dw_kernel_stack dw_wait_trim_frames(struct dw_wait_namer *namer,
 static struct dw_wait_fields named(const struct dw_wait_namer *namer, enum dw_wait_kind kind,
 				   const char *name)
 {
-	return (struct dw_wait_fields){ kind, dw_writer_string(namer->writer, name) };
+	return (struct dw_wait_fields){ kind, dw_writer_string(namer->services->writer, name) };
 }
 
 /* "CALL FILE", with either left out. */
@@ -89,13 +89,14 @@ static uint32_t name_of(struct dw_wait_namer *namer, int call, const struct dw_f
 	g_autofree char *text = g_strconcat(call_name.text, file && *call_name.text ? " " : "",
 					    file ? file->text : "", NULL);
 
-	string = dw_writer_string(namer->writer, text);
+	string = dw_writer_string(namer->services->writer, text);
 	return string ? dw_idmap_intern(&namer->names, key, (uint32_t)call, string) : 0;
 }
 
 uint32_t dw_wait_file_name(struct dw_wait_namer *namer, __u64 key)
 {
-	return key ? name_of(namer, DW_NO_CALL, dw_file_names_find(namer->files, key)) : 0;
+	return key ? name_of(namer, DW_NO_CALL, dw_file_names_find(namer->services->files, key))
+		   : 0;
 }
 
 static struct dw_wait_fields describe_futex(struct dw_wait_namer *namer,
@@ -105,27 +106,29 @@ static struct dw_wait_fields describe_futex(struct dw_wait_namer *namer,
 		g_hash_table_lookup(process->joinable, (void *)address);
 
 	if (joined)
-		return (struct dw_wait_fields){ DW_WAIT_THREAD,
-						dw_writer_string(namer->writer, joined->name),
-						joined->id };
+		return (struct dw_wait_fields){
+			DW_WAIT_THREAD, dw_writer_string(namer->services->writer, joined->name),
+			joined->id
+		};
 	return (struct dw_wait_fields){ DW_WAIT_FUTEX, 0, address,
-					dw_stacks_take_variable(namer->stacks, process, address) };
+					dw_stacks_take_variable(namer->services->stacks, process,
+								address) };
 }
 
 /* What only the kernel's frames can tell, whichever call the thread is in. */
 static struct dw_wait_fields describe_by_frames(struct dw_wait_namer *namer,
 						struct dw_kernel_stack frames, uint32_t sleeper)
 {
-	const char *function = dw_kernel_frames_function(namer->kernel, frames, sleeper);
+	const char *function = dw_kernel_frames_function(namer->services->kernel, frames, sleeper);
 
 	for (size_t i = 0; i < G_N_ELEMENTS(locks); i++) {
 		if (!g_str_has_prefix(function, locks[i].prefixes[0]))
 			continue;
 
 		uint32_t taker = find_frame(namer, frames, sleeper, locks[i].prefixes, false);
-		g_autofree char *name =
-			g_strconcat(locks[i].name, " in ",
-				    dw_kernel_frames_function(namer->kernel, frames, taker), NULL);
+		g_autofree char *name = g_strconcat(
+			locks[i].name, " in ",
+			dw_kernel_frames_function(namer->services->kernel, frames, taker), NULL);
 
 		return named(namer, DW_WAIT_KERNEL_LOCK, name);
 	}
@@ -186,9 +189,9 @@ struct dw_wait_fields dw_wait_describe(struct dw_wait_namer *namer,
 
 	bool has_file = wait->object && dw_call_class(wait->call) != DW_CALL_FUTEX;
 	const struct dw_file_name *file =
-		has_file ? dw_file_names_find(namer->files, wait->object) : NULL;
+		has_file ? dw_file_names_find(namer->services->files, wait->object) : NULL;
 	uint32_t sleeper = find_frame(namer, frames, 0, sleep_prefixes, false);
-	const char *function = dw_kernel_frames_function(namer->kernel, frames, sleeper);
+	const char *function = dw_kernel_frames_function(namer->services->kernel, frames, sleeper);
 	struct dw_wait_fields described = { DW_WAIT_NONE };
 
 	/* A cgroup's freezer parks threads in signal delivery. */

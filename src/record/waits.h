@@ -2,15 +2,10 @@
 #pragma once
 
 #include "base/idmap.h"
-#include "record/file_names.h"
-#include "record/stacks.h"
+#include "record/source.h"
 
-/* All borrowed, but for the cache. */
 struct dw_wait_namer {
-	struct dw_writer *writer;
-	struct dw_stacks *stacks;
-	struct dw_kernel_frames *kernel;
-	struct dw_file_names *files;
+	const struct dw_services *services;
 	struct dw_idmap names; /* call and file -> string; cleared with each segment */
 };
 

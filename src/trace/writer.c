@@ -161,6 +161,19 @@ uint32_t dw_writer_carry_stack(struct dw_writer *writer, uint64_t stack)
 	return carried;
 }
 
+void dw_writer_carry_event(struct dw_writer *writer, struct dw_event *event)
+{
+	const struct dw_field *fields = dw_event_kinds[event->type].fields;
+
+	event->stack = dw_writer_carry_stack(writer, event->stack);
+	for (unsigned i = 0; fields[i].name; i++) {
+		if (fields[i].type == DW_FIELD_STRING)
+			event->fields[i] = dw_writer_carry_string(writer, event->fields[i]);
+		else if (fields[i].type == DW_FIELD_STACK)
+			event->fields[i] = dw_writer_carry_stack(writer, event->fields[i]);
+	}
+}
+
 struct dw_error *dw_writer_flush(struct dw_writer *writer, uint64_t now_ns)
 {
 	g_clear_pointer(&writer->ended, dw_segment_encoder_free);

@@ -46,6 +46,7 @@ void dw_writer_begin_segment(struct dw_writer *writer);
 /* For the checkpoint: the new id of a string or stack of the segment that has just ended. */
 uint32_t dw_writer_carry_string(struct dw_writer *writer, uint64_t string);
 uint32_t dw_writer_carry_stack(struct dw_writer *writer, uint64_t stack);
+void dw_writer_carry_event(struct dw_writer *writer, struct dw_event *event);
 
 /* Writes all that was added, and that nothing more happened until `now_ns`. */
 struct dw_error *dw_writer_flush(struct dw_writer *writer, uint64_t now_ns);

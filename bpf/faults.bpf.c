@@ -1,0 +1,91 @@
+/* Page faults. A tracepoint sees each begin; perf's counters see it end, as major or minor. */
+#include "bpf/common.h"
+
+#include <linux/bpf_perf_event.h>
+
+#define X86_PF_WRITE 0x2
+#define X86_PF_USER 0x4
+
+struct vm_area_struct {
+	unsigned long vm_start, vm_end;
+	struct file *vm_file;
+} __attribute__((preserve_access_index));
+
+SEC("raw_tp")
+int BPF_PROG(on_fault_entry, unsigned long address, struct pt_regs *regs, unsigned long error_code)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	/* Such a fault is not handled. Our own stack walks cause them, even within a real one. */
+	struct dw_task *state = task->pagefault_disabled ? NULL : recorded(task);
+
+	if (state) {
+		state->fault_start_ns = bpf_ktime_get_ns();
+		state->fault_flags = (error_code & X86_PF_WRITE ? DW_FAULT_WRITE : 0) |
+				     (error_code & X86_PF_USER ? 0 : DW_FAULT_IN_KERNEL);
+	}
+	return 0;
+}
+
+struct mapping {
+	__u64 start, end, file;
+};
+
+static long note_mapping(struct task_struct *task, struct vm_area_struct *area,
+			 struct mapping *mapping)
+{
+	*mapping = (struct mapping){ area->vm_start, area->vm_end,
+				     (__u64)BPF_CORE_READ(area, vm_file) };
+	return 0;
+}
+
+static __always_inline enum dw_fault_place
+place_of(const struct mapping *mapping, const struct task_struct *task, const struct dw_task *state)
+{
+	const struct mm_struct *mm = task->mm;
+
+	if (mapping->file)
+		return DW_FAULT_IN_FILE;
+	if (mapping->start < mm->brk && mapping->end > mm->start_brk)
+		return DW_FAULT_IN_HEAP;
+	if (mm->start_stack - mapping->start < mapping->end - mapping->start ||
+	    state->stack_top - 2 * sizeof(__u64) - mapping->start - 1 <
+		    mapping->end - mapping->start)
+		return DW_FAULT_IN_STACK;
+	return mapping->start == (__u64)mm->context.vdso ? DW_FAULT_IN_VDSO : DW_FAULT_IN_ANON;
+}
+
+/* The recorder attaches it to both counters, with the flag of each as its cookie. */
+SEC("perf_event")
+int on_fault_handled(struct bpf_perf_event_data *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct dw_task *state = recorded(task);
+	struct scratch *scratch = scratch_of(DW_CONTEXT_FAULT);
+	struct mapping mapping = { 0 };
+
+	if (!state || !scratch)
+		return 0;
+
+	struct dw_fault_record *record = &scratch->fault;
+
+	*record = (struct dw_fault_record){
+		.start_ns = state->fault_start_ns,
+		.address = context->addr,
+		.flags = state->fault_flags | bpf_get_attach_cookie(context),
+	};
+	begin_record(&record->head, DW_RECORD_FAULT, state->id, sizeof(*record));
+	state->fault_start_ns = 0;
+	take_user_stack(scratch, state);
+
+	/* It fails while another thread is changing the mappings. */
+	if (bpf_find_vma(task, record->address, note_mapping, &mapping, 0) == 0) {
+		record->place = place_of(&mapping, task, state);
+		record->mapping_start = mapping.start;
+	}
+	if (mapping.file) {
+		describe_file(scratch, mapping.file);
+		record->file = scratch->file.key;
+	}
+	send_to_lane(scratch, true);
+	return 0;
+}
