@@ -11,5 +11,12 @@ const struct dw_measure *const dw_measures[] = {
 	&dw_measure_alloc_bytes,
 	&dw_measure_leaked_bytes,
 	&dw_measure_peak_bytes,
+	&dw_measure_syscalls,
+	&dw_measure_syscall_time,
+	&dw_measure_faults,
+	&dw_measure_io_bytes,
+	&dw_measure_io_time,
+	&dw_measure_kmalloc_bytes,
+	&dw_measure_kmalloc_live_bytes,
 	NULL,
 };

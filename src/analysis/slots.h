@@ -46,6 +46,21 @@ static inline void dw_keyed_clear(struct dw_keyed *keyed)
 	dw_idmap_clear(&keyed->numbers);
 }
 
+/* On the heap, to be an observer's state. */
+static inline struct dw_keyed *dw_keyed_new(size_t slot_size)
+{
+	struct dw_keyed *keyed = g_new0(struct dw_keyed, 1);
+
+	keyed->slots = g_array_new(FALSE, TRUE, slot_size);
+	return keyed;
+}
+
+static inline void dw_keyed_free(void *keyed)
+{
+	dw_keyed_clear(keyed);
+	g_free(keyed);
+}
+
 /* Two ids as the wide part of a key. */
 static inline uint64_t dw_pair(uint32_t high, uint32_t low)
 {

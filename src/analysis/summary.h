@@ -35,3 +35,4 @@ extern const struct dw_summary_section dw_summary_processes;
 extern const struct dw_summary_section dw_summary_functions;
 extern const struct dw_summary_section dw_summary_hot_path;
 extern const struct dw_summary_section dw_summary_heap;
+extern const struct dw_summary_section dw_summary_kernel;

@@ -46,6 +46,14 @@ extern const struct dw_view dw_view_threads;
 extern const struct dw_view dw_view_cpus;
 extern const struct dw_view dw_view_waits;
 extern const struct dw_view dw_view_stalls;
+extern const struct dw_view dw_view_syscalls;
+extern const struct dw_view dw_view_files;
+extern const struct dw_view dw_view_files_tree;
+extern const struct dw_view dw_view_faults;
+extern const struct dw_view dw_view_fault_mappings;
+extern const struct dw_view dw_view_io;
+extern const struct dw_view dw_view_io_threads;
+extern const struct dw_view dw_view_kmalloc;
 
 /* The parts of views that the summary shows too. */
 struct dw_table *dw_functions_table(const struct dw_profile *profile, const struct dw_tree *tree);

@@ -6,7 +6,7 @@
 #define SCREEN_LINES 21
 
 static const struct dw_summary_section *const sections[] = {
-	&dw_summary_overview, &dw_summary_waits,     &dw_summary_processes,
+	&dw_summary_overview, &dw_summary_waits,     &dw_summary_processes, &dw_summary_kernel,
 	&dw_summary_heap,     &dw_summary_functions, &dw_summary_hot_path,
 };
 

@@ -1,9 +1,15 @@
 #include "cli/reading.h"
 #include "formats/event_lines.h"
+#include "formats/event_text.h"
+
+enum {
+	OPTION_TEXT = 0x100,
+};
 
 struct request {
 	const char *path;
 	struct dw_filter *filter;
+	bool as_text;
 };
 
 static error_t parse(int key, char *argument, struct argp_state *state)
@@ -12,6 +18,8 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 
 	if (key == ARGP_KEY_INIT)
 		state->child_inputs[0] = request->filter;
+	else if (key == OPTION_TEXT)
+		request->as_text = true;
 	else if (key == ARGP_KEY_ARG)
 		dw_cli_take_path(state, argument, &request->path);
 	else
@@ -38,13 +46,20 @@ static char *list_types(int key, const char *text, void *input)
 	return g_string_free(help, FALSE);
 }
 
+static const struct argp_option command_options[] = {
+	{ "text", OPTION_TEXT, NULL, 0, "Print lines for people; syscalls read as in strace" },
+	{ 0 },
+};
+
 static const struct argp command_line = {
+	.options = command_options,
 	.parser = parse,
 	.args_doc = "[FILE]",
 	.doc = "Print the events of FILE (" DW_DEFAULT_RECORDING ") in time order, as JSON Lines.\n"
 	       "Each has type, time_ns, pid, tid, cpu and comm.\v"
 	       "Examples:\n"
 	       "  dwell events --from 1.5s --to 1.6s\n"
+	       "  dwell events --text --comm tar | grep ENOENT\n"
 	       "  dwell events | jq -r 'select(.type == \"process_exec\").label'",
 	.children = (const struct argp_child[]){ { &dw_filter_argp }, { 0 } },
 	.help_filter = list_types,
@@ -52,7 +67,9 @@ static const struct argp command_line = {
 
 static struct dw_error *print_events(struct dw_scan *scan, void *context)
 {
-	return dw_event_lines_write(scan, stdout);
+	const struct request *request = context;
+
+	return (request->as_text ? dw_event_text_write : dw_event_lines_write)(scan, stdout);
 }
 
 int dw_command_events(int argc, char **argv)
@@ -61,5 +78,5 @@ int dw_command_events(int argc, char **argv)
 	struct request request = { .filter = filter };
 
 	dw_cli_parse(&command_line, argc, argv, 0, DW_EXIT_USAGE, &request);
-	return dw_cli_run_reader(request.path, filter, print_events, NULL);
+	return dw_cli_run_reader(request.path, filter, print_events, &request);
 }

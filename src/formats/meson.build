@@ -1,5 +1,6 @@
 library_sources += files(
   'event_lines.c',
+  'event_text.c',
   'export.c',
   'flamegraph.c',
   'folded.c',

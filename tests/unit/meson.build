@@ -4,6 +4,7 @@ cmocka = dependency('cmocka')
 unit_tests = [
   'analysis',
   'formats',
+  'lapses',
   'ledger',
   'random_schedules',
   'scheduling',
