@@ -6,6 +6,11 @@
 
 char *dw_wait_phrase(const struct dw_wait *wait)
 {
+	const char *path = strcmp(wait->kind, "file") ? NULL : strstr(wait->name, " /");
+
+	if (path)
+		return g_strdup_printf("%.*s %s", (int)(path - wait->name), wait->name,
+				       strrchr(path, '/') + 1);
 	if (wait->is_join)
 		return g_strdup_printf("%s%s to end", strcmp(wait->kind, "thread") ? "" : "thread ",
 				       wait->name);
@@ -33,11 +38,9 @@ static void describe_run(GString *text, const struct dw_finding *finding)
 		g_string_append(text, " and others");
 }
 
-static void describe_wait(GString *text, const struct dw_path *path,
-			  const struct dw_finding *finding)
+static void describe_wait(GString *text, const struct dw_finding *finding)
 {
 	const struct dw_waker *waker = &finding->leg->waker;
-	const char *waker_name = dw_waker_name(path->scan, waker);
 	g_autofree char *wait = dw_wait_phrase(finding->wait);
 
 	if (finding->leg->is_delivery) {
@@ -54,8 +57,8 @@ static void describe_wait(GString *text, const struct dw_path *path,
 		append_function(
 			g_string_append(text, text->len > strlen("slept") ? ", at " : " in "),
 			finding->function);
-	if (waker->kind == DW_WAKER_OUTSIDE && waker_name)
-		g_string_append_printf(text, ", until woken by %s", waker_name);
+	if (waker->kind == DW_WAKER_OUTSIDE && finding->waker)
+		g_string_append_printf(text, ", until woken by %s", finding->waker);
 	else if (waker->kind == DW_WAKER_TIMER && finding->wait->is_lock)
 		g_string_append(text, ", until it timed out");
 }
@@ -82,7 +85,7 @@ char *dw_finding_describe(const struct dw_path *path, const struct dw_finding *f
 	if (leg->state == DW_STATE_RUNNING)
 		describe_run(text, finding);
 	else if (leg->state == DW_STATE_BLOCKED)
-		describe_wait(text, path, finding);
+		describe_wait(text, finding);
 	else
 		g_string_append(text, leg->state == DW_STATE_RUNNABLE
 					      ? "waited for a CPU"

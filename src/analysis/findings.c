@@ -34,6 +34,17 @@ static const struct dw_wait *find_wait(const struct dw_path *path, uint32_t id, 
 	return merge == DW_MERGE_ALIKE ? dw_waits_get(path->waits, wait->group) : wait;
 }
 
+/* To people it is no news that a device, or one of the kernel's workers, ended a wait. */
+static const char *name_waker(const struct dw_path *path, const struct dw_leg *leg,
+			      enum dw_merge merge)
+{
+	const char *name = dw_waker_name(path->scan, &leg->waker);
+	bool is_dull = leg->waker.kind == DW_WAKER_INTERRUPT ||
+		       (name && g_str_has_prefix(name, "kworker/"));
+
+	return merge == DW_MERGE_ALIKE && is_dull ? NULL : name;
+}
+
 static struct dw_finding read_leg(const struct dw_path *path, const struct dw_leg *leg,
 				  enum dw_merge merge)
 {
@@ -44,13 +55,14 @@ static struct dw_finding read_leg(const struct dw_path *path, const struct dw_le
 		.function = leg->stack || leg->state == DW_STATE_RUNNING
 				    ? dw_sites_function_name(path->sites, leg->stack)
 				    : NULL,
+		.waker = name_waker(path, leg, merge),
 		.wait = find_wait(path, leg->wait, merge),
 		.via = find_wait(path, leg->via.wait, merge),
 	};
 
 	if (leg->state == DW_STATE_RUNNING)
 		finding.on = finding.function;
-	else if (leg->state == DW_STATE_BLOCKED)
+	else if (finding.wait)
 		finding.on = leg->is_delivery ? "[wake-up delivery]" : finding.wait->name;
 	else
 		finding.on = leg->state == DW_STATE_RUNNABLE ? "[run queue]" : "[unknown]";
@@ -69,10 +81,10 @@ static char *key_of(const struct dw_finding *finding, enum dw_merge merge)
 	bool is_exact = merge == DW_MERGE_STACKS;
 	bool keeps_via = is_exact || (finding->via && finding->via->is_lock);
 
-	return g_strdup_printf("%u %u %p %p %p %p %u %u", is_exact ? leg->thread->index : 0,
-			       leg->state, finding->who, finding->on,
-			       is_exact || !leg->is_delivery ? finding->wait : NULL,
-			       keeps_via ? finding->via : NULL, leg->waker.kind, leg->waker.name);
+	return g_strdup_printf(
+		"%u %u %p %p %p %p %s", is_exact ? leg->thread->index : 0, leg->state, finding->who,
+		finding->on, is_exact || !leg->is_delivery ? finding->wait : NULL,
+		keeps_via ? finding->via : NULL, finding->waker ? finding->waker : "");
 }
 
 static int compare_durations(const void *a, const void *b)

@@ -41,7 +41,11 @@ static uint32_t find_total(struct walk *walk, const struct dw_leg *leg)
 	return dw_keyed_index(&walk->totals, dw_pair(context, cause), leg->stack);
 }
 
-/* Notes whether the waiter was in its wait just now, and returns since when that has held. */
+/*
+ * Notes whether the waiter was in its wait just now, and returns since when that has held. An
+ * earlier wait that this thread ended takes the place of the later one: a condition variable's
+ * waiter often blocks again, for a moment, on the mutex.
+ */
 static uint64_t check_waiter(const struct dw_path *path, struct walker *walker)
 {
 	struct dw_via *via = &walker->via;
@@ -53,6 +57,8 @@ static uint64_t check_waiter(const struct dw_path *path, struct walker *walker)
 		return 0;
 	if (stint->to_ns < walker->now_ns)
 		return stint->to_ns;
+	if (stint->waker_kind == DW_WAKER_THREAD && stint->waker == walker->thread->id)
+		via->wait = stint->wait;
 	if (stint->wait == via->wait)
 		via->waiters = stint->waiters;
 	return stint->from_ns;

@@ -206,12 +206,12 @@ const char *dw_sites_function_name(struct dw_sites *sites, uint32_t stack)
 	return dw_sites_name(sites, dw_sites_get(sites, stack).function);
 }
 
-char *dw_sites_describe_stack(struct dw_sites *sites, uint32_t id)
+char *dw_sites_describe_stack(struct dw_sites *sites, uint32_t stack)
 {
 	g_autoptr(GPtrArray) names = g_ptr_array_new();
 	GString *text = g_string_new(NULL);
+	uint32_t id = dw_sites_get(sites, stack).user_stack;
 
-	id = dw_sites_get(sites, id).user_stack;
 	for (; id >= DW_STACK_ROOT_COUNT; id = dw_trace_stack(sites->trace, id).caller) {
 		uint32_t count = 0;
 		const uint32_t *ids = dw_functions_at(

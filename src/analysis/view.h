@@ -19,7 +19,15 @@ struct dw_view_options {
 	bool by_name;
 };
 
-/* The caption of a list of single cases. */
+/* The first columns, and the caption, of a list of single cases. */
+/* clang-format off */
+#define DW_CASE_COLUMNS \
+	{ "duration_ns", "Duration", DW_CELL_NS }, \
+	{ "pid", NULL, DW_CELL_ID }, \
+	{ "tid", "TID", DW_CELL_ID }, \
+	{ "from_ns", "From", DW_CELL_TIME }, \
+	{ "to_ns", "To", DW_CELL_TIME }
+/* clang-format on */
 #define DW_WHY_HINT "To explain one: dwell why --tid TID --from FROM --to TO"
 
 struct dw_view {

@@ -124,11 +124,7 @@ static void add_row(struct dw_table *table, const struct dw_scan *scan, const st
 static struct dw_table *tabulate(const struct dw_scan *scan, struct watch *watch)
 {
 	static const struct dw_column columns[] = {
-		{ "duration_ns", "Duration", DW_CELL_NS },
-		{ "pid", NULL, DW_CELL_ID },
-		{ "tid", "TID", DW_CELL_ID },
-		{ "from_ns", "From", DW_CELL_TIME },
-		{ "to_ns", "To", DW_CELL_TIME },
+		DW_CASE_COLUMNS,
 		{ "running_ns", "Running", DW_CELL_NS },
 		{ "runnable_ns", "Runnable", DW_CELL_NS },
 		{ "blocked_ns", "Blocked", DW_CELL_NS },

@@ -211,11 +211,7 @@ static struct dw_table *tabulate_totals(struct ledger *ledger)
 static struct dw_table *tabulate_cases(struct ledger *ledger)
 {
 	static const struct dw_column columns[] = {
-		{ "duration_ns", "Duration", DW_CELL_NS },
-		{ "pid", NULL, DW_CELL_ID },
-		{ "tid", "TID", DW_CELL_ID },
-		{ "from_ns", "From", DW_CELL_TIME },
-		{ "to_ns", "To", DW_CELL_TIME },
+		DW_CASE_COLUMNS,
 		{ "partial", NULL, DW_CELL_BOOL },
 		{ "thread", NULL, DW_CELL_TEXT },
 		{ "function", NULL, DW_CELL_TEXT },

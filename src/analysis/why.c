@@ -39,7 +39,7 @@ static struct dw_table *tabulate_fields(const struct dw_path *path, const GArray
 			{ .text = dw_scan_task_name(scan, process->image.label) },
 			{ .text = dw_state_name(leg->state) }, { .text = finding->on },
 			{ .text = finding->wait ? finding->wait->kind : NULL },
-			{ .text = finding->function }, { .text = dw_waker_name(scan, &leg->waker) },
+			{ .text = finding->function }, { .text = finding->waker },
 			{ .text = finding->via ? finding->via->name : NULL },
 			{ .text = finding->via ? finding->via->kind : NULL }, { leg->via.waiters });
 	}
@@ -161,7 +161,7 @@ static char *describe_path(const struct dw_path *path, enum dw_subject subject,
 	bool is_command = subject == DW_SUBJECT_COMMAND;
 
 	if (subject == DW_SUBJECT_NONE)
-		return g_strdup("No thread matches the filters.");
+		return g_strdup("There is no thread to explain.");
 
 	g_autofree char *name = dw_text_printable(dw_scan_task_name(
 		path->scan, is_command ? thread->process->image.label : thread->name));
@@ -192,8 +192,9 @@ static struct dw_table *tabulate_text(const struct dw_path *path, const GArray *
 	if (has_many_processes)
 		DW_TABLE_ADD(table, { .text = "processes" },
 			     { .table = tabulate_processes(path, options) });
-	DW_TABLE_ADD(table, { .text = "path" },
-		     { .table = tabulate_sentences(path, findings, options) });
+	if (findings->len)
+		DW_TABLE_ADD(table, { .text = "path" },
+			     { .table = tabulate_sentences(path, findings, options) });
 	return table;
 }
 

@@ -24,6 +24,7 @@ struct dw_finding {
 	const char *who;          /* a thread's name, or a label */
 	const char *on;           /* a function, or a wait */
 	const char *function;     /* where it ran or waited, or NULL */
+	const char *waker;        /* that the path could not follow; or NULL */
 	const char *call;         /* of the runtime, if that took most of the time; or NULL */
 	const struct dw_wait *wait, *via; /* or NULL */
 
@@ -49,5 +50,5 @@ const char *dw_thread_title(const struct dw_scan *scan, const struct dw_thread *
 /* "ran audit(), while 3 threads waited for ledger_lock" */
 char *dw_finding_describe(const struct dw_path *path, const struct dw_finding *finding);
 
-/* "ledger_lock", "thread worker to end" */
+/* "ledger_lock", "thread worker to end", "fdatasync appendonly.aof" */
 char *dw_wait_phrase(const struct dw_wait *wait);

@@ -199,6 +199,25 @@ static void why_keeps_the_lock_in_sight_only_while_it_is_waited_for(void **state
 		      "10.0 ms   2.0%  teller   was being woken\n");
 }
 
+static void a_moment_on_the_mutex_does_not_hide_the_condition_variable(void **state)
+{
+	g_autoptr(synthetic) s = synthetic_new();
+	g_autoptr(dw_table) table = NULL;
+
+	start_running(s, 1, "consumer");
+	start_running(s, 2, "producer");
+	block(s, 1, "take|c:pthread_cond_wait", futex(s, 0x1028, "not_empty", 40));
+	for (int i = 0; i < 9; i++)
+		add_path(s, 2, "produce", MS);
+	wake(s, 1, 2, "");
+	wait_1ms(s, "take|c:pthread_mutex_lock", futex(s, 0x2000, "guard", 0), 2, "");
+	ADD_EVENT(s, THREAD_USAGE, 1);
+	ADD_EVENT(s, THREAD_USAGE, 2);
+	assert_ok(dw_why_build(new_scan(s), &(struct dw_why_options){ 0 }, &table));
+	assert_columns(table, "total_ns on via",
+		       "9000000 produce not_empty\n1000000 [unsampled] guard\n");
+}
+
 static void few_samples_do_not_explain_a_long_run(void **state)
 {
 	g_autoptr(synthetic) s = synthetic_new();
@@ -293,6 +312,7 @@ int main(void)
 		cmocka_unit_test(timeouts_are_one_wait_unless_work_comes_between),
 		cmocka_unit_test(a_servers_clients_share_a_row_and_its_stalls_are_ranked),
 		cmocka_unit_test(why_keeps_the_lock_in_sight_only_while_it_is_waited_for),
+		cmocka_unit_test(a_moment_on_the_mutex_does_not_hide_the_condition_variable),
 		cmocka_unit_test(few_samples_do_not_explain_a_long_run),
 		cmocka_unit_test(a_new_name_splits_a_run),
 		cmocka_unit_test(nothing_is_extended_past_what_is_known),
