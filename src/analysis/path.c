@@ -5,6 +5,9 @@
 #include "analysis/timeline.h"
 #include "base/units.h"
 
+/* The least time that a process is allowed for ending its other threads. */
+#define TEARDOWN_NS 20000000
+
 /* Within the time range. */
 struct life {
 	uint64_t from_ns, to_ns;
@@ -108,11 +111,34 @@ enum dw_subject dw_path_choose_span(const struct dw_path *path, struct dw_span *
 									  : DW_SUBJECT_BUSIEST;
 }
 
+/*
+ * When main() returns, other threads outlive it by a moment, but nothing waited for their work. So
+ * the last thread explains only that moment, and the first thread the rest.
+ */
+static bool split_off_teardown(const struct dw_path *path, struct dw_span spans[2])
+{
+	const struct dw_thread *first =
+		dw_tasks_thread(path->scan->tasks, spans->thread->process->id);
+	const struct life *life = first ? life_of(path, first) : NULL;
+	uint64_t allowance_ns = MAX((spans->to_ns - spans->from_ns) / 10, TEARDOWN_NS);
+
+	if (!life || !life->is_selected || life->to_ns >= spans->to_ns ||
+	    spans->to_ns - life->to_ns > allowance_ns)
+		return false;
+	spans[1] = (struct dw_span){ first, spans->from_ns, life->to_ns };
+	spans->from_ns = life->to_ns;
+	return true;
+}
+
 enum dw_subject dw_path_walk_subject(struct dw_path *path, struct dw_span *span)
 {
 	enum dw_subject subject = dw_path_choose_span(path, span);
+	struct dw_span spans[2] = { *span };
+	unsigned count = subject != DW_SUBJECT_NONE;
 
-	dw_path_walk(path, span, subject != DW_SUBJECT_NONE);
+	if (subject == DW_SUBJECT_COMMAND)
+		count += split_off_teardown(path, spans);
+	dw_path_walk(path, spans, count);
 	return subject;
 }
 

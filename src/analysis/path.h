@@ -14,7 +14,7 @@ struct dw_span {
 	uint64_t from_ns, to_ns;
 };
 
-/* The wait of another thread, through which the walk came. */
+/* The wait of another thread through which the walk came, or one for a lock that was held. */
 struct dw_via {
 	uint32_t wait; /* or 0 */
 	const struct dw_thread *waiter;

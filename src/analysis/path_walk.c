@@ -7,6 +7,8 @@ struct walker {
 	const struct dw_thread *thread;
 	uint64_t now_ns, start_ns;
 	struct dw_via via;
+	struct dw_via
+		held;  /* a lock that this thread went on to release, to a waiter off the path */
 	unsigned hops; /* since time last moved */
 };
 
@@ -41,14 +43,19 @@ static uint32_t find_total(struct walk *walk, const struct dw_leg *leg)
 	return dw_keyed_index(&walk->totals, dw_pair(context, cause), leg->stack);
 }
 
+static void raise_to(uint64_t *ns, uint64_t least_ns)
+{
+	*ns = MAX(*ns, least_ns);
+}
+
 /*
  * Notes whether the waiter was in its wait just now, and returns since when that has held. An
  * earlier wait that this thread ended takes the place of the later one: a condition variable's
  * waiter often blocks again, for a moment, on the mutex.
  */
-static uint64_t check_waiter(const struct dw_path *path, struct walker *walker)
+static uint64_t check_waiter(const struct dw_path *path, const struct walker *walker,
+			     struct dw_via *via)
 {
-	struct dw_via *via = &walker->via;
 	const struct dw_stint *stint =
 		dw_timeline_stint(path->timeline, via->waiter, walker->now_ns);
 
@@ -64,18 +71,42 @@ static uint64_t check_waiter(const struct dw_path *path, struct walker *walker)
 	return stint->from_ns;
 }
 
+/* The wait to blame the present moment for. Raises *from_ns to where that may change. */
+static struct dw_via choose_via(const struct dw_path *path, struct walker *walker,
+				uint64_t *from_ns)
+{
+	if (walker->via.wait)
+		raise_to(from_ns, check_waiter(path, walker, &walker->via));
+	if (walker->via.waiters && dw_waits_get(path->waits, walker->via.wait)->is_lock)
+		return walker->via;
+
+	const struct dw_release *release =
+		dw_timeline_release(path->timeline, walker->thread, walker->now_ns);
+
+	if (release && release->time_ns == walker->now_ns) {
+		walker->held = (struct dw_via){ release->wait, release->waiter };
+		release = dw_timeline_release(path->timeline, walker->thread, walker->now_ns - 1);
+	}
+	if (release)
+		raise_to(from_ns, release->time_ns);
+	if (walker->held.wait)
+		raise_to(from_ns, check_waiter(path, walker, &walker->held));
+	if (walker->held.waiters && dw_waits_get(path->waits, walker->held.wait)->is_held)
+		return walker->held;
+	walker->held = (struct dw_via){ 0 };
+	return walker->via;
+}
+
 /* Puts time on the path, as far back as `from_ns` at most. */
 static void take(struct walk *walk, struct walker *walker, struct dw_leg leg, uint64_t from_ns)
 {
 	struct dw_path *path = walk->path;
 
-	if (walker->via.wait)
-		from_ns = MAX(from_ns, check_waiter(path, walker));
+	leg.via = choose_via(path, walker, &from_ns);
 
 	uint64_t ns = walker->now_ns - from_ns;
 
 	leg.thread = walker->thread;
-	leg.via = walker->via;
 	leg.from_ns = from_ns;
 
 	uint32_t index = find_total(walk, &leg);
@@ -108,6 +139,7 @@ static bool hop(const struct walk *walk, struct walker *walker, uint32_t id)
 	    walker->hops++ > dw_tasks_threads(tasks)->len)
 		return false;
 	walker->thread = thread;
+	walker->held = (struct dw_via){ 0 };
 	return true;
 }
 

@@ -11,7 +11,7 @@ struct series {
 };
 
 struct lane {
-	struct series long_stints, short_stints, ticks;
+	struct series long_stints, short_stints, ticks, releases;
 };
 
 struct dw_timeline {
@@ -106,6 +106,20 @@ static uint32_t identify(struct dw_timeline *timeline, const struct dw_interval 
 						   : 0;
 }
 
+static void keep_release(struct dw_timeline *timeline, const struct dw_interval *interval,
+			 uint32_t wait)
+{
+	if (!dw_waits_get(timeline->waits, wait)->is_held)
+		return;
+
+	const struct dw_thread *holder =
+		dw_tasks_thread(timeline->scan->tasks, interval->waker.thread);
+	struct dw_release release = { interval->waker.acted_ns, interval->thread, wait };
+
+	if (holder)
+		append(&lane_of(timeline, holder)->releases, &release, sizeof(release));
+}
+
 static void keep_sample(struct dw_timeline *timeline, const struct dw_event *event,
 			const struct dw_thread *thread)
 {
@@ -123,6 +137,8 @@ static void see_interval(void *state, const struct dw_interval *interval)
 
 	if (interval->crosses_segments || timeline->loaded_segment != NO_SEGMENT)
 		keep_interval(timeline, interval, wait);
+	if (timeline->loaded_segment != NO_SEGMENT)
+		keep_release(timeline, interval, wait);
 	timeline->visit(timeline->state, interval);
 }
 
@@ -136,8 +152,11 @@ static void see_sample(void *state, const struct dw_sighting *sighting)
 
 static void replay_interval(void *state, const struct dw_interval *interval)
 {
+	uint32_t wait = identify(state, interval);
+
 	if (!interval->crosses_segments)
-		keep_interval(state, interval, identify(state, interval));
+		keep_interval(state, interval, wait);
+	keep_release(state, interval, wait);
 }
 
 static bool replay_event(void *state, const struct dw_event *event)
@@ -156,6 +175,7 @@ static void unload(struct dw_timeline *timeline)
 	for (unsigned i = 0; i < timeline->lanes->len; i++) {
 		empty_series(&g_array_index(timeline->lanes, struct lane, i).short_stints);
 		empty_series(&g_array_index(timeline->lanes, struct lane, i).ticks);
+		empty_series(&g_array_index(timeline->lanes, struct lane, i).releases);
 	}
 }
 
@@ -205,6 +225,15 @@ const struct dw_stint *dw_timeline_stint(struct dw_timeline *timeline,
 	return !b || (a && a->from_ns > b->from_ns) ? a : b;
 }
 
+const struct dw_release *dw_timeline_release(struct dw_timeline *timeline,
+					     const struct dw_thread *thread, uint64_t time_ns)
+{
+	struct series *releases = &lane_of(timeline, thread)->releases;
+	unsigned count = count_before(releases, sizeof(struct dw_release), time_ns + 1);
+
+	return count ? &g_array_index(releases->items, struct dw_release, count - 1) : NULL;
+}
+
 const struct dw_tick *dw_timeline_ticks(struct dw_timeline *timeline,
 					const struct dw_thread *thread, uint64_t from_ns,
 					uint64_t to_ns, unsigned *count)
@@ -227,6 +256,7 @@ static void free_timeline(void *state)
 		clear_series(&lane->long_stints);
 		clear_series(&lane->short_stints);
 		clear_series(&lane->ticks);
+		clear_series(&lane->releases);
 	}
 	g_array_unref(timeline->lanes);
 	g_free(timeline);

@@ -21,6 +21,13 @@ struct dw_tick {
 	uint32_t stack;
 };
 
+/* A thread unlocked a mutex or rwlock, and so woke another. */
+struct dw_release {
+	uint64_t time_ns;
+	const struct dw_thread *waiter;
+	uint32_t wait;
+};
+
 struct dw_timeline;
 
 /* Joins a scan that has yet to run, and which owns the result. It passes on every interval. */
@@ -33,6 +40,10 @@ uint64_t dw_timeline_load(struct dw_timeline *timeline, uint64_t time_ns);
 /* The thread's last stint that starts before `time_ns`, or NULL. It may end before then too. */
 const struct dw_stint *dw_timeline_stint(struct dw_timeline *timeline,
 					 const struct dw_thread *thread, uint64_t time_ns);
+
+/* The thread's last release at or before `time_ns`, or NULL. */
+const struct dw_release *dw_timeline_release(struct dw_timeline *timeline,
+					     const struct dw_thread *thread, uint64_t time_ns);
 
 /* The thread's samples from `from_ns` until just before `to_ns`. */
 const struct dw_tick *dw_timeline_ticks(struct dw_timeline *timeline,

@@ -183,7 +183,8 @@ static uint32_t add_futex(struct dw_waits *waits, const struct dw_interval *inte
 	}
 
 	struct dw_wait wait = { locks[lock].name, group_name ? group_name : name,
-				interval->thread->process->pid, .is_lock = true };
+				interval->thread->process->pid, .is_lock = true,
+				.is_held = lock == DW_LOCK_MUTEX || lock == DW_LOCK_RWLOCK };
 
 	wait.group = group_of(waits, wait, false, 0);
 	wait.name = name;

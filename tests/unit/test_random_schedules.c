@@ -148,6 +148,7 @@ static void leave_cpu(struct world *world, uint32_t id)
 	       (struct dw_event){
 		       .type = DW_EVENT_CONTEXT_SWITCH,
 		       .thread = id,
+		       .stack = push_function(world->s, 0, world->s->program, "pthread_mutex_lock"),
 		       .context_switch = { state, { DW_WAIT_FUTEX, 0, 8 * roll(world, 3) } } });
 }
 

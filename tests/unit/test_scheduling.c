@@ -218,6 +218,29 @@ static void a_moment_on_the_mutex_does_not_hide_the_condition_variable(void **st
 		       "9000000 produce not_empty\n1000000 [unsampled] guard\n");
 }
 
+static void a_held_lock_shows_though_its_waiter_is_off_the_path(void **state)
+{
+	g_autoptr(synthetic) s = synthetic_new();
+	g_autoptr(dw_table) table = NULL;
+
+	start_running(s, 1, "main");
+	start_running(s, 2, "teller");
+	add_path(s, 1, "prepare", MS);
+	block(s, 2, "transfer|c:pthread_mutex_lock", futex(s, 0x2000, "ledger_lock", 0));
+	for (int i = 0; i < 9; i++)
+		add_path(s, 1, "audit", MS);
+	wake(s, 2, 1, "");
+	add_path(s, 1, "report", MS);
+	add_path(s, 1, "report", MS);
+	ADD_EVENT(s, THREAD_EXIT, 1);
+	s->now_ns += 5;
+	ADD_EVENT(s, THREAD_EXIT, 2);
+	assert_ok(dw_why_build(new_scan(s), &(struct dw_why_options){ 0 }, &table));
+	assert_columns(table, "total_ns name on via",
+		       "9000000 main audit ledger_lock\n2000000 main report -\n"
+		       "1000000 main prepare -\n5 teller [unsampled] -\n");
+}
+
 static void few_samples_do_not_explain_a_long_run(void **state)
 {
 	g_autoptr(synthetic) s = synthetic_new();
@@ -313,6 +336,7 @@ int main(void)
 		cmocka_unit_test(a_servers_clients_share_a_row_and_its_stalls_are_ranked),
 		cmocka_unit_test(why_keeps_the_lock_in_sight_only_while_it_is_waited_for),
 		cmocka_unit_test(a_moment_on_the_mutex_does_not_hide_the_condition_variable),
+		cmocka_unit_test(a_held_lock_shows_though_its_waiter_is_off_the_path),
 		cmocka_unit_test(few_samples_do_not_explain_a_long_run),
 		cmocka_unit_test(a_new_name_splits_a_run),
 		cmocka_unit_test(nothing_is_extended_past_what_is_known),
