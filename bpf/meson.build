@@ -15,6 +15,7 @@ foreach name : [
   'sched',
   'stack',
   'stack_copy',
+  'symbols',
   'syscalls',
   'tasks',
 ]

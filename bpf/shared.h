@@ -136,3 +136,6 @@ struct dw_code_table {
 	__u32 unused;
 	struct dw_code_range ranges[DW_CODE_RANGES];
 };
+
+/* The longest name of a kernel function, with its offset and module. */
+#define DW_SYMBOL_TEXT_BYTES 640

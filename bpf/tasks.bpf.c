@@ -112,7 +112,7 @@ int BPF_PROG(on_rename, struct task_struct *task, const char *name)
 		return 0;
 	if (state->starts_at_exec) {
 		state->starts_at_exec = false;
-		state->id = state->space = new_id();
+		state->space = new_id();
 		kind = DW_RECORD_THREAD_START;
 	} else if (!state->id) {
 		return 0;
@@ -122,7 +122,11 @@ int BPF_PROG(on_rename, struct task_struct *task, const char *name)
 
 	describe_task(&record, kind, task, state);
 	bpf_probe_read_kernel_str(record.name, sizeof(record.name), name);
+	if (kind == DW_RECORD_THREAD_START)
+		record.head.thread = state->space;
 	send_to_control_ring(&record.head, sizeof(record));
+	/* Only now, or a sample could come before the thread's start. */
+	state->id = record.head.thread;
 	return 0;
 }
 

@@ -195,6 +195,9 @@ static struct dw_error *start(struct dw_capture *capture, const struct dw_captur
 		return explain_refusal(errno, "load");
 
 	capture->status = &bpf->bss->status;
+	capture->symbol_oracle =
+		(struct dw_symbol_oracle){ bpf_program__fd(bpf->progs.name_address),
+					   bpf->bss->symbol_text };
 	capture->code_tables_fd = bpf_map__fd(bpf->maps.code_tables);
 	DW_TRY(map_array(bpf->maps.lanes, (void **)&capture->lanes.memory));
 	DW_TRY(map_array(bpf->maps.rule_cache, (void **)&capture->rule_cache));

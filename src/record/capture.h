@@ -1,6 +1,7 @@
 /* Loads and attaches the BPF programs, and maps the memory they share with us. */
 #pragma once
 
+#include "record/kernel_symbols.h"
 #include "record/queue.h"
 #include "record/ring.h"
 
@@ -22,6 +23,7 @@ struct dw_capture {
 	struct dw_ring control_ring, copy_ring;
 	struct dw_rule_cache *rule_cache;
 	int code_tables_fd;
+	struct dw_symbol_oracle symbol_oracle;
 };
 
 /* Nothing is recorded until a thread is chosen. */

@@ -1,43 +1,25 @@
 #include "record/kernel_frames.h"
 
-#include "symbols/kallsyms.h"
-
 struct dw_kernel_frames {
-	GThread *loader;
-	struct dw_kallsyms *symbols; /* NULL if they are hidden */
+	struct dw_kernel_symbols *symbols; /* NULL if they are hidden */
 	struct dw_error *error;
 
 	GHashTable *modules; /* the address of a module's name -> its id */
 	uint32_t unnamed_module;
 };
 
-static void *load(void *context)
-{
-	struct dw_kernel_frames *kernel = context;
-
-	kernel->error = dw_kallsyms_load("/proc/kallsyms", &kernel->symbols);
-	return NULL;
-}
-
-struct dw_kernel_frames *dw_kernel_frames_new(void)
+struct dw_kernel_frames *dw_kernel_frames_new(struct dw_symbol_oracle oracle)
 {
 	struct dw_kernel_frames *kernel = g_new0(struct dw_kernel_frames, 1);
 
 	kernel->modules = g_hash_table_new(NULL, NULL);
-	kernel->loader = g_thread_new("dwell-kallsyms", load, kernel);
+	kernel->error = dw_kernel_symbols_open(oracle, &kernel->symbols);
 	return kernel;
-}
-
-void dw_kernel_frames_await(struct dw_kernel_frames *kernel)
-{
-	g_clear_pointer(&kernel->loader, g_thread_join);
 }
 
 void dw_kernel_frames_free(struct dw_kernel_frames *kernel)
 {
-	dw_kernel_frames_await(kernel);
-	if (kernel->symbols)
-		dw_kallsyms_free(kernel->symbols);
+	g_clear_pointer(&kernel->symbols, dw_kernel_symbols_free);
 	dw_error_free(kernel->error);
 	g_hash_table_unref(kernel->modules);
 	g_free(kernel);
@@ -53,7 +35,10 @@ static bool find_symbol(struct dw_kernel_frames *kernel, struct dw_kernel_stack 
 {
 	uint64_t address = frames.addresses[index] - (index > 0 || !frames.is_exact);
 
-	return kernel->symbols && dw_kallsyms_find(kernel->symbols, address, symbol);
+	if (!kernel->symbols)
+		return false;
+	*symbol = dw_kernel_symbols_find(kernel->symbols, address);
+	return symbol->function != NULL;
 }
 
 const char *dw_kernel_frames_function(struct dw_kernel_frames *kernel,

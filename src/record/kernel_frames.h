@@ -2,14 +2,12 @@
 #pragma once
 
 #include "bpf/records.h"
+#include "record/kernel_symbols.h"
 #include "trace/writer.h"
 
 struct dw_kernel_frames;
 
-/* Starts reading the kernel's symbols in the background, which takes as long as loading BPF. */
-struct dw_kernel_frames *dw_kernel_frames_new(void);
-/* Before any frame is asked for. */
-void dw_kernel_frames_await(struct dw_kernel_frames *kernel);
+struct dw_kernel_frames *dw_kernel_frames_new(struct dw_symbol_oracle oracle);
 void dw_kernel_frames_free(struct dw_kernel_frames *kernel);
 
 /* Innermost first. */

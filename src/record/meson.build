@@ -17,6 +17,7 @@ library_sources += files(
   'hooks.c',
   'jit.c',
   'kernel_frames.c',
+  'kernel_symbols.c',
   'kmalloc.c',
   'label.c',
   'losses.c',

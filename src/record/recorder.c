@@ -84,6 +84,7 @@ static struct dw_error *open_capture(struct dw_recorder *recorder)
 	DW_TRY(dw_mmap_watch_open(recorder->cpus, &recorder->mmaps));
 	recorder->queue = dw_queue_new(recorder->capture->lanes);
 	recorder->services.files = dw_file_names_new(&recorder->capture->status->file_epoch);
+	recorder->services.kernel = dw_kernel_frames_new(recorder->capture->symbol_oracle);
 	recorder->teacher.cache = recorder->capture->rule_cache;
 	recorder->teacher.tables_fd = recorder->capture->code_tables_fd;
 	return NULL;
@@ -99,14 +100,12 @@ struct dw_error *dw_recorder_new(const struct dw_recorder_options *options,
 	recorder->copies = dw_stack_copies_new();
 	recorder->namer = dw_namer_new();
 	recorder->services = (struct dw_services){
-		.kernel = dw_kernel_frames_new(),
 		.losses = &recorder->losses,
 		.sources = options->sources,
 		.sample_hz = options->sample_hz,
 		.call_plans = recorder->call_plans,
 	};
 	DW_TRY(open_capture(recorder));
-	dw_kernel_frames_await(recorder->services.kernel);
 	*out = g_steal_pointer(&recorder);
 	return NULL;
 }
@@ -122,7 +121,7 @@ void dw_recorder_free(struct dw_recorder *recorder)
 	g_clear_pointer(&recorder->services.roster, dw_roster_free);
 	dw_writer_free(recorder->services.writer);
 	dw_namer_free(recorder->namer);
-	dw_kernel_frames_free(recorder->services.kernel);
+	g_clear_pointer(&recorder->services.kernel, dw_kernel_frames_free);
 	dw_stack_copies_free(recorder->copies);
 	dw_mapped_files_free(recorder->files);
 	dw_queue_free(recorder->queue);

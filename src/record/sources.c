@@ -70,7 +70,9 @@ bool dw_sources_take(struct dw_sources *sources, const struct dw_record *record,
 	struct dw_live_thread *thread = dw_roster_thread(sources->services->roster, record->thread);
 
 	if (record->thread && !thread) {
-		dw_losses_add_orphan(sources->services->losses, record);
+		/* While we attach, a thread's first records can overtake its snapshot. */
+		if (record->time_ns >= sources->services->start_ns)
+			dw_losses_add_orphan(sources->services->losses, record);
 		return true;
 	}
 	for (const struct source *source = sources->in_use; source->driver; source++) {

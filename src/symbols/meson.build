@@ -6,7 +6,6 @@ library_sources += files(
   'die_name.c',
   'dwarf_names.c',
   'elf_file.c',
-  'kallsyms.c',
   'namer.c',
   'perf_map.c',
   'plt.c',

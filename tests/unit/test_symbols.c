@@ -8,7 +8,6 @@
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
-#include "symbols/kallsyms.h"
 #include "symbols/perf_map.h"
 #include "symbols/ranges.h"
 #include "symbols/spelling.h"
@@ -58,32 +57,6 @@ static void ranges_agree_with_a_scan(void **state)
 	dw_ranges_clear(&ranges);
 }
 
-static void kernel_symbols(void **state)
-{
-	dw_autofd int fd = memfd_create("kallsyms", 0);
-	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
-	struct dw_kallsyms *kallsyms;
-	struct dw_kernel_symbol symbol;
-
-	dprintf(fd, "0000000000000000 T hidden\n");
-
-	g_autoptr(dw_error) error = dw_kallsyms_load(path, &kallsyms);
-
-	assert_non_null(error);
-	dprintf(fd,
-		"1000 T _stext\n1100 T __copy\n1100 T copy\n1200 T _etext\n90000 t f.cold\t[ext4]\n");
-	assert_null(dw_kallsyms_load(path, &kallsyms));
-	assert_true(dw_kallsyms_find(kallsyms, 0x1108, &symbol));
-	assert_string_equal(symbol.function, "copy");
-	assert_int_equal(symbol.offset, 0x108);
-	assert_false(dw_kallsyms_find(kallsyms, 0x1200, &symbol));
-	assert_true(dw_kallsyms_find(kallsyms, 0x90004, &symbol));
-	assert_string_equal(symbol.module, "[ext4]");
-	assert_string_equal(symbol.function, "f");
-	assert_false(dw_kallsyms_find(kallsyms, 0xa0000, &symbol));
-	dw_kallsyms_free(kallsyms);
-}
-
 static void perf_map_grows(void **state)
 {
 	dw_autofd int fd = memfd_create("map", 0);
@@ -110,7 +83,6 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(spelling),
 		cmocka_unit_test(ranges_agree_with_a_scan),
-		cmocka_unit_test(kernel_symbols),
 		cmocka_unit_test(perf_map_grows),
 	};
 
