@@ -5,6 +5,8 @@
 
 #include "preload/arena.h"
 
+#define DW_PREFETCH_RECORDS 32
+
 struct dw_channel {
 	struct dw_heap_arena *arena;
 	struct dw_heap_ring *ring;
@@ -41,7 +43,13 @@ static inline bool dw_channel_reserve(struct dw_channel *channel, uint32_t count
 
 static inline void dw_channel_put(struct dw_channel *channel, struct dw_heap_record record)
 {
-	channel->ring->records[channel->head++ % DW_HEAP_RING_RECORDS] = record;
+	struct dw_heap_record *records = channel->ring->records;
+
+	/* The recorder's CPU has read these lines, and getting one back takes longer than a call.
+	 */
+	__builtin_prefetch(&records[(channel->head + DW_PREFETCH_RECORDS) % DW_HEAP_RING_RECORDS],
+			   1);
+	records[channel->head++ % DW_HEAP_RING_RECORDS] = record;
 }
 
 static inline void dw_channel_publish(struct dw_channel *channel)

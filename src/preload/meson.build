@@ -30,7 +30,8 @@ heap_library = shared_library('dwell-heap',
   include_directories: includes,
   dependencies: headers_only,
   gnu_symbol_visibility: 'hidden',
-  c_args: ['-fasynchronous-unwind-tables', '-fno-plt'],
+  # A vector load of words just stored waits for all earlier stores, those to the ring included.
+  c_args: ['-fasynchronous-unwind-tables', '-fno-plt', '-fno-tree-vectorize', '-mprfchw'],
   # Lazy binding would take kilobytes of the program's stack.
   link_args: ['-Wl,-z,now', '-Wl,--strip-debug'],
   override_options: ['b_sanitize=none', 'b_coverage=false', 'optimization=2'],

@@ -146,7 +146,7 @@ static inline bool send(struct dw_heap_record record, const struct dw_position *
 	uint32_t node = 0;
 
 	if (!reporter ||
-	    !(caller ? dw_unwind(&reporter->unwinder, &reporter->channel, *caller, &node)
+	    !(caller ? dw_unwind(&reporter->unwinder, &reporter->channel, caller, &node)
 		     : dw_channel_reserve(&reporter->channel, 1)))
 		return false;
 	record.node = node;

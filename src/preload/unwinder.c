@@ -187,8 +187,8 @@ static __attribute__((noinline)) bool replant(struct dw_unwinder *unwinder,
 	return dw_channel_reserve(channel, 1) && dw_stack_tree_replace(&unwinder->tree, channel);
 }
 
-bool dw_unwind(struct dw_unwinder *unwinder, struct dw_channel *channel, struct dw_position start,
-	       uint32_t *node)
+bool dw_unwind(struct dw_unwinder *unwinder, struct dw_channel *channel,
+	       const struct dw_position *start, uint32_t *node)
 {
 	uint64_t salt = DW_PEEK(unwinder->rules->salt);
 	struct walk walk;
@@ -200,9 +200,9 @@ bool dw_unwind(struct dw_unwinder *unwinder, struct dw_channel *channel, struct 
 	if (!dw_stack_tree_has_room(&unwinder->tree, DW_HEAP_MAX_DEPTH) &&
 	    !replant(unwinder, channel))
 		return false;
-	dw_stack_reader_begin(&unwinder->reader, start.sp);
-	if (!walk_by_rules(unwinder, start, &walk))
-		walk = walk_fully(unwinder, start.pc);
+	dw_stack_reader_begin(&unwinder->reader, start->sp);
+	if (!walk_by_rules(unwinder, *start, &walk))
+		walk = walk_fully(unwinder, start->pc);
 	if (!dw_channel_reserve(channel, walk.fresh_count + 1))
 		return false;
 

@@ -37,5 +37,5 @@ void dw_unwinder_reset(struct dw_unwinder *unwinder, struct dw_rules *rules, uin
  * Gives the node for the stack from `start`, a caller of this function, and puts the records for
  * what is new in it. There is then room for one more record. False if there is none.
  */
-bool dw_unwind(struct dw_unwinder *unwinder, struct dw_channel *channel, struct dw_position start,
-	       uint32_t *node);
+bool dw_unwind(struct dw_unwinder *unwinder, struct dw_channel *channel,
+	       const struct dw_position *start, uint32_t *node);
