@@ -33,7 +33,7 @@ void dw_hooks_start(void)
 	dw_operators_start();
 	dw_loaded_images_start();
 	/* A lookup that succeeds clears what failed ones have left for dlerror(). */
-	dlsym(RTLD_DEFAULT, "free");
+	(void)dlsym(RTLD_DEFAULT, "free");
 	dw_tracker_start();
 	dw_this_thread.phase = DW_PHASE_IDLE;
 	errno = saved;

@@ -34,7 +34,7 @@ void dw_heap_stacks_add(struct dw_heap_stacks *tree, uint32_t caller, uint64_t a
 		node = (struct dw_heap_node){ address, caller, above->depth + 1 };
 	if (tree->count == DW_HEAP_MAX_NODES)
 		return;
-	if (tree->count == tree->capacity) {
+	if (!tree->nodes || tree->count == tree->capacity) {
 		tree->capacity = MAX(2 * tree->capacity, 64);
 		tree->nodes = g_renew(struct dw_heap_node, tree->nodes, tree->capacity);
 	}

@@ -215,7 +215,8 @@ FRAME static void scribble(char **args)
 			words[i] = random() % 2 ? random() % 5 << 16 | random() % 40
 						: random() >> random() % 32;
 		words[0] = 30000;
-		announce("scribbled");
+		/* Without stdio, whose malloc would put the head right again. */
+		CHECK(write(STDOUT_FILENO, "scribbled\n", 10) == 10);
 	}
 	_exit(0);
 }
@@ -286,7 +287,7 @@ static volatile long ticks;
 /* Both sizes stay in the thread's cache, in lists of their own, so glibc survives this. */
 FRAME static void on_tick(int signal)
 {
-	free(keep(malloc(500)));
+	free(keep(malloc(500))); /* NOLINT(bugprone-signal-handler) */
 	ticks++;
 }
 

@@ -459,4 +459,4 @@ def test_overwritten_rings_harm_only_the_heaps_events(dwell, heap, seed):
     assert recording.stdout.count("scribbled") == 2
     assert recording.info()["finished"]
     assert recording.report("processes")[0]["exit_code"] == 0
-    assert recording.report("heap")
+    assert sum(row["allocations"] for row in recording.report("heap")) > 100, "junk was read"
