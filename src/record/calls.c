@@ -165,12 +165,29 @@ static struct dw_event event_of(struct calls *calls, const struct dw_live_thread
 	return event;
 }
 
+static bool is_heap_librarys(const struct calls *calls, const struct dw_live_thread *thread,
+			     const struct dw_call_record *record)
+{
+	const struct dw_raw_stack *raw = (const void *)(record + 1);
+
+	if (!(calls->services->sources & DW_SOURCE_HEAP) || !raw->user_count)
+		return false;
+
+	const struct dw_mapping *code =
+		dw_address_space_find(&thread->process->space, *(const __u64 *)(raw + 1));
+
+	return code && code->file && code->file->is_ours;
+}
+
 static void take_exit(struct calls *calls, const struct dw_live_thread *thread,
 		      const struct dw_call_record *record, struct dw_moment moment)
 {
 	struct dw_call_plan plan = plan_of(calls, record->number);
 	struct dw_event event = event_of(calls, thread, record, moment);
 
+	/* Only now, so that the kernel is taught its stack like any other. */
+	if (is_heap_librarys(calls, thread, record))
+		return;
 	if (plan.flags & DW_PLAN_NO_RETURN) {
 		const struct dw_event *entered = g_hash_table_lookup(calls->entered, thread);
 

@@ -302,6 +302,17 @@ def test_samples_never_show_the_library(record, heap):
     assert not any("dwell" in module for module in modules)
 
 
+def test_the_librarys_syscalls_are_not_the_programs(dwell, record, heap):
+    def counts(recording):
+        return {row["name"]: row["count"] for row in recording.report("syscalls")}
+
+    options = ("-t", "syscall")
+    alone = counts(dwell.record(heap, "maze", 20000, 9, options=options))
+    recorded = counts(record(heap, "maze", 20000, 9, options=options))
+    by_the_loader = {"openat", "read", "pread64", "newfstatat", "mmap", "mprotect", "close"}
+    assert {name for name in recorded if recorded[name] != alone.get(name)} <= by_the_loader
+
+
 # Libraries and allocators
 
 
