@@ -51,6 +51,7 @@ libdwell = declare_dependency(
 
 subdir('src/cli')
 dwell = executable('dwell', cli_sources, dependencies: libdwell, install: true)
+install_headers('include/dwell/marker.h', subdir: 'dwell')
 
 if get_option('tests')
   subdir('tests/unit')

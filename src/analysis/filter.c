@@ -58,7 +58,7 @@ bool dw_filter_limits_threads(const struct dw_filter *filter)
 bool dw_filter_limits_anything(const struct dw_filter *filter)
 {
 	return dw_filter_limits_time(filter) || dw_filter_limits_threads(filter) ||
-	       filter->cpus->len;
+	       filter->cpus->len || filter->marker;
 }
 
 static bool list_allows(const GArray *ids, uint32_t id)

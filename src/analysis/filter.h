@@ -9,6 +9,7 @@ struct dw_filter {
 	GArray *pids, *tids, *cpus; /* of uint32_t */
 	GPtrArray *thread_names;
 	uint64_t from_ns, to_ns; /* to_ns is just outside, so adjacent ranges share no event */
+	const char *marker;      /* borrowed, or NULL; only a scan can apply it */
 };
 
 /* Allows everything. */

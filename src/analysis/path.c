@@ -130,8 +130,34 @@ static bool split_off_teardown(const struct dw_path *path, struct dw_span spans[
 	return true;
 }
 
+static enum dw_subject walk_marked(struct dw_path *path, struct dw_span *span)
+{
+	const GPtrArray *threads = dw_tasks_threads(path->scan->tasks);
+	g_autoptr(GArray) spans = DW_SLOTS_NEW(struct dw_span);
+
+	*span = (struct dw_span){ 0 };
+	for (unsigned i = 1; i < threads->len; i++) {
+		const struct dw_thread *thread = threads->pdata[i];
+		const struct life *life = life_of(path, thread);
+		struct dw_windows windows = dw_marked_own_windows(path->scan->marked, thread->id,
+								  life->from_ns, life->to_ns);
+
+		for (unsigned j = 0; life->is_selected && j < windows.count; j++) {
+			*span = (struct dw_span){ thread,
+						  MAX(windows.items[j].from_ns, life->from_ns),
+						  MIN(windows.items[j].to_ns, life->to_ns) };
+			g_array_append_val(spans, *span);
+		}
+	}
+	dw_path_walk(path, (const void *)spans->data, spans->len);
+	return spans->len ? DW_SUBJECT_MARKER : DW_SUBJECT_NONE;
+}
+
 enum dw_subject dw_path_walk_subject(struct dw_path *path, struct dw_span *span)
 {
+	if (path->scan->marked)
+		return walk_marked(path, span);
+
 	enum dw_subject subject = dw_path_choose_span(path, span);
 	struct dw_span spans[2] = { *span };
 	unsigned count = subject != DW_SUBJECT_NONE;

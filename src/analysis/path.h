@@ -60,6 +60,7 @@ enum dw_subject {
 	DW_SUBJECT_COMMAND,
 	DW_SUBJECT_THREAD, /* the only one that the filter allows */
 	DW_SUBJECT_BUSIEST,
+	DW_SUBJECT_MARKER, /* all its spans */
 };
 
 /* After the pass: the time that the filter asks about. */
@@ -68,7 +69,7 @@ enum dw_subject dw_path_choose_span(const struct dw_path *path, struct dw_span *
 /* After the pass, once. The spans lie within the time range, and may overlap. */
 void dw_path_walk(struct dw_path *path, const struct dw_span *spans, unsigned span_count);
 
-/* Walks the span that dw_path_choose_span() gives, if any. */
+/* Walks the span that dw_path_choose_span() gives, if any; or a marker's, and gives one of them. */
 enum dw_subject dw_path_walk_subject(struct dw_path *path, struct dw_span *span);
 
 /* "62.0% running, 3.1% runnable, 34.9% blocked" */

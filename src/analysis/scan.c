@@ -43,6 +43,7 @@ void dw_scan_free(struct dw_scan *scan)
 	}
 	g_array_unref(scan->observers);
 	g_array_unref(scan->selections);
+	g_clear_pointer(&scan->marked, dw_marked_free);
 	dw_tasks_free(scan->tasks);
 	g_free(scan);
 }
@@ -75,7 +76,8 @@ static bool select_event(struct dw_scan *scan, const struct dw_event *event,
 	}
 
 	bool selected = selection->is_allowed && in_range && !(event->flags & DW_EVENT_RESTATED) &&
-			dw_filter_allows_cpu(scan->filter, event->cpu);
+			dw_filter_allows_cpu(scan->filter, event->cpu) &&
+			(!scan->marked || dw_scan_holds_moment(scan, thread, event->time_ns));
 
 	scan->selected_events += selected;
 	return selected;
@@ -136,6 +138,8 @@ static bool visit(void *context, const struct dw_event *event)
 
 struct dw_error *dw_scan_run(struct dw_scan *scan)
 {
+	if (scan->filter->marker)
+		DW_TRY(dw_marked_find(scan->trace, scan->filter->marker, &scan->marked));
 	scan->has_run = true;
 	DW_TRY(dw_trace_read(scan->trace, scan->filter->from_ns, UINT64_MAX, visit, scan));
 	for (unsigned i = 0; i < scan->observers->len; i++) {
@@ -172,6 +176,35 @@ uint64_t dw_scan_end_ns(const struct dw_scan *scan)
 	return MIN(scan->filter->to_ns, dw_trace_info(scan->trace)->duration_ns);
 }
 
+uint64_t dw_scan_elapsed_ns(const struct dw_scan *scan)
+{
+	uint64_t from_ns = scan->filter->from_ns, to_ns = dw_scan_end_ns(scan);
+
+	if (!scan->marked)
+		return dw_filter_overlap_ns(scan->filter, 0, to_ns);
+	return dw_windows_overlap_ns(dw_marked_all_windows(scan->marked, from_ns, to_ns), from_ns,
+				     to_ns);
+}
+
+bool dw_scan_holds_moment(const struct dw_scan *scan, const struct dw_thread *thread,
+			  uint64_t time_ns)
+{
+	return time_ns >= scan->filter->from_ns && time_ns < scan->filter->to_ns &&
+	       (!scan->marked ||
+		dw_marked_windows(scan->marked, thread->id, time_ns, time_ns).count);
+}
+
+uint64_t dw_scan_overlap_ns(const struct dw_scan *scan, const struct dw_thread *thread,
+			    uint64_t from_ns, uint64_t to_ns)
+{
+	if (!scan->marked)
+		return dw_filter_overlap_ns(scan->filter, from_ns, to_ns);
+	from_ns = MAX(from_ns, scan->filter->from_ns);
+	to_ns = MIN(to_ns, scan->filter->to_ns);
+	return dw_windows_overlap_ns(dw_marked_windows(scan->marked, thread->id, from_ns, to_ns),
+				     from_ns, to_ns);
+}
+
 bool dw_scan_allows_thread(const struct dw_scan *scan, const struct dw_thread *thread)
 {
 	return selection_of(scan, thread)->is_allowed;
@@ -185,6 +218,8 @@ bool dw_scan_covers_some_of(const struct dw_scan *scan, const struct dw_thread *
 	const struct selection *selection = selection_of(scan, thread);
 	uint64_t last_ns = MIN(thread->ended_ns, dw_scan_end_ns(scan));
 
+	if (scan->marked && !dw_scan_overlap_ns(scan, thread, thread->started_ns, last_ns))
+		return false;
 	return selection->was_allowed_in_range ||
 	       (selection->is_allowed && last_ns >= scan->filter->from_ns);
 }
@@ -194,6 +229,9 @@ bool dw_scan_covers_all_of(const struct dw_scan *scan, const struct dw_thread *t
 	const struct dw_filter *filter = scan->filter;
 	uint64_t last_ns = MIN(thread->ended_ns, dw_trace_info(scan->trace)->duration_ns);
 
+	if (scan->marked && dw_scan_overlap_ns(scan, thread, thread->started_ns, last_ns) <
+				    last_ns - thread->started_ns)
+		return false;
 	return !selection_of(scan, thread)->was_refused && !filter->cpus->len &&
 	       thread->started_ns >= filter->from_ns && last_ns < filter->to_ns;
 }

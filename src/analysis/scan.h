@@ -6,6 +6,7 @@
 #pragma once
 
 #include "analysis/filter.h"
+#include "analysis/marked.h"
 #include "trace/reader.h"
 
 #define DW_EVENT_BIT(type) (UINT64_C(1) << (type))
@@ -39,6 +40,7 @@ struct dw_scan {
 	struct dw_trace *trace;         /* borrowed */
 	const struct dw_filter *filter; /* borrowed */
 	struct dw_tasks *tasks;
+	struct dw_marked *marked; /* from the start of the pass, if the filter has a marker */
 	struct dw_losses losses;  /* in the time range; no loss belongs to a thread */
 	uint64_t selected_events; /* apart from losses */
 	uint64_t last_event_ns;
@@ -73,6 +75,15 @@ struct dw_error *dw_scan_require_sources(const struct dw_scan *scan, unsigned so
 
 /* Where the time range or the recording ends, whichever is first. */
 uint64_t dw_scan_end_ns(const struct dw_scan *scan);
+
+/* How long the time range is or, with a marker, for how much of it a span was open. */
+uint64_t dw_scan_elapsed_ns(const struct dw_scan *scan);
+
+/* These two apply the time range and the marker's spans, and no other filter. */
+bool dw_scan_holds_moment(const struct dw_scan *scan, const struct dw_thread *thread,
+			  uint64_t time_ns);
+uint64_t dw_scan_overlap_ns(const struct dw_scan *scan, const struct dw_thread *thread,
+			    uint64_t from_ns, uint64_t to_ns);
 
 /* Whether the filter allows the thread under its present name, whatever the time and CPU. */
 bool dw_scan_allows_thread(const struct dw_scan *scan, const struct dw_thread *thread);

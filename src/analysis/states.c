@@ -53,6 +53,46 @@ static void set_name(struct dw_states *states, struct course *course, uint32_t n
 						     dw_trace_string(states->scan->trace, name));
 }
 
+static void visit_interval(struct dw_states *states, const struct dw_interval *interval)
+{
+	states->scan->selected_events += interval->selected;
+	states->visit(states->state, interval);
+}
+
+static void visit_part(struct dw_states *states, const struct dw_interval *whole, uint64_t from_ns,
+		       uint64_t to_ns, bool selected)
+{
+	struct dw_interval part = *whole;
+
+	part.from_ns = from_ns;
+	part.to_ns = to_ns;
+	part.selected = selected;
+	part.starts_earlier |= from_ns > whole->from_ns;
+	part.ends_later |= to_ns < whole->to_ns;
+	part.is_sequel &= from_ns == whole->from_ns;
+	if (to_ns > from_ns)
+		visit_interval(states, &part);
+}
+
+/* Cuts an interval at the edges of the marker's spans, and selects only the parts within. */
+static void visit_parts(struct dw_states *states, const struct dw_interval *whole)
+{
+	struct dw_windows windows = dw_marked_windows(states->scan->marked, whole->thread->id,
+						      whole->from_ns, whole->to_ns);
+	uint64_t done_ns = whole->from_ns;
+
+	if (windows.count && whole->from_ns == whole->to_ns)
+		visit_interval(states, whole);
+	for (unsigned i = 0; i < windows.count; i++) {
+		uint64_t from_ns = MAX(windows.items[i].from_ns, done_ns);
+
+		visit_part(states, whole, done_ns, from_ns, false);
+		done_ns = MIN(windows.items[i].to_ns, whole->to_ns);
+		visit_part(states, whole, from_ns, done_ns, true);
+	}
+	visit_part(states, whole, done_ns, whole->to_ns, false);
+}
+
 /* Gives out the open interval up to `to_ns`, where what is left of it then starts. */
 static void emit(struct dw_states *states, struct course *course, uint64_t to_ns)
 {
@@ -68,8 +108,10 @@ static void emit(struct dw_states *states, struct course *course, uint64_t to_ns
 		open->to_ns = MIN(to_ns, filter->to_ns);
 		open->selected = course->is_allowed &&
 				 (!filter->cpus->len || dw_filter_allows_cpu(filter, open->cpu));
-		states->scan->selected_events += open->selected;
-		states->visit(states->state, open);
+		if (states->scan->marked && open->selected)
+			visit_parts(states, open);
+		else
+			visit_interval(states, open);
 	}
 	open->from_ns = to_ns;
 }

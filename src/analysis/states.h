@@ -23,7 +23,7 @@ struct dw_interval {
 	uint32_t cpu;            /* that it ran on, waited for or left; or DW_NO_CPU */
 	uint32_t stack;          /* with which it left its CPU; 0 while running */
 
-	bool selected;                   /* it passes the thread and CPU filters */
+	bool selected;                   /* it passes the thread, CPU and marker filters */
 	bool starts_earlier, ends_later; /* than is seen here: it is partial */
 	bool is_preempted;               /* runnable since it left a CPU */
 	bool crosses_segments;           /* reading only its own segment does not give it */

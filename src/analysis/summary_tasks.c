@@ -43,7 +43,9 @@ static void describe_path(GString *text, const struct dw_summary *summary)
 	g_autofree char *states = dw_path_describe_states(summary->path);
 
 	g_string_append(text, "\nCritical path");
-	if (summary->subject != DW_SUBJECT_COMMAND)
+	if (summary->subject == DW_SUBJECT_MARKER)
+		g_string_append(text, " of the spans");
+	else if (summary->subject != DW_SUBJECT_COMMAND)
 		g_string_append_printf(text, " of tid %u", summary->span.thread->tid);
 	g_string_append_printf(text, ": %s", states);
 }
@@ -91,7 +93,7 @@ static struct dw_table *build_overview(const struct dw_summary *summary, void *s
 	unsigned process_count = 0;
 	const struct dw_process *subject = find_subject(summary, &process_count);
 	const char *command = NULL;
-	uint64_t elapsed_ns = dw_filter_overlap_ns(scan->filter, 0, dw_scan_end_ns(scan));
+	uint64_t elapsed_ns = dw_scan_elapsed_ns(scan);
 	uint64_t kernel_ns = sampled_kernel_ns(summary);
 	GString *text = g_string_new(NULL);
 

@@ -16,12 +16,15 @@ enum dw_cell_type {
 	DW_CELL_TEXT,
 	DW_CELL_TABLE,
 	DW_CELL_TIME, /* from the recording's start; text shows it in full, for --from and --to */
+	DW_CELL_INTEGER, /* signed */
 };
 
 #define DW_CELL_UNKNOWN UINT64_MAX
+#define DW_CELL_NO_INTEGER INT64_MIN
 
 union dw_cell {
 	uint64_t number;        /* or DW_CELL_UNKNOWN */
+	int64_t integer;        /* or DW_CELL_NO_INTEGER */
 	const char *text;       /* any bytes, or NULL */
 	struct dw_table *table; /* not NULL */
 };

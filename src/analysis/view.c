@@ -20,5 +20,6 @@ const struct dw_view *const dw_views[] = {
 	&dw_view_kmalloc,        //
 	&dw_view_heap,           //
 	&dw_view_heap_timeline,  //
+	&dw_view_markers,        //
 	NULL,
 };

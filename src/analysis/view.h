@@ -47,6 +47,7 @@ extern const struct dw_view dw_view_callers;
 extern const struct dw_view dw_view_functions;
 extern const struct dw_view dw_view_heap;
 extern const struct dw_view dw_view_heap_timeline;
+extern const struct dw_view dw_view_markers;
 extern const struct dw_view dw_view_processes;
 extern const struct dw_view dw_view_summary;
 extern const struct dw_view dw_view_tree;

@@ -154,6 +154,15 @@ static void describe_parallelism(GString *text, const struct dw_path *path)
 		dw_duration_format(MIN(solo.to_ns, dw_scan_end_ns(scan))).text, label);
 }
 
+static char *describe_marked_path(const struct dw_path *path)
+{
+	g_autofree char *name = dw_text_printable(path->scan->filter->marker);
+	g_autofree char *states = dw_path_describe_states(path);
+
+	return g_strdup_printf("Why the spans of '%s' took %s in all\nCritical path: %s\n", name,
+			       dw_duration_format(path->total_ns).text, states);
+}
+
 static char *describe_path(const struct dw_path *path, enum dw_subject subject,
 			   const struct dw_span *span, bool has_many_processes)
 {
@@ -162,6 +171,9 @@ static char *describe_path(const struct dw_path *path, enum dw_subject subject,
 
 	if (subject == DW_SUBJECT_NONE)
 		return g_strdup("There is no thread to explain.");
+
+	if (subject == DW_SUBJECT_MARKER)
+		return describe_marked_path(path);
 
 	g_autofree char *name = dw_text_printable(dw_scan_task_name(
 		path->scan, is_command ? thread->process->image.label : thread->name));

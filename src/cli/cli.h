@@ -17,6 +17,7 @@ enum dw_exit_status {
 int dw_command_events(int argc, char **argv);
 int dw_command_export(int argc, char **argv);
 int dw_command_info(int argc, char **argv);
+int dw_command_mark(int argc, char **argv);
 int dw_command_record(int argc, char **argv);
 int dw_command_report(int argc, char **argv);
 int dw_command_symbolize(int argc, char **argv);

@@ -4,6 +4,7 @@ cli_sources = files(
   'export.c',
   'info.c',
   'main.c',
+  'mark.c',
   'output.c',
   'reading.c',
   'reading_options.c',

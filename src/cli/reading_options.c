@@ -8,6 +8,7 @@ enum {
 	OPTION_CPU,
 	OPTION_FROM,
 	OPTION_TO,
+	OPTION_MARKER,
 	OPTION_JSON,
 	OPTION_CSV,
 };
@@ -35,6 +36,11 @@ static error_t parse_filter(int key, char *argument, struct argp_state *state)
 	case OPTION_TO:
 		dw_cli_check_usage(state, "--to", dw_duration_parse(argument, &filter->to_ns));
 		return 0;
+	case OPTION_MARKER:
+		if (filter->marker)
+			argp_error(state, "give --marker once");
+		filter->marker = argument;
+		return 0;
 	case ARGP_KEY_END:
 		if (filter->from_ns >= filter->to_ns)
 			argp_error(state, "--to (%s) must be later than --from (%s)",
@@ -56,6 +62,8 @@ const struct argp dw_filter_argp = {
 			{ "cpu", OPTION_CPU, "CPUS", 0, "Only these CPUs, as in 0,4-7" },
 			{ "from", OPTION_FROM, "TIME", 0, "Only from this time on, as in 1.5s" },
 			{ "to", OPTION_TO, "TIME", 0, "Only before this time, as in 200ms" },
+			{ "marker", OPTION_MARKER, "NAME", 0,
+			  "Only within the spans of this name" },
 			{ 0 },
 		},
 	.parser = parse_filter,

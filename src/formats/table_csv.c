@@ -26,6 +26,9 @@ static void write_cell(enum dw_cell_type type, union dw_cell cell, FILE *stream)
 		g_autoptr(json_object) rows = dw_table_to_json(cell.table);
 
 		write_text(json_object_to_json_string_ext(rows, DW_JSON_FLAGS), stream);
+	} else if (type == DW_CELL_INTEGER) {
+		if (cell.integer != DW_CELL_NO_INTEGER)
+			fprintf(stream, "%" PRId64, cell.integer);
 	} else if (type == DW_CELL_BOOL && cell.number != DW_CELL_UNKNOWN) {
 		fputs(cell.number ? "true" : "false", stream);
 	} else if (cell.number != DW_CELL_UNKNOWN) {

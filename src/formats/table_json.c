@@ -14,6 +14,9 @@ static json_object *cell_to_json(enum dw_cell_type type, union dw_cell cell)
 		return cell.text ? dw_json_string(cell.text) : NULL;
 	if (type == DW_CELL_TABLE)
 		return dw_table_to_json(cell.table);
+	if (type == DW_CELL_INTEGER)
+		return cell.integer == DW_CELL_NO_INTEGER ? NULL
+							  : json_object_new_int64(cell.integer);
 	if (cell.number == DW_CELL_UNKNOWN)
 		return NULL;
 	return type == DW_CELL_BOOL ? json_object_new_boolean(cell.number != 0)

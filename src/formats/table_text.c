@@ -75,6 +75,10 @@ static char *format_cell(const struct dw_table *table, unsigned row, unsigned co
 		return dw_text_printable(cell.text ? cell.text : "");
 	if (type == DW_CELL_TABLE)
 		return format_nested(cell.table);
+	if (type == DW_CELL_INTEGER)
+		return cell.integer == DW_CELL_NO_INTEGER
+			       ? g_strdup("-")
+			       : g_strdup_printf("%" PRId64, cell.integer);
 	if (cell.number == DW_CELL_UNKNOWN)
 		return g_strdup("-");
 	if (type == DW_CELL_ID)

@@ -143,6 +143,13 @@ static void add_dwarf_names(struct dw_binary *binary, struct dw_location *locati
 		location->function_start = start;
 }
 
+/* What <dwell/marker.h> inlines is ours, and would only hide the line that made the marker. */
+static bool is_marker_code(const struct dw_name *name)
+{
+	return g_str_has_prefix(name->function, "dwell") &&
+	       g_str_has_suffix(name->file, "marker.h");
+}
+
 void dw_binary_locate(struct dw_binary *binary, struct dw_location *location, GArray *names)
 {
 	const unsigned count_before = names->len;
@@ -152,6 +159,9 @@ void dw_binary_locate(struct dw_binary *binary, struct dw_location *location, GA
 		name.function = name_symbol(binary, location);
 		add_dwarf_names(binary, location, name.function, names);
 	}
+	while (names->len > count_before + 1 &&
+	       is_marker_code(&g_array_index(names, struct dw_name, count_before)))
+		g_array_remove_index(names, count_before);
 	if (names->len == count_before && name.function)
 		g_array_append_val(names, name);
 	location->name_count = names->len - count_before;

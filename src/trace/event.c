@@ -36,6 +36,10 @@ static const char *const heap_call_names[] = {
 	"pvalloc", "new",    "free",    "delete",         "failed_realloc", NULL,
 };
 
+static const char *const marker_kind_names[] = {
+	"instant", "begin", "end", "counter", "unfinished", "abandoned", NULL,
+};
+
 /* clang-format off */
 #define HEAP_FIELDS \
 	{ "address", DW_FIELD_ADDRESS }, \
@@ -191,6 +195,14 @@ const struct dw_event_kind dw_event_kinds[DW_EVENT_TYPE_COUNT] = {
 	} },
 	[DW_EVENT_KFREE] = { "kfree", DW_SOURCE_KMALLOC, .fields = {
 		{ "block", DW_FIELD_NUMBER },
+	} },
+	[DW_EVENT_MARKER] = { "marker", .has_stack = true, .fields = {
+		{ "name", DW_FIELD_STRING },
+		{ "kind", DW_FIELD_ENUM, marker_kind_names },
+		{ "value", DW_FIELD_SIGNED },
+		{ "span", DW_FIELD_NUMBER },
+		{ "began_ns", DW_FIELD_TIME },
+		{ "script", DW_FIELD_PROCESS },
 	} },
 };
 /* clang-format on */

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "trace/call_fields.h"
 #include "trace/heap_fields.h"
+#include "trace/marker_fields.h"
 #include "trace/sched_fields.h"
 
 /* What `-t` selects, as bits. */
@@ -50,6 +51,7 @@ enum dw_event_type {
 	DW_EVENT_IO = 22,
 	DW_EVENT_KMALLOC = 23,
 	DW_EVENT_KFREE = 24,
+	DW_EVENT_MARKER = 25,
 	DW_EVENT_TYPE_COUNT
 };
 
@@ -133,6 +135,7 @@ struct dw_event {
 		struct dw_migration_fields migration;
 		struct dw_idle_fields cpu_idle;
 		struct dw_heap_fields heap; /* both heap events */
+		struct dw_marker_fields marker;
 		/* These are described in call_fields.h. */
 		struct dw_syscall_fields syscall;
 		struct dw_unmapping_fields unmapping;
