@@ -162,7 +162,7 @@ enum dw_subject dw_path_walk_subject(struct dw_path *path, struct dw_span *span)
 	struct dw_span spans[2] = { *span };
 	unsigned count = subject != DW_SUBJECT_NONE;
 
-	if (subject == DW_SUBJECT_COMMAND && span->thread)
+	if (subject == DW_SUBJECT_COMMAND && spans->thread)
 		count += split_off_teardown(path, spans);
 	dw_path_walk(path, spans, count);
 	return subject;
