@@ -27,7 +27,8 @@ uint64_t dw_cursor_unsigned(struct dw_cursor *cursor, size_t size)
 
 static int64_t extend_sign(uint64_t value, size_t bits)
 {
-	return bits >= 64 ? (int64_t)value : (int64_t)(value << (64 - bits)) >> (64 - bits);
+	return bits == 0 || bits >= 64 ? (int64_t)value
+				       : (int64_t)(value << (64 - bits)) >> (64 - bits);
 }
 
 int64_t dw_cursor_signed(struct dw_cursor *cursor, size_t size)

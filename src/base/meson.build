@@ -1,2 +1,9 @@
-library_sources += files('cursor.c', 'error.c', 'idmap.c', 'io.c')
-library_sources += files('text.c', 'units.c')
+library_sources += files(
+  'cursor.c',
+  'elf_file.c',
+  'error.c',
+  'idmap.c',
+  'io.c',
+  'text.c',
+  'units.c',
+)

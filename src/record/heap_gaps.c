@@ -63,30 +63,15 @@ static void note_unloaded(struct dw_heap_gaps *gaps, const struct awaited *await
 	     "or out of its reach");
 }
 
-static bool has_symbol_ending(Elf *elf, const char *ending)
-{
-	static const char *const tables[] = { ".strtab", ".dynstr" };
-	GElf_Shdr header;
-
-	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
-		Elf_Data *names = elf_getdata(dw_elf_section(elf, tables[i], &header), NULL);
-
-		if (names && names->d_buf &&
-		    memmem(names->d_buf, names->d_size, ending, strlen(ending) + 1))
-			return true;
-	}
-	return false;
-}
-
 static void seek_prefixed_allocator(struct dw_heap_gaps *gaps, const struct dw_mapped_file *file)
 {
 	static const char *const allocators[] = { "je_malloc", "je_mallocx",        "_rjem_malloc",
 						  "mi_malloc", "mi_malloc_aligned", "tc_malloc",
 						  "rpmalloc" };
-	Elf *elf = elf_begin(file->fd, ELF_C_READ, NULL);
 
-	for (size_t i = 0; elf && i < G_N_ELEMENTS(allocators); i++) {
-		if (has_symbol_ending(elf, allocators[i])) {
+	for (size_t i = 0; file->elf && i < G_N_ELEMENTS(allocators); i++) {
+		if (dw_elf_mentions(file->elf, ".strtab", allocators[i]) ||
+		    dw_elf_mentions(file->elf, ".dynstr", allocators[i])) {
 			g_autofree char *why = g_strdup_printf(
 				"cannot be seen where it comes from %s, not malloc", allocators[i]);
 
@@ -94,7 +79,6 @@ static void seek_prefixed_allocator(struct dw_heap_gaps *gaps, const struct dw_m
 			break;
 		}
 	}
-	elf_end(elf);
 }
 
 void dw_heap_gaps_exec(struct dw_heap_gaps *gaps, const struct dw_live_process *process,

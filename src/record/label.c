@@ -46,10 +46,12 @@ static bool announces_secret(const char *option)
 }
 
 /* Not an option, an assignment, a URL, an address or a piece of code. */
-static bool is_plain_path(const char *arg)
+static bool is_plain_path(const char *arg, const char *option)
 {
-	return *arg != '-' && !strpbrk(arg, "=:@;'\"()$&|<>?*\n") && !strchr(base_name(arg), ' ') &&
-	       (*arg == '/' || !strchr(arg, ' '));
+	if (strchr(arg, ' ') && (g_str_has_suffix(option, "c") || g_str_has_suffix(option, "e")) &&
+	    *option == '-')
+		return false;
+	return *arg != '-' && !strpbrk(arg, "=:@;'\"()$&|<>?*\n") && !strchr(base_name(arg), ' ');
 }
 
 static bool has_source_suffix(const char *file)
@@ -74,7 +76,7 @@ static const char *find_script(const char *name, const char *const *args)
 static const char *find_source(const char *const *args)
 {
 	for (int i = 1; args[0] && args[i]; i++) {
-		if (is_plain_path(args[i]) && has_source_suffix(base_name(args[i])) &&
+		if (is_plain_path(args[i], args[i - 1]) && has_source_suffix(base_name(args[i])) &&
 		    !g_strv_contains(other_file_options, args[i - 1]) &&
 		    !announces_secret(args[i - 1]))
 			return base_name(args[i]);

@@ -42,7 +42,7 @@ static void free_file(void *pointer)
 	struct dw_mapped_file *file = pointer;
 
 	dw_image_free(file->image);
-	dw_fd_drop(&file->fd);
+	dw_elf_close(file->elf);
 	g_free(file);
 }
 
@@ -73,16 +73,12 @@ const char *dw_mapped_files_path(struct dw_mapped_files *files,
 	return g_string_chunk_insert_const(files->paths, path);
 }
 
-/* Takes `fd`. */
-static struct dw_mapped_file *add_file(struct dw_mapped_files *files, const char *path, int fd)
+static struct dw_mapped_file *add_file(struct dw_mapped_files *files, const char *path,
+				       struct dw_elf *elf)
 {
-	struct dw_mapped_file *file = g_new0(struct dw_mapped_file, 1);
+	struct dw_mapped_file *file = g_new(struct dw_mapped_file, 1);
 
-	file->path = path;
-	file->fd = fd;
-	file->is_ours = g_str_equal(path, "/memfd:" DW_LIBRARY_NAME);
-	if (fd >= 0 && fstat(fd, &file->status) == 0)
-		file->image = dw_image_open(fd);
+	*file = (struct dw_mapped_file){ path, elf, elf ? dw_image_new(elf) : NULL };
 	g_ptr_array_add(files->all, file);
 	return file;
 }
@@ -153,14 +149,6 @@ static int open_mapped(uint32_t tid, const struct dw_mmap_record *mapping)
 	return fd;
 }
 
-static bool is_unchanged(const struct dw_mapped_file *file)
-{
-	struct stat now;
-
-	return fstat(file->fd, &now) == 0 && now.st_size == file->status.st_size &&
-	       dw_timespec_ns(now.st_mtim) == dw_timespec_ns(file->status.st_mtim);
-}
-
 static struct dw_mapped_file *find_by_inode(struct dw_mapped_files *files, uint32_t tid,
 					    const struct dw_mmap_record *mapping)
 {
@@ -168,15 +156,15 @@ static struct dw_mapped_file *find_by_inode(struct dw_mapped_files *files, uint3
 	struct dw_mapped_file *file = g_hash_table_lookup(files->latest, &key);
 
 	/* While we hold it open, no other file can have its inode. */
-	if (file && is_unchanged(file))
+	if (file && file->elf && dw_elf_is_unchanged(file->elf))
 		return file;
 
 	const char *path = dw_mapped_files_path(files, mapping);
-	int fd = open_mapped(tid, mapping);
+	struct dw_elf *elf = dw_elf_adopt(open_mapped(tid, mapping), path);
 
-	if (fd < 0 && file && file->fd < 0 && file->path == path)
+	if (!elf && file && !file->elf && file->path == path)
 		return file;
-	file = add_file(files, path, fd);
+	file = add_file(files, path, elf);
 	file->device = mapping->device;
 	file->inode = mapping->inode;
 	g_hash_table_add(files->latest, file);
@@ -190,7 +178,8 @@ struct dw_mapped_file *dw_mapped_files_find(struct dw_mapped_files *files, uint3
 
 	if (g_str_equal(path, "[vdso]") && mapping->start > UINT32_MAX) {
 		if (!files->vdso)
-			files->vdso = add_file(files, "[vdso]", copy_own_vdso());
+			files->vdso =
+				add_file(files, "[vdso]", dw_elf_adopt(copy_own_vdso(), "[vdso]"));
 		return files->vdso;
 	}
 	if (g_str_equal(path, "//anon") || g_str_equal(path, "[heap]") ||

@@ -1,17 +1,15 @@
 /* The files that recorded processes run, opened while they are still the ones that were mapped. */
 #pragma once
 
-#include <sys/stat.h>
-
 #include "record/mmap_watch.h"
 #include "unwind/image.h"
 
 struct dw_mapped_file {
 	const char *path;
-	int fd;                 /* -1 if it could not be had */
-	struct dw_image *image; /* NULL unless it is ELF */
+	/* Both are NULL if it could not be had, or is not ELF. */
+	struct dw_elf *elf;
+	struct dw_image *image;
 	bool is_ours;           /* the heap library, whose frames never show */
-	struct stat status;     /* when it was opened */
 	uint64_t device, inode; /* as the kernel reports them for mappings */
 
 	/* 0 until a stack passes through the file. */

@@ -143,11 +143,10 @@ static uint32_t push_image_frame(struct dw_stacks *stacks, uint32_t stack,
 	bool is_new;
 
 	if (!file->module) {
-		struct dw_module module = { 0, DW_MODULE_ELF, file->path,
-					    dw_image_build_id(file->image) };
+		struct dw_module module = { 0, DW_MODULE_ELF, file->path, file->elf->build_id };
 
 		file->module = dw_writer_add_module(stacks->parts.writer, &module);
-		dw_namer_add_module(stacks->parts.namer, file->module, file->fd, file->path);
+		dw_namer_add_module(stacks->parts.namer, file->module, file->elf->fd, file->path);
 	}
 
 	struct dw_frame frame = { file->module, address };

@@ -6,7 +6,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "symbols/elf_file.h"
+#include "base/elf_file.h"
 
 struct dw_debug_image;
 

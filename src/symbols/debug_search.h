@@ -1,7 +1,7 @@
 /* Finds the other files that describe a module. Only a file that is proved to match is returned. */
 #pragma once
 
-#include "symbols/elf_file.h"
+#include "base/elf_file.h"
 
 struct dw_debuginfod;
 

@@ -1,8 +1,8 @@
 /* Debug files from the servers in DEBUGINFOD_URLS, through libdebuginfod and its cache. */
 #pragma once
 
+#include "base/elf_file.h"
 #include "base/error.h"
-#include "symbols/elf_file.h"
 
 struct dw_debuginfod;
 

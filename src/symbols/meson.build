@@ -5,7 +5,6 @@ library_sources += files(
   'debuginfod.c',
   'die_name.c',
   'dwarf_names.c',
-  'elf_file.c',
   'namer.c',
   'perf_map.c',
   'plt.c',

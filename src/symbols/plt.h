@@ -1,7 +1,7 @@
 /* The stubs through which a file calls imported and indirect functions. No symbol covers them. */
 #pragma once
 
-#include "symbols/elf_file.h"
+#include "base/elf_file.h"
 
 struct dw_plt;
 

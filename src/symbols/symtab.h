@@ -1,7 +1,7 @@
 /* The functions in a file's symbol tables, by virtual address. */
 #pragma once
 
-#include "symbols/elf_file.h"
+#include "base/elf_file.h"
 
 struct dw_symtab;
 

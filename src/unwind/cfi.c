@@ -6,7 +6,6 @@
 #include <glib.h>
 
 #include "unwind/entries.h"
-#include "unwind/image.h"
 
 enum section_index {
 	EH_FRAME,
@@ -195,31 +194,35 @@ static bool list_from_header(struct dw_cfi *cfi, Elf *elf)
 	return true;
 }
 
-static struct section load_section(Elf *elf, const char *name)
+static struct section load_section(const struct dw_elf *file, const char *name)
 {
-	GElf_Shdr header;
-	Elf_Scn *section = dw_elf_section(elf, name, &header);
+	struct dw_section section;
 
-	if (!section || header.sh_type == SHT_NOBITS)
+	if (!dw_elf_find_section(file, name, &section))
 		return (struct section){ 0 };
-	if ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0)
-		return (struct section){ 0 };
-	return (struct section){ elf_getdata(section, NULL), header.sh_addr };
+	if (!(section.header.sh_flags & SHF_COMPRESSED))
+		return (struct section){ dw_elf_named_data(file, name), section.header.sh_addr };
+	return (struct section){ elf_compress(section.handle, 0, 0) > 0
+					 ? elf_getdata(section.handle, NULL)
+					 : NULL };
 }
 
-struct dw_cfi *dw_cfi_load(Elf *elf)
+struct dw_cfi *dw_cfi_load(const struct dw_elf *file)
 {
 	struct dw_cfi *cfi = g_new0(struct dw_cfi, 1);
 
-	cfi->ident = (const unsigned char *)elf_getident(elf, NULL);
+	cfi->ident = (const unsigned char *)elf_getident(file->elf, NULL);
 	cfi->entries = g_array_new(FALSE, FALSE, sizeof(struct entry));
-	cfi->sections[EH_FRAME] = load_section(elf, ".eh_frame");
-	cfi->sections[DEBUG_FRAME] = load_section(elf, ".debug_frame");
+	cfi->sections[EH_FRAME] = load_section(file, ".eh_frame");
+	cfi->sections[DEBUG_FRAME] = load_section(file, ".debug_frame");
 
-	if (!list_from_header(cfi, elf) && cfi->sections[EH_FRAME].data)
+	if (!list_from_header(cfi, file->elf) && cfi->sections[EH_FRAME].data)
 		list_by_scanning(cfi, EH_FRAME);
 	if (cfi->sections[DEBUG_FRAME].data)
 		list_by_scanning(cfi, DEBUG_FRAME);
+	/* What we read may be part of another program. */
+	if (!dw_elf_is_unchanged(file))
+		g_array_set_size(cfi->entries, 0);
 	return cfi;
 }
 

@@ -4,15 +4,14 @@
  */
 #pragma once
 
-#include <libelf.h>
-
 #include "base/cursor.h"
+#include "base/elf_file.h"
 #include "unwind/row.h"
 
 struct dw_cfi;
 
-/* Reads .eh_frame and .debug_frame. A file without them gives no functions. Borrows `elf`. */
-struct dw_cfi *dw_cfi_load(Elf *elf);
+/* Reads .eh_frame and .debug_frame. A file without them gives no functions. Borrows `file`. */
+struct dw_cfi *dw_cfi_load(const struct dw_elf *file);
 void dw_cfi_free(struct dw_cfi *cfi);
 
 /* A frame description entry, with what it needs of its common entry. */

@@ -17,13 +17,13 @@ struct page {
 /* Gives `rule` to all that has none yet, up to `end`. */
 static void extend(struct page *page, uint64_t end, struct dw_rule rule)
 {
-	const struct dw_rule *last = page->count ? &page->rules[page->count - 1] : NULL;
+	const struct dw_rule *last = &page->rules[page->count ? page->count - 1 : 0];
 
 	end = MIN(end, page->limit);
 	if (end <= page->next)
 		return;
 	rule.page_offset = page->next - page->start;
-	if (!last || last->kind != rule.kind || last->cfa_offset != rule.cfa_offset ||
+	if (!page->count || last->kind != rule.kind || last->cfa_offset != rule.cfa_offset ||
 	    last->fp_offset != rule.fp_offset)
 		page->rules[page->count++] = rule;
 	page->next = end;

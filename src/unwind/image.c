@@ -1,20 +1,14 @@
 #include "unwind/image.h"
 
-#include <elfutils/libdwelf.h>
 #include <glib.h>
-#include <string.h>
 #include <unistd.h>
 
 static const char *const plt_names[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
 
 struct dw_image {
-	int fd;
-	Elf *elf;
-	char *build_id;
+	const struct dw_elf *file;
 	GArray *segments; /* GElf_Phdr, the loaded ones */
 	struct dw_span code;
-	uint64_t entry;
-	bool is_native;
 
 	/* Loaded when first needed. */
 	struct dw_cfi *cfi;
@@ -22,37 +16,12 @@ struct dw_image {
 	enum dw_region_kind bare_code_kind; /* of long runs without CFI; FUNCTION until known */
 };
 
-Elf_Scn *dw_elf_section(Elf *elf, const char *name, GElf_Shdr *header)
-{
-	size_t names;
-
-	if (elf_getshdrstrndx(elf, &names) != 0)
-		return NULL;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		if (gelf_getshdr(section, header) &&
-		    g_strcmp0(elf_strptr(elf, names, header->sh_name), name) == 0)
-			return section;
-	}
-	return NULL;
-}
-
-static char *read_build_id(Elf *elf)
-{
-	const void *bytes;
-	ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
-	GString *text = g_string_new(NULL);
-
-	for (ssize_t i = 0; i < size; i++)
-		g_string_append_printf(text, "%02x", ((const uint8_t *)bytes)[i]);
-	return g_string_free(text, FALSE);
-}
-
 static void read_segments(struct dw_image *image)
 {
 	GElf_Phdr segment;
 
 	image->segments = g_array_new(FALSE, FALSE, sizeof(segment));
-	for (int i = 0; gelf_getphdr(image->elf, i, &segment); i++) {
+	for (int i = 0; gelf_getphdr(image->file->elf, i, &segment); i++) {
 		if (segment.p_type != PT_LOAD)
 			continue;
 		g_array_append_val(image->segments, segment);
@@ -64,26 +33,11 @@ static void read_segments(struct dw_image *image)
 	}
 }
 
-struct dw_image *dw_image_open(int fd)
+struct dw_image *dw_image_new(const struct dw_elf *file)
 {
-	GElf_Ehdr header;
-
-	elf_version(EV_CURRENT);
-
-	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-
-	if (!elf || elf_kind(elf) != ELF_K_ELF || !gelf_getehdr(elf, &header)) {
-		elf_end(elf);
-		return NULL;
-	}
-
 	struct dw_image *image = g_new0(struct dw_image, 1);
 
-	image->fd = fd;
-	image->elf = elf;
-	image->build_id = read_build_id(elf);
-	image->entry = header.e_entry;
-	image->is_native = header.e_machine == EM_X86_64 && gelf_getclass(elf) == ELFCLASS64;
+	image->file = file;
 	read_segments(image);
 	return image;
 }
@@ -94,14 +48,7 @@ void dw_image_free(struct dw_image *image)
 		return;
 	dw_cfi_free(image->cfi);
 	g_array_unref(image->segments);
-	g_free(image->build_id);
-	elf_end(image->elf);
 	g_free(image);
-}
-
-const char *dw_image_build_id(const struct dw_image *image)
-{
-	return image->build_id;
 }
 
 struct dw_span dw_image_code_span(const struct dw_image *image)
@@ -111,7 +58,7 @@ struct dw_span dw_image_code_span(const struct dw_image *image)
 
 uint64_t dw_image_entry(const struct dw_image *image)
 {
-	return image->entry;
+	return image->file->header.e_entry;
 }
 
 bool dw_image_address_of(const struct dw_image *image, uint64_t file_offset, uint64_t size,
@@ -150,8 +97,9 @@ size_t dw_image_read_code(const struct dw_image *image, uint64_t address, uint8_
 		uint64_t skip = address - segment->p_vaddr;
 
 		if (skip < segment->p_filesz) {
-			ssize_t count = pread(image->fd, bytes, MIN(size, segment->p_filesz - skip),
-					      (off_t)(segment->p_offset + skip));
+			ssize_t count =
+				pread(image->file->fd, bytes, MIN(size, segment->p_filesz - skip),
+				      (off_t)(segment->p_offset + skip));
 
 			return (size_t)MAX(count, 0);
 		}
@@ -161,15 +109,16 @@ size_t dw_image_read_code(const struct dw_image *image, uint64_t address, uint8_
 
 static void load_tables(struct dw_image *image)
 {
-	GElf_Shdr header;
+	struct dw_section plt;
 
 	if (image->cfi)
 		return;
-	image->cfi = dw_cfi_load(image->elf);
+	image->cfi = dw_cfi_load(image->file);
 	for (size_t i = 0; i < G_N_ELEMENTS(plt_names); i++) {
-		if (dw_elf_section(image->elf, plt_names[i], &header))
+		if (dw_elf_find_section(image->file, plt_names[i], &plt))
 			image->plts[i] =
-				(struct dw_span){ header.sh_addr, header.sh_addr + header.sh_size };
+				(struct dw_span){ plt.header.sh_addr,
+						  plt.header.sh_addr + plt.header.sh_size };
 	}
 }
 
@@ -188,16 +137,11 @@ struct dw_span dw_image_next_plt(struct dw_image *image, uint64_t address)
 /* V8 links its builtins into the program, compiled like the code it generates later. */
 static enum dw_region_kind bare_code_kind(struct dw_image *image)
 {
-	static const char v8_symbol[] = "_ZN2v87Isolate3New";
-	GElf_Shdr header;
-
-	if (image->bare_code_kind == DW_REGION_FUNCTION) {
-		Elf_Data *names = elf_getdata(dw_elf_section(image->elf, ".dynstr", &header), NULL);
-		bool has_v8 = names && names->d_buf &&
-			      memmem(names->d_buf, names->d_size, v8_symbol, strlen(v8_symbol));
-
-		image->bare_code_kind = has_v8 ? DW_REGION_FRAME_POINTER : DW_REGION_OPAQUE;
-	}
+	if (image->bare_code_kind == DW_REGION_FUNCTION)
+		image->bare_code_kind =
+			dw_elf_mentions(image->file, ".dynstr", "_ZN2v87Isolate10GetCurrentEv")
+				? DW_REGION_FRAME_POINTER
+				: DW_REGION_OPAQUE;
 	return image->bare_code_kind;
 }
 
@@ -219,11 +163,16 @@ static struct dw_region region_in_gap(struct dw_image *image, struct dw_span gap
 	return (struct dw_region){ bare_code_kind(image), gap.end };
 }
 
+static bool is_native(const GElf_Ehdr *header)
+{
+	return header->e_machine == EM_X86_64 && header->e_ident[EI_CLASS] == ELFCLASS64;
+}
+
 struct dw_region dw_image_region(struct dw_image *image, uint64_t address)
 {
 	if (address < image->code.start)
 		return (struct dw_region){ DW_REGION_OPAQUE, image->code.start };
-	if (address >= image->code.end || !image->is_native)
+	if (address >= image->code.end || !is_native(&image->file->header))
 		return (struct dw_region){ DW_REGION_OPAQUE, UINT64_MAX };
 	load_tables(image);
 

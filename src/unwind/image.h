@@ -1,18 +1,13 @@
 /* An ELF file, as unwinding sees it. Addresses are the file's virtual ones. */
 #pragma once
 
-#include <gelf.h>
-
 #include "unwind/cfi.h"
 
 struct dw_image;
 
-/* NULL unless it is an ELF file. `fd` is borrowed, and read rather than mapped: it may shrink. */
-struct dw_image *dw_image_open(int fd);
+/* Borrows `file`. */
+struct dw_image *dw_image_new(const struct dw_elf *file);
 void dw_image_free(struct dw_image *image);
-
-/* In hexadecimal, or "". */
-const char *dw_image_build_id(const struct dw_image *image);
 
 /* The address of the byte at `file_offset`, for an executable mapping that starts there. */
 bool dw_image_address_of(const struct dw_image *image, uint64_t file_offset, uint64_t size,
@@ -60,6 +55,3 @@ struct dw_region {
 
 /* How the code at `address` is unwound. The first call loads the call-frame information. */
 struct dw_region dw_image_region(struct dw_image *image, uint64_t address);
-
-/* The first section of that name, or NULL. */
-Elf_Scn *dw_elf_section(Elf *elf, const char *name, GElf_Shdr *header);

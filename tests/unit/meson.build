@@ -2,10 +2,13 @@ cmocka = dependency('cmocka')
 
 # One cmocka program each, from test_NAME.c.
 unit_tests = [
+  'address_space',
   'analysis',
   'formats',
+  'label',
   'lapses',
   'ledger',
+  'queue',
   'random_schedules',
   'scheduling',
   'symbols',
@@ -19,3 +22,5 @@ endforeach
 
 # Driven by tests/scenarios/test_symbolize.py.
 executable('locate', 'locate.c', dependencies: libdwell)
+# Driven by tests/scenarios/test_unwinders.py.
+executable('rules', 'rules.c', dependencies: libdwell)

@@ -1,4 +1,4 @@
-#include "symbols/elf_file.h"
+#include "base/elf_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
@@ -150,4 +150,11 @@ Elf_Data *dw_elf_named_data(const struct dw_elf *file, const char *name)
 	if (!dw_elf_find_section(file, name, &section))
 		return NULL;
 	return dw_elf_section_data(file, elf_ndxscn(section.handle));
+}
+
+bool dw_elf_mentions(const struct dw_elf *file, const char *table, const char *ending)
+{
+	const Elf_Data *names = dw_elf_named_data(file, table);
+
+	return names && memmem(names->d_buf, names->d_size, ending, strlen(ending) + 1);
 }

@@ -50,3 +50,6 @@ Elf_Data *dw_elf_section_data(const struct dw_elf *file, size_t index);
 Elf_Data *dw_elf_named_data(const struct dw_elf *file, const char *name);
 
 char *dw_build_id_format(const uint8_t *bytes, size_t size);
+
+/* Whether a string table holds a name that ends in `ending`. */
+bool dw_elf_mentions(const struct dw_elf *file, const char *table, const char *ending);

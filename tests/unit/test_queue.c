@@ -1,0 +1,76 @@
+/* Records written at random into lanes that wrap must each come out once, in time order. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <glib.h>
+
+#include "record/queue.h"
+#include "trace/event.h"
+
+#define LANE_BYTES 4096
+#define LANES 6
+
+struct reading {
+	uint64_t next_ns; /* each record has a time of its own, with none left out */
+};
+
+static void check_record(void *context, const struct dw_record *record, uint32_t cpu)
+{
+	const uint8_t *last_byte = (const uint8_t *)record + record->size_bytes - 1;
+	struct reading *reading = context;
+
+	assert_int_equal(record->time_ns, reading->next_ns++);
+	assert_int_equal(record->thread, cpu);
+	assert_int_equal(*last_byte, (uint8_t)record->time_ns);
+}
+
+/* As the kernel does it, but a record that finds its lane full is added instead. */
+static void send_record(GRand *random, struct dw_lanes lanes, struct dw_queue *queue,
+			uint64_t time_ns)
+{
+	uint32_t index = g_rand_int_range(random, 0, LANES);
+	struct dw_lane *lane = (void *)(lanes.memory + index * dw_lane_stride(LANE_BYTES));
+	uint16_t size = 8 * g_rand_int_range(random, 3, 60);
+	bool fits = lane->head - lane->tail + size <= LANE_BYTES && g_rand_int_range(random, 0, 8);
+	uint64_t spare[60];
+	struct dw_record *record =
+		fits ? (void *)&lane->bytes[lane->head % LANE_BYTES] : (void *)spare;
+
+	memset(record, (uint8_t)time_ns, size);
+	*record = (struct dw_record){ time_ns, fits ? index / lanes.per_cpu : DW_NO_CPU, size };
+	if (fits)
+		lane->head += size;
+	else
+		dw_queue_add(queue, record);
+}
+
+static void merges_in_time_order(void **state)
+{
+	for (uint32_t seed = 0; seed < 20; seed++) {
+		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+		g_autofree uint8_t *memory = g_malloc0(LANES * dw_lane_stride(LANE_BYTES));
+		struct dw_lanes lanes = { memory, LANES, 2, LANE_BYTES };
+		struct dw_queue *queue = dw_queue_new(lanes);
+		struct reading reading = { 1 };
+		uint64_t time_ns = 0, horizon_ns = 0;
+
+		for (int round = 0; round < 100; round++) {
+			for (int count = g_rand_int_range(random, 0, 150); count > 0; count--)
+				send_record(random, lanes, queue, ++time_ns);
+			horizon_ns += g_rand_int_range(random, 0, (int)(time_ns - horizon_ns) + 1);
+			dw_queue_drain(queue, horizon_ns, check_record, &reading);
+			assert_int_equal(reading.next_ns, horizon_ns + 1);
+		}
+		dw_queue_free(queue);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { cmocka_unit_test(merges_in_time_order) };
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
