@@ -30,6 +30,7 @@ struct scratch {
 		struct dw_bio_record bio;
 		struct dw_kmalloc_record kmalloc;
 		struct dw_kfree_record kfree;
+		struct dw_marker_record marker;
 		__u64 record_words[32];
 	};
 	struct stack_buffer stack;

@@ -9,6 +9,7 @@ foreach name : [
   'interrupts',
   'io',
   'kmalloc',
+  'markers',
   'output',
   'readiness',
   'sample',

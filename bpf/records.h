@@ -34,6 +34,9 @@ enum dw_record_kind {
 	DW_RECORD_IO_COMPLETE,
 	DW_RECORD_KMALLOC,
 	DW_RECORD_KFREE,
+	DW_RECORD_MARKER,
+	DW_RECORD_CUSTOM_ALLOC, /* these two are struct dw_marker_record too */
+	DW_RECORD_CUSTOM_FREE,
 
 	/* Never sent, but counted when lost. */
 	DW_RECORD_FILE_CALL, /* a CALL, as a filesystem event */
@@ -65,11 +68,11 @@ struct dw_task_record {
 	__u32 pid, tid, parent_pid; /* in the recorder's namespace */
 	__u32 own_pid;              /* as the process sees it */
 	__u32 uid;
-	__u32 creator;     /* THREAD_START: a thread, or 0 */
-	__u32 wait_status; /* THREAD_EXIT: the process's, if this thread is its last */
-	__u16 args_bytes;  /* EXEC */
-	__u8 args_are_cut; /* EXEC */
-	__u8 unused_2;
+	__u32 creator;        /* THREAD_START: a thread, or 0 */
+	__u32 wait_status;    /* THREAD_EXIT: the process's, if this thread is its last */
+	__u16 args_bytes;     /* EXEC */
+	__u8 args_are_cut;    /* EXEC */
+	__u8 has_lost_marker; /* since the last that was sent */
 };
 
 #define DW_USER_FRAMES 1024
@@ -280,6 +283,20 @@ struct dw_kfree_record {
 	struct dw_record head;
 	__u64 address;
 };
+
+/* It ends after its name. A stack follows, except in a CUSTOM_FREE. */
+struct dw_marker_record {
+	struct dw_record head;
+	__u64 value, address;
+	__u32 kind; /* enum dwell_kind_ */
+	__u16 name_bytes, follows_loss;
+	char name[200];
+};
+
+static inline __u16 dw_marker_record_bytes(__u16 name_bytes)
+{
+	return (__builtin_offsetof(struct dw_marker_record, name) + name_bytes + 7) & ~7;
+}
 
 _Static_assert(sizeof(struct dw_call_record) == 112, "no padding");
 _Static_assert(sizeof(struct dw_switch_record) == 40, "no padding");

@@ -15,6 +15,7 @@ enum dw_context {
 	DW_CONTEXT_KMALLOC,
 	DW_CONTEXT_CACHE_ALLOC,
 	DW_CONTEXT_KFREE,
+	DW_CONTEXT_MARKER,
 	DW_CONTEXT_COUNT
 };
 
@@ -51,7 +52,7 @@ struct dw_settings {
 	__u64 control_ring_bytes;
 	__u32 pid_namespace; /* the inode of the recorder's */
 	__u32 verify_stacks; /* send a copy with every stack */
-	__u16 records_switches, records_calls;
+	__u16 records_switches, records_calls, records_heap;
 	__u32 lanes_per_cpu;
 	__u8 lane_of[DW_CONTEXT_COUNT]; /* among a CPU's, for the contexts in use */
 	struct dw_call_plan call_plans[DW_CALL_PLANS];
@@ -83,8 +84,8 @@ struct dw_task {
 	__u64 poll_table; /* where its last poll kept its waits */
 	struct dw_open_call call;
 	__u64 fault_start_ns, fault_flags;
-	__u32 starts_at_exec; /* set by the recorder on the command it has forked */
-	__u32 unused;
+	__u32 starts_at_exec;  /* set by the recorder on the command it has forked */
+	__u32 has_lost_marker; /* since the last that was sent */
 };
 
 /*

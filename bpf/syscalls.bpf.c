@@ -1,6 +1,7 @@
 /* Syscalls, as one record at each exit: the registers still hold the arguments, and paths are paged
  * in. */
 #include "bpf/common.h"
+#include "bpf/markers.h"
 
 static __always_inline struct dw_call_plan plan_of(__u64 number)
 {
@@ -107,6 +108,8 @@ int BPF_PROG(on_call_entry, struct pt_regs *regs, long number)
 		return 0;
 	state->call =
 		(struct dw_open_call){ .number = call_number(task, number), .has_entered = true };
+	if (is_marker_call((const void *)regs))
+		return 0;
 
 	struct dw_call_plan plan = plan_of(state->call.number);
 	struct scratch *scratch = plan.flags & (DW_PLAN_CLOSES | DW_PLAN_NO_RETURN)

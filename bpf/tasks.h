@@ -32,6 +32,7 @@ static __always_inline void describe_task(struct dw_task_record *record, enum dw
 		.switch_count = switch_count(task),
 		.cpu = bpf_get_smp_processor_id(),
 		.space = state->space,
+		.has_lost_marker = state->has_lost_marker,
 		.pid = visible_id((__u64)pid),
 		.tid = visible_id((__u64)BPF_CORE_READ(task, thread_pid)),
 		.parent_pid = visible_id(

@@ -74,6 +74,7 @@ static struct dw_error *configure(struct dw_capture *capture,
 	settings->verify_stacks = options->verify_stacks;
 	settings->records_switches = (options->sources & DW_SOURCE_CONTEXT_SWITCH) != 0;
 	settings->records_calls = (options->sources & DW_SOURCE_SYSCALL) != 0;
+	settings->records_heap = (options->sources & DW_SOURCE_HEAP) != 0;
 	memcpy(settings->call_plans, options->call_plans, sizeof(settings->call_plans));
 	bpf->bss->status.wake_for = DW_NEWS;
 	/* The first ids are the address spaces of the targets. */

@@ -15,6 +15,7 @@ const struct dw_hook dw_hooks[] = {
 	{ "on_exec", ALWAYS, DW_RECORD_EXEC },
 	{ "on_switch", ALWAYS, DW_RECORD_SWITCH_OUT },
 	{ "take_snapshot", ALWAYS, DW_RECORD_SNAPSHOT },
+	{ "on_marker", ALWAYS, DW_RECORD_MARKER, DW_CONTEXT_MARKER },
 	{ "name_address", ALWAYS, DW_RECORD_DETAIL },
 
 	{ "on_timer", DW_SOURCE_SAMPLE, DW_RECORD_SAMPLE },

@@ -28,6 +28,9 @@ static const enum dw_event_type event_types[DW_RECORD_KIND_COUNT] = {
 	[DW_RECORD_IO_COMPLETE] = DW_EVENT_IO,
 	[DW_RECORD_KMALLOC] = DW_EVENT_KMALLOC,
 	[DW_RECORD_KFREE] = DW_EVENT_KFREE,
+	[DW_RECORD_MARKER] = DW_EVENT_MARKER,
+	[DW_RECORD_CUSTOM_ALLOC] = DW_EVENT_HEAP_ALLOC,
+	[DW_RECORD_CUSTOM_FREE] = DW_EVENT_HEAP_FREE,
 	[DW_RECORD_FILE_CALL] = DW_EVENT_FILESYSTEM,
 	[DW_RECORD_DETAIL] = NO_EVENT,
 };
@@ -42,7 +45,7 @@ static void note(struct dw_losses *losses, struct dw_loss *by_type, enum dw_even
 
 	loss->since_ns = loss->count ? MIN(loss->since_ns, since_ns) : since_ns;
 	loss->count += count;
-	losses->affects_tasks |= !dw_event_kinds[type].source;
+	losses->affects_tasks |= !dw_event_kinds[type].source && type != DW_EVENT_MARKER;
 	losses->affected_sources |= dw_event_kinds[type].source;
 	losses->total += by_type == losses->lost ? count : 0;
 }

@@ -1,5 +1,6 @@
 library_sources += files(
   'address_space.c',
+  'beacon.c',
   'block_io.c',
   'call_plans.c',
   'calls.c',
@@ -22,6 +23,7 @@ library_sources += files(
   'label.c',
   'losses.c',
   'mapped_files.c',
+  'markers.c',
   'mmap_watch.c',
   'output.c',
   'perf_events.c',

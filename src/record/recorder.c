@@ -6,6 +6,7 @@
 #include <sys/utsname.h>
 
 #include "base/clock.h"
+#include "record/beacon.h"
 #include "record/call_plans.h"
 #include "record/heap.h"
 #include "record/heap_keeper.h"
@@ -27,6 +28,7 @@
 struct dw_recorder {
 	struct dw_recorder_options options;
 	GArray *cpus;
+	int beacon_fd;
 
 	struct dw_capture *capture;
 	struct dw_mmap_watch *mmaps;
@@ -80,6 +82,8 @@ static struct dw_error *open_capture(struct dw_recorder *recorder)
 	capture.cpus = recorder->cpus;
 
 	raise_descriptor_limit();
+	/* Early, so that running programs notice it while we load. */
+	DW_TRY(dw_beacon_light(options->sources, &recorder->beacon_fd));
 	DW_TRY(dw_capture_open(&capture, &recorder->capture));
 	DW_TRY(dw_mmap_watch_open(recorder->cpus, &recorder->mmaps));
 	recorder->queue = dw_queue_new(recorder->capture->lanes);
@@ -96,6 +100,7 @@ struct dw_error *dw_recorder_new(const struct dw_recorder_options *options,
 	g_autoptr(dw_recorder) recorder = g_new0(struct dw_recorder, 1);
 
 	recorder->options = *options;
+	recorder->beacon_fd = -1;
 	recorder->files = dw_mapped_files_new();
 	recorder->copies = dw_stack_copies_new();
 	recorder->namer = dw_namer_new();
@@ -126,6 +131,8 @@ void dw_recorder_free(struct dw_recorder *recorder)
 	dw_mapped_files_free(recorder->files);
 	dw_queue_free(recorder->queue);
 	dw_mmap_watch_close(recorder->mmaps);
+	if (recorder->beacon_fd >= 0)
+		close(recorder->beacon_fd);
 	dw_capture_close(recorder->capture);
 	g_clear_pointer(&recorder->cpus, g_array_unref);
 	g_free(recorder);
@@ -137,6 +144,12 @@ static void thread_started(void *context, struct dw_live_thread *thread,
 			   const struct dw_task_record *record, struct dw_moment moment)
 {
 	dw_sources_start_thread(((struct dw_recorder *)context)->sources, thread, record, moment);
+}
+
+static void thread_execs(void *context, struct dw_live_thread *thread,
+			 const struct dw_task_record *record, struct dw_moment moment)
+{
+	dw_sources_follow_exec(((struct dw_recorder *)context)->sources, thread, record, moment);
 }
 
 static void thread_ending(void *context, struct dw_live_thread *thread,
@@ -251,7 +264,8 @@ static struct dw_error *open_file(struct dw_recorder *recorder, int fd)
 		.kernel_release = system.release,
 	};
 
-	struct dw_roster_observer observer = { recorder, thread_started, thread_ending };
+	struct dw_roster_observer observer = { recorder, thread_started, thread_execs,
+					       thread_ending };
 
 	DW_TRY(dw_writer_open(fd, &header, &recorder->services.writer));
 	recorder->services.roster = dw_roster_new(recorder->services.writer, &recorder->teacher,

@@ -260,9 +260,10 @@ static void follow_name(struct dw_roster *roster, struct dw_live_thread *thread,
 	dw_log_task(roster->log, thread, DW_EVENT_THREAD_RENAME);
 }
 
-static void follow_exec(struct dw_roster *roster, const struct dw_live_thread *thread,
+static void follow_exec(struct dw_roster *roster, struct dw_live_thread *thread,
 			const struct dw_task_record *record)
 {
+	roster->observer.execs(roster->observer.context, thread, record, roster->log.moment);
 	describe_image(roster, thread,
 		       dw_split_args((const char *)(record + 1), record->args_bytes));
 	if (roster->keep_args && record->args_are_cut)

@@ -43,7 +43,7 @@ typedef void dw_thread_observer(void *context, struct dw_live_thread *thread,
 /* Called after a thread's first events, and before its last. An end can lack its record. */
 struct dw_roster_observer {
 	void *context;
-	dw_thread_observer *started, *ending;
+	dw_thread_observer *started, *execs, *ending;
 };
 
 /* Borrows all it is given. */

@@ -42,7 +42,7 @@ struct dw_source_driver {
 		     struct dw_moment moment);
 
 	/* See struct dw_roster_observer. */
-	dw_thread_observer *thread_started, *thread_ending;
+	dw_thread_observer *thread_started, *thread_execs, *thread_ending;
 
 	/* Before a segment ends; and once the next has begun, when string and stack ids are void.
 	 */
@@ -57,7 +57,7 @@ struct dw_source_driver {
 };
 
 extern const struct dw_source_driver dw_sample_driver, dw_switch_driver, dw_cpu_idle_driver,
-	dw_call_driver, dw_fault_driver, dw_io_driver, dw_kmalloc_driver;
+	dw_call_driver, dw_fault_driver, dw_io_driver, dw_kmalloc_driver, dw_marker_driver;
 
 /* An event of `thread`, with the user stack that follows `record`, whose struct has `size_bytes`.
  */

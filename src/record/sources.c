@@ -2,7 +2,7 @@
 
 static const struct dw_source_driver *const drivers[] = {
 	&dw_sample_driver, &dw_switch_driver, &dw_cpu_idle_driver, &dw_call_driver,
-	&dw_fault_driver,  &dw_io_driver,     &dw_kmalloc_driver,
+	&dw_fault_driver,  &dw_io_driver,     &dw_kmalloc_driver,  &dw_marker_driver,
 };
 
 struct source {
@@ -51,6 +51,12 @@ void dw_sources_start_thread(struct dw_sources *sources, struct dw_live_thread *
 			     const struct dw_task_record *record, struct dw_moment moment)
 {
 	CALL_EACH(sources, thread_started, thread, record, moment);
+}
+
+void dw_sources_follow_exec(struct dw_sources *sources, struct dw_live_thread *thread,
+			    const struct dw_task_record *record, struct dw_moment moment)
+{
+	CALL_EACH(sources, thread_execs, thread, record, moment);
 }
 
 void dw_sources_end_thread(struct dw_sources *sources, struct dw_live_thread *thread,

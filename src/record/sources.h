@@ -16,6 +16,8 @@ bool dw_sources_take(struct dw_sources *sources, const struct dw_record *record,
 /* See struct dw_source_driver. */
 void dw_sources_start_thread(struct dw_sources *sources, struct dw_live_thread *thread,
 			     const struct dw_task_record *record, struct dw_moment moment);
+void dw_sources_follow_exec(struct dw_sources *sources, struct dw_live_thread *thread,
+			    const struct dw_task_record *record, struct dw_moment moment);
 void dw_sources_end_thread(struct dw_sources *sources, struct dw_live_thread *thread,
 			   const struct dw_task_record *record, struct dw_moment moment);
 void dw_sources_end_segment(struct dw_sources *sources, uint64_t time_ns);

@@ -1,0 +1,7 @@
+/* Tells the programs that use <dwell/marker.h> that someone records. */
+#pragma once
+
+#include "base/error.h"
+
+/* It lasts until *fd is closed. */
+struct dw_error *dw_beacon_light(unsigned sources, int *fd);

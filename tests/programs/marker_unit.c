@@ -1,0 +1,24 @@
+/* Compiled many times over, in each language, as a function named UNIT that calls NEXT. */
+#include "../../include/dwell/marker.h"
+
+#ifndef UNIT
+#define UNIT "main"
+#define NEXT "getpid"
+#endif
+
+int marking_unit(void) __asm__(UNIT);
+int next_unit(void) __asm__(NEXT);
+
+int marking_unit(void)
+{
+#ifdef __cplusplus
+	dwell::span guard("unit", 1);
+#else
+	dwell_begin("unit", 1);
+	dwell_end("unit", 1);
+#endif
+	dwell_alloc("pool", "", 1);
+	dwell_free("pool", "");
+	dwell_counter("units", 1);
+	return next_unit() < 0;
+}
