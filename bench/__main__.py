@@ -10,13 +10,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.groups import agreement, heap, sampling, startup
+from bench.groups import agreement, heap, markers, sampling, startup
 from bench.process import BenchError, run
 from bench.profilers import DWELL, Dwell, Perf, Profiler, Samply
 from bench.programs import WORKLOADS
 from bench.settings import Settings
 
-GROUPS = {"startup": startup, "sampling": sampling, "agreement": agreement, "heap": heap}
+GROUPS = {
+    "startup": startup,
+    "sampling": sampling,
+    "agreement": agreement,
+    "heap": heap,
+    "markers": markers,
+}
 
 
 def parse_options() -> argparse.Namespace:

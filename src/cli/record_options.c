@@ -34,19 +34,6 @@ static const struct argp_option options[] = {
 	{ 0 },
 };
 
-/* With "all", the recording says what it lacks. */
-static void check_heap_target(const struct argp_state *state)
-{
-	const struct dw_record_request *request = state->input;
-	unsigned named = request->only_sources | request->added_sources, all = 0;
-
-	for (const struct dw_source_kind *kind = dw_source_kinds; kind->name; kind++)
-		all |= kind->source;
-	if (request->recorder.pids && (named & DW_SOURCE_HEAP) && named != all)
-		argp_error(state, "the heap of a running process cannot be seen; "
-				  "start it with 'dwell record -t heap -- COMMAND'");
-}
-
 static error_t parse(int key, char *argument, struct argp_state *state)
 {
 	struct dw_record_request *request = state->input;
@@ -99,7 +86,6 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 	case ARGP_KEY_END:
 		if (!request->command && !request->recorder.pids)
 			argp_error(state, "nothing to record; give '-- COMMAND' or '-p PID'");
-		check_heap_target(state);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;

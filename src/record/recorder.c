@@ -288,7 +288,8 @@ static struct dw_error *open_heap(struct dw_recorder *recorder)
 
 	if (!keeper) {
 		dw_writer_add_note(recorder->services.writer,
-				   "the heap of a running process cannot be seen; "
+				   "the heap of a running process cannot be seen, except what "
+				   "it reports through <dwell/marker.h>; "
 				   "start it with 'dwell record -t heap -- COMMAND'");
 		return NULL;
 	}

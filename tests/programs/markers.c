@@ -132,7 +132,7 @@ FRAME static void serve(void)
 	}
 }
 
-/* Enough for several segments, within one span. */
+/* More events than a segment holds, within one span. */
 static void many(void)
 {
 	dwell_begin("all", 0);

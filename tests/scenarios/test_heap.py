@@ -385,8 +385,7 @@ def test_set_id_program_is_noted(dwell, record, heap):
 
 def test_attaching(dwell, spinner):
     options = ("-p", spinner.pid, "-d", "100ms", "-t")
-    refused = dwell.record(options=(*options, "heap"), status=125)
-    assert "cannot be seen" in refused.stderr
+    assert "cannot be seen" in dwell.record(options=(*options, "heap")).stderr
     assert "cannot be seen" in notes(dwell, dwell.record(options=(*options, "all")))
 
 

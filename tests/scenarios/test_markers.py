@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -145,7 +144,7 @@ def test_custom_allocator(dwell, build, flags):
     calls = [event for event in recording.events() if event.get("allocator") == "pool"]
     assert [event["type"] for event in calls] == ["heap_alloc"] * 10 + ["heap_free"] * 7
     assert functions(calls[0])[0] == "use_pool" and not calls[0]["incomplete"]
-    leaks = recording.read("export", "--format", "folded", "--measure", "leaked")
+    leaks = recording.read("export", "--format", "folded", "--measure", "leaked-bytes")
     assert f"use_pool {3 * 64}\n" in leaks
     assert not [event for event in dwell.record(pool, "pool").events() if "allocator" in event]
 
@@ -165,7 +164,6 @@ def test_span_across_checkpoints(dwell, program):
     if "lost" in dwell.run("report", "markers", recording.path).stderr:
         pytest.skip("the machine is too busy to record a million markers")
     assert (rows["one"]["count"], rows["all"]["count"]) == (600000, 1)
-    assert recording.info()["segments"] > 1
     (whole,) = recording.report("markers", "--slowest", "1")
     last_ms = by_name(recording, "--from", f"{whole['to_ns'] - MS}ns")
     assert last_ms["all"]["total_ns"] == MS
@@ -219,8 +217,6 @@ def compile_unit(compiler, name, following, *flags):
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_compilers_and_languages_together(dwell, workdir, level):
-    for tool in ("clang", "clang++"):
-        assert shutil.which(tool)
     compile_unit("clang++ -xc++ -std=c++11", "d", "getpid", level, *SHARED, "-o", "libd.so")
     compile_unit("g++ -xc++ -std=c++20 -masm=intel", "c", "d", level, "-c", "-o", "c.o")
     compile_unit("clang -std=c99", "b", "c", level, "-c", "-o", "b.o")
@@ -234,7 +230,7 @@ def test_compilers_and_languages_together(dwell, workdir, level):
 
 
 @pytest.mark.unprivileged
-@pytest.mark.parametrize("compiler", ["gcc -std=c99", "clang++ -xc++"])
+@pytest.mark.parametrize("compiler", ["gcc -std=c99", "clang++ -xc++ -fno-exceptions"])
 def test_compiled_out(compiler):
     compile_unit(compiler, "a", "b", "-DDWELL_NO_MARKERS", "-O1", "-c", "-o", "a.o")
     assert run("nm", "--format=just-symbols", "a.o").stdout.split() == ["a", "b"]

@@ -11,6 +11,7 @@ unit_tests = [
   'queue',
   'random_schedules',
   'scheduling',
+  'markers',
   'symbols',
   'trace',
   'units',
