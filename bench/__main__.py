@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.groups import agreement, heap, markers, sampling, startup
+from bench.groups import agreement, build, heap, markers, sampling, startup, tracing
 from bench.process import BenchError, run
 from bench.profilers import DWELL, Dwell, Perf, Profiler, Samply
 from bench.programs import WORKLOADS
@@ -22,6 +22,8 @@ GROUPS = {
     "agreement": agreement,
     "heap": heap,
     "markers": markers,
+    "tracing": tracing,
+    "build": build,
 }
 
 

@@ -86,8 +86,15 @@ static bool creates_file(uint64_t open_flags)
 static void append_arguments(GString *out, const struct dw_trace *trace, const char *letters,
 			     const struct dw_syscall_fields *call)
 {
+	static const uint64_t none[DW_SYSCALL_ARGS];
 	unsigned path_count = 0;
 
+	/* An exec that began earlier has wiped them. */
+	if (*letters == 's' && (call->extent & DW_CALL_BEGAN_EARLIER) &&
+	    !memcmp(call->args, none, sizeof(none))) {
+		g_string_append(out, "...");
+		return;
+	}
 	for (unsigned i = 0; letters[i]; i++) {
 		uint64_t path = letters[i] == 's' ? call->paths[path_count++] : 0;
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import guest
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "tracing")
 
 import harness  # noqa: E402
 
