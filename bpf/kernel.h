@@ -62,7 +62,20 @@ struct signal_struct {
 	unsigned int flags;
 };
 
+struct rq {
+	__u64 clock;
+};
+
+struct cfs_rq {
+	struct rq *rq;
+};
+
+struct sched_info {
+	__u64 run_delay, last_arrival, last_queued;
+};
+
 struct sched_entity {
+	struct cfs_rq *cfs_rq;
 	__u64 sum_exec_runtime;
 };
 
@@ -98,6 +111,7 @@ struct task_struct {
 	struct files_struct *files;
 	unsigned int __state;
 	struct sched_entity se;
+	struct sched_info sched_info;
 	struct mm_struct *mm;
 	int exit_state, exit_code;
 	int pid, tgid;

@@ -52,6 +52,15 @@ struct dw_record {
 	__u16 kind;
 };
 
+/* The scheduler's own accounts of a thread. They show where records are missing, and what they
+ * said. */
+struct dw_sched_counts {
+	__u32 switches; /* times it has left a CPU */
+	__u32 has_times;
+	__u64 queued_ns; /* on run queues, in its whole life */
+	__u64 ran_ns;    /* since it last got a CPU */
+};
+
 #define DW_NAME_BYTES 16
 #define DW_ARGS_BYTES 30720
 
@@ -61,8 +70,7 @@ struct dw_task_record {
 	__u64 cpu_ns; /* in the thread's whole life */
 	__u64 process_start_ns;
 	__u64 tid_address; /* the futex that its joiner waits on */
-	__u32 switch_count;
-	__u32 unused_1;
+	struct dw_sched_counts counts;
 	__u32 cpu;
 	__u32 space;
 	__u32 pid, tid, parent_pid; /* in the recorder's namespace */
@@ -147,11 +155,9 @@ struct dw_raw_wait {
 	__u16 in_iowait;
 };
 
-/* The kernel's count of the times a thread has left a CPU shows where records are missing. */
 struct dw_run_record {
 	struct dw_record head;
-	__u32 switch_count;
-	__u32 unused;
+	struct dw_sched_counts counts;
 };
 
 /* Its stack has kernel frames where only they can tell what the wait is for. */
@@ -299,9 +305,9 @@ static inline __u16 dw_marker_record_bytes(__u16 name_bytes)
 }
 
 _Static_assert(sizeof(struct dw_call_record) == 112, "no padding");
-_Static_assert(sizeof(struct dw_switch_record) == 40, "no padding");
-_Static_assert(sizeof(struct dw_waking_record) == 56, "no padding");
+_Static_assert(sizeof(struct dw_switch_record) == 56, "no padding");
+_Static_assert(sizeof(struct dw_waking_record) == 72, "no padding");
 _Static_assert(sizeof(struct dw_record) == 16, "no padding");
-_Static_assert(sizeof(struct dw_task_record) == 104, "no padding");
+_Static_assert(sizeof(struct dw_task_record) == 120, "no padding");
 _Static_assert(sizeof(struct dw_raw_stack) == 16, "no padding");
 _Static_assert(sizeof(struct dw_copy_start) == 152, "no padding");

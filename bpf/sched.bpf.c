@@ -63,7 +63,7 @@ static __always_inline void begin_run_record(struct scratch *scratch, enum dw_re
 					     __u32 thread, __u16 size_bytes)
 {
 	scratch->run =
-		(struct dw_run_record){ { now_ns, thread, size_bytes, kind }, switch_count(task) };
+		(struct dw_run_record){ { now_ns, thread, size_bytes, kind }, sched_counts(task) };
 }
 
 static __always_inline void switch_out(void *context, struct scratch *scratch,

@@ -6,9 +6,21 @@
 /* A task's id as the recorder's pid namespace sees it, or 0. The argument is a struct pid. */
 int visible_id(__u64 pid_address);
 
-static __always_inline __u32 switch_count(const struct task_struct *task)
+static __always_inline struct dw_sched_counts sched_counts(const struct task_struct *task)
 {
-	return task->nvcsw + task->nivcsw;
+	struct dw_sched_counts counts = { task->nvcsw + task->nivcsw };
+
+	if (!bpf_core_field_exists(task->se.cfs_rq) ||
+	    !bpf_core_field_exists(task->sched_info.run_delay))
+		return counts;
+
+	__u64 now_ns = task->se.cfs_rq->rq->clock, queued_at_ns = task->sched_info.last_queued;
+
+	/* With delay accounting off, older kernels leave these at 0. */
+	counts.has_times = task->sched_info.last_arrival || queued_at_ns;
+	counts.queued_ns = task->sched_info.run_delay + (queued_at_ns ? now_ns - queued_at_ns : 0);
+	counts.ran_ns = now_ns - task->sched_info.last_arrival;
+	return counts;
 }
 
 static __always_inline struct upid *pid_number(struct pid *pid, __u64 level)
@@ -29,7 +41,7 @@ static __always_inline void describe_task(struct dw_task_record *record, enum dw
 		.uid = BPF_CORE_READ(task, cred, fsuid.val),
 		.cpu_ns = task->se.sum_exec_runtime,
 		.tid_address = (__u64)BPF_CORE_READ(task, clear_child_tid),
-		.switch_count = switch_count(task),
+		.counts = sched_counts(task),
 		.cpu = bpf_get_smp_processor_id(),
 		.space = state->space,
 		.has_lost_marker = state->has_lost_marker,

@@ -259,7 +259,8 @@ static void restate(struct dw_states *states, struct course *course, const struc
 	uint64_t since_ns = MIN(fields->since_ns, event->time_ns);
 
 	if (since_ns > open->from_ns || fields->state != open->state) {
-		forget_state(open);
+		if (!fields->inferred)
+			forget_state(open);
 		end_interval(states, course, since_ns);
 		open->state = known_state(fields->state);
 		open->starts_earlier = fields->partial;

@@ -6,11 +6,10 @@
 #include "bpf/records.h"
 
 static const char *const source_suffixes[] = {
-	"awk", "bash", "c",     "c++", "cc",  "cjs", "clj", "cpp", "cs",  "cu",
-	"cxx", "d",    "erl",   "ex",  "exs", "f",   "f90", "go",  "hs",  "i",
-	"ii",  "jar",  "java",  "jl",  "js",  "kt",  "lua", "m",   "mjs", "mk",
-	"ml",  "mm",   "php",   "pl",  "py",  "r",   "rb",  "rs",  "s",   "scala",
-	"sh",  "sql",  "swift", "tcl", "tex", "ts",  "zig", "zsh", NULL,
+	"awk", "bash", "c",     "c++", "cc",  "cjs",   "clj", "cpp", "cs",  "cu",   "cxx", "erl",
+	"ex",  "exs",  "f",     "f90", "go",  "hs",    "i",   "ii",  "jar", "java", "jl",  "js",
+	"kt",  "lua",  "m",     "mjs", "mk",  "ml",    "mm",  "php", "pl",  "py",   "r",   "rb",
+	"rs",  "s",    "scala", "sh",  "sql", "swift", "tcl", "tex", "ts",  "zig",  "zsh", NULL,
 };
 
 /* Options whose value is not the file that the program works on. */
@@ -89,11 +88,13 @@ char *dw_process_label(const char *name, const char *executable, const char *con
 	const char *script = find_script(name, args);
 	const char *file = script ? script : find_source(args);
 	const char *program = *executable ? base_name(executable) : name;
-	const char *called = args[0] ? base_name(args[0]) : "";
+	/* Servers add their state to it. */
+	g_autofree char *first_word =
+		g_strndup(args[0] ? args[0] : "", args[0] ? strcspn(args[0], " ") : 0);
+	const char *called = base_name(first_word);
 
 	/* "python3" reads better than "python3.11", but argv[0] can be anything: it must agree. */
-	if (*called && !strchr(called, ' ') &&
-	    (script || is_named(called, name) || g_str_has_prefix(program, called)))
+	if (*called && (script || is_named(called, name) || g_str_has_prefix(program, called)))
 		program = called;
 	return g_strjoin(" ", program, file, NULL);
 }

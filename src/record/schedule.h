@@ -8,6 +8,7 @@ struct dw_schedule {
 	struct dw_state_fields now;
 	uint32_t cpu;
 	uint32_t switch_count;
+	uint64_t queued_ns;     /* the kernel's count, as it left its CPU */
 	uint32_t stack;         /* with which it left its CPU */
 	bool has_kernel_frames; /* in that stack */
 	bool stack_is_late;

@@ -270,7 +270,7 @@ uint32_t dw_stacks_take_sleeping(struct dw_stacks *stacks, const struct dw_live_
 	unwind_copy(stacks, &user);
 	dw_stack_copy_free(user.copy);
 	/* If it has run, only the registers can be trusted. */
-	if (!dw_proc_still_sleeps(thread->tid, state->left.run.switch_count)) {
+	if (!dw_proc_still_sleeps(thread->tid, state->left.run.counts.switches)) {
 		user.count = 1;
 		user.root = DW_STACK_UNREADABLE;
 	}

@@ -12,6 +12,7 @@ static const char *const softirq_names[] = {
 struct switches {
 	const struct dw_services *services;
 	struct dw_wait_namer namer;
+	uint64_t segment_ns; /* when it began */
 };
 
 static void open_switches(void *state)
@@ -70,13 +71,52 @@ static void void_state(struct switches *switches, struct dw_live_thread *thread,
 	write_state(switches, thread, time_ns, 0);
 }
 
-/* A record has shown that the thread was in `state` until now, after that many switches. */
-static void confirm(struct switches *switches, struct dw_live_thread *thread,
-		    enum dw_thread_state state, uint32_t switch_count, uint64_t time_ns)
+/* Enters `state` as of `ago_ns` before the moment. */
+static void infer_state(struct switches *switches, struct dw_live_thread *thread,
+			enum dw_thread_state state, uint64_t ago_ns, struct dw_moment moment)
 {
-	if (thread->schedule.now.state != state || thread->schedule.switch_count != switch_count)
-		void_state(switches, thread, time_ns);
-	thread->schedule.switch_count = switch_count;
+	struct dw_schedule *schedule = &thread->schedule;
+	uint64_t earliest_ns = MAX(schedule->now.since_ns, switches->segment_ns);
+
+	enter_state(schedule, state,
+		    (struct dw_moment){ moment.time_ns - MIN(ago_ns, moment.time_ns - earliest_ns),
+					moment.cpu });
+	schedule->now.inferred = true;
+	write_state(switches, thread, moment.time_ns, 0);
+	schedule->now.inferred = false;
+}
+
+/*
+ * A record has shown that the thread was in `state` until now. If we saw it leave its CPU but not
+ * come back, the scheduler's accounts tell when it was woken and when it ran.
+ */
+static void confirm(struct switches *switches, struct dw_live_thread *thread,
+		    enum dw_thread_state state, struct dw_sched_counts counts,
+		    struct dw_moment moment)
+{
+	struct dw_schedule *schedule = &thread->schedule;
+	bool can_infer = counts.has_times && counts.switches == schedule->switch_count &&
+			 state != DW_STATE_BLOCKED;
+	uint64_t ran_ns = state == DW_STATE_RUNNING ? counts.ran_ns : 0;
+
+	if (can_infer && schedule->now.state == DW_STATE_BLOCKED)
+		infer_state(switches, thread, DW_STATE_RUNNABLE,
+			    ran_ns + counts.queued_ns - schedule->queued_ns, moment);
+	if (can_infer && schedule->now.state == DW_STATE_RUNNABLE && state == DW_STATE_RUNNING)
+		infer_state(switches, thread, DW_STATE_RUNNING, ran_ns, moment);
+	if (schedule->now.state != state || schedule->switch_count != counts.switches)
+		void_state(switches, thread, moment.time_ns);
+	schedule->switch_count = counts.switches;
+}
+
+/* The kernel counts a switch before it tells of it. */
+static void confirm_run(struct switches *switches, struct dw_live_thread *thread,
+			struct dw_sched_counts counts, struct dw_moment moment)
+{
+	counts.switches--;
+	confirm(switches, thread, DW_STATE_RUNNING, counts, moment);
+	thread->schedule.switch_count++;
+	thread->schedule.queued_ns = counts.queued_ns;
 }
 
 static void start_thread(void *state, struct dw_live_thread *thread,
@@ -85,7 +125,7 @@ static void start_thread(void *state, struct dw_live_thread *thread,
 	struct switches *switches = state;
 
 	thread->schedule = (struct dw_schedule){ .now.since_ns = moment.time_ns,
-						 .switch_count = record->switch_count };
+						 .switch_count = record->counts.switches };
 	if (record->head.kind != DW_RECORD_THREAD_START)
 		return;
 	/* Only the command starts without a creator, in the middle of its exec. */
@@ -100,8 +140,7 @@ static void end_thread(void *state, struct dw_live_thread *thread,
 	struct switches *switches = state;
 
 	if (record)
-		confirm(switches, thread, DW_STATE_RUNNING, record->switch_count - 1,
-			moment.time_ns);
+		confirm_run(switches, thread, record->counts, moment);
 	else
 		void_state(switches, thread, moment.time_ns);
 }
@@ -142,8 +181,7 @@ static void take_switch_out(struct switches *switches, struct dw_live_thread *th
 	struct dw_schedule *schedule = &thread->schedule;
 	struct dw_event event = dw_thread_event(thread, DW_EVENT_CONTEXT_SWITCH, moment);
 
-	confirm(switches, thread, DW_STATE_RUNNING, record->run.switch_count - 1, moment.time_ns);
-	schedule->switch_count++;
+	confirm_run(switches, thread, record->run.counts, moment);
 	dw_stacks_take(switches->services->stacks, thread->process, &record->run.head, raw, &event);
 	schedule->stack = event.stack;
 	schedule->stack_is_late = event.flags & DW_EVENT_UNWOUND_LATE;
@@ -188,7 +226,7 @@ static void take_waking(struct switches *switches, struct dw_live_thread *thread
 
 	*waking = (struct dw_waking){
 		.time_ns = moment.time_ns,
-		.switch_count = record->run.switch_count,
+		.switch_count = record->run.counts.switches,
 		.ready = dw_wait_file_name(&switches->namer, record->ready),
 	};
 	switch (record->by) {
@@ -232,7 +270,7 @@ static void take_wakeup(struct switches *switches, struct dw_live_thread *thread
 	struct dw_event event = dw_thread_event(thread, DW_EVENT_WAKEUP, moment);
 
 	schedule->waking = (struct dw_waking){ 0 };
-	if (schedule->switch_count != record->switch_count)
+	if (schedule->switch_count != record->counts.switches)
 		void_state(switches, thread, moment.time_ns);
 	/* It was about to sleep, and now will not. */
 	if (schedule->now.state != DW_STATE_BLOCKED)
@@ -273,21 +311,23 @@ static void take_snapshot(struct switches *switches, struct dw_live_thread *thre
 		run->head.size_bytes - offsetof(struct dw_state_record, kernel_frames);
 	struct dw_kernel_stack frames = { record->kernel_frames, frames_bytes / sizeof(__u64) };
 
-	if ((int32_t)(run->switch_count - schedule->switch_count) < 0)
+	if ((int32_t)(run->counts.switches - schedule->switch_count) < 0)
 		return;
 	/* A snapshot races with the hooks, so it overrules them only after a loss. */
+	moment.cpu = record->cpu;
 	if (had_losses(switches))
-		confirm(switches, thread, state_in(record), run->switch_count, moment.time_ns);
+		confirm(switches, thread, state_in(record),
+			(struct dw_sched_counts){ run->counts.switches }, moment);
 	if (schedule->now.state == DW_STATE_BLOCKED &&
-	    schedule->switch_count == run->switch_count) {
+	    schedule->switch_count == run->counts.switches) {
 		schedule->has_news |= !schedule->has_kernel_frames && frames.count;
 		add_kernel_frames(switches, schedule, frames);
 	}
 	if (schedule->now.state != DW_STATE_UNKNOWN)
 		return;
 
-	moment.cpu = record->cpu;
-	schedule->switch_count = run->switch_count;
+	schedule->queued_ns = run->counts.queued_ns;
+	schedule->switch_count = run->counts.switches;
 	schedule->stack_is_late = true;
 	if (state_in(record) == DW_STATE_BLOCKED) {
 		schedule->stack =
@@ -322,7 +362,7 @@ static void take(void *state, struct dw_live_thread *thread, const struct dw_rec
 		take_wakeup(switches, thread, run, moment);
 		return;
 	case DW_RECORD_SWITCH_IN:
-		confirm(switches, thread, DW_STATE_RUNNABLE, run->switch_count, moment.time_ns);
+		confirm(switches, thread, DW_STATE_RUNNABLE, run->counts, moment);
 		enter_state(&thread->schedule, DW_STATE_RUNNING, moment);
 		event = dw_thread_event(thread, DW_EVENT_SWITCH_IN, moment);
 		break;
@@ -364,6 +404,7 @@ static void restate(void *state, uint64_t time_ns)
 	struct switches *switches = state;
 	g_autoptr(GList) threads = dw_roster_threads(switches->services->roster);
 
+	switches->segment_ns = time_ns;
 	dw_idmap_clear(&switches->namer.names);
 	for (const GList *link = threads; link; link = link->next) {
 		struct dw_live_thread *thread = link->data;

@@ -120,6 +120,7 @@ const struct dw_event_kind dw_event_kinds[DW_EVENT_TYPE_COUNT] = {
 		{ "preempted", DW_FIELD_BOOL },
 		{ "partial", DW_FIELD_BOOL },
 		WAIT_FIELDS,
+		{ "inferred", DW_FIELD_BOOL },
 	} },
 	[DW_EVENT_MIGRATION] = { "migration", DW_SOURCE_CONTEXT_SWITCH, .fields = {
 		{ "from_cpu", DW_FIELD_NUMBER },

@@ -88,6 +88,9 @@ struct dw_state_fields {
 	uint64_t preempted; /* runnable since it left a CPU, not since it was woken or created */
 	uint64_t partial;   /* the state began at some unseen time before since_ns */
 	struct dw_wait_fields wait;
+	/* The event for this change is missing, but the kernel's accounts show that it came at
+	 * since_ns. */
+	uint64_t inferred;
 };
 
 struct dw_migration_fields {

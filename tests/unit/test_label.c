@@ -23,6 +23,8 @@ static void labels(void **state)
 		{ "curl", "/bin/curl", "curl https://me:hunter2@host/a.js", "curl" },
 		{ "sleep", "/bin/sleep", "hunter2 5", "sleep" },
 		{ "postgres", "/bin/postgres", "'postgres: me hunter2'", "postgres" },
+		{ "redis-server", "/bin/redis-check-rdb", "'redis-server *:6379'", "redis-server" },
+		{ "cc1", "/lib/cc1", "cc1 -MD a.c.d b.c", "cc1 b.c" },
 		{ "worker", "", "''", "worker" },
 	};
 
