@@ -31,12 +31,12 @@ static struct dw_lapse read_event(const struct dw_event *event)
 	}
 }
 
-/* The scan selects nothing after the time range, though it may have begun within it. */
-static bool is_allowed_late(const struct dw_scan *scan, const struct dw_sighting *sighting)
+/* The scan selects by the end alone, while a lapse may have begun in the range or in a span. */
+static bool is_allowed_whenever(const struct dw_scan *scan, const struct dw_sighting *sighting)
 {
 	const struct dw_event *event = sighting->event;
 
-	if (event->time_ns < scan->filter->to_ns || !dw_filter_allows_cpu(scan->filter, event->cpu))
+	if (!dw_filter_allows_cpu(scan->filter, event->cpu))
 		return false;
 	return event->thread ? dw_scan_allows_thread(scan, sighting->thread)
 			     : !dw_filter_limits_threads(scan->filter);
@@ -47,7 +47,7 @@ static void see_event(void *state, const struct dw_sighting *sighting)
 	const struct watcher *watcher = state;
 	const struct dw_event *event = sighting->event;
 
-	if (!sighting->selected && !is_allowed_late(watcher->scan, sighting))
+	if (!sighting->selected && !is_allowed_whenever(watcher->scan, sighting))
 		return;
 
 	struct dw_lapse lapse = read_event(event);
@@ -56,8 +56,8 @@ static void see_event(void *state, const struct dw_sighting *sighting)
 	lapse.thread = sighting->thread;
 	lapse.counts = sighting->selected;
 	lapse.bytes = lapse.counts ? lapse.bytes : 0;
-	lapse.ns = dw_filter_overlap_ns(watcher->scan->filter, dw_began_ns(event, lapse.whole_ns),
-					event->time_ns);
+	lapse.ns = dw_scan_overlap_ns(watcher->scan, sighting->thread,
+				      dw_began_ns(event, lapse.whole_ns), event->time_ns);
 	if (lapse.counts || lapse.ns)
 		watcher->visit(watcher->state, &lapse);
 }

@@ -13,8 +13,8 @@ struct dw_lapse {
 	const struct dw_thread *thread;
 	uint32_t name; /* a string: the syscall, path, mapping or device */
 	uint64_t whole_ns;
-	uint64_t ns;    /* within the time range */
-	bool counts;    /* it ended within the time range */
+	uint64_t ns;    /* within the time range, and the marker's spans */
+	bool counts;    /* it ended within them */
 	uint64_t bytes; /* read or written; 0 unless it counts */
 };
 

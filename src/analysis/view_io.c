@@ -21,7 +21,7 @@ struct row {
 };
 
 struct tally {
-	const struct dw_filter *filter;
+	const struct dw_scan *scan;
 	bool by_thread;
 	struct dw_keyed rows, requesters;
 };
@@ -61,12 +61,14 @@ static void see_request(void *state, const struct dw_lapse *lapse)
 	const struct dw_io_fields *io = &event->io;
 	struct row *row = row_of(tally, lapse);
 	uint64_t issued_ns = dw_began_ns(event, io->device_ns);
-	uint64_t device_ns = dw_filter_overlap_ns(tally->filter, issued_ns, event->time_ns);
-	uint64_t busy_from_ns = MAX(issued_ns, tally->filter->from_ns);
+	uint64_t device_ns =
+		dw_scan_overlap_ns(tally->scan, lapse->thread, issued_ns, event->time_ns);
+	const struct dw_filter *filter = tally->scan->filter;
 
 	row->device_ns += device_ns;
 	row->queue_ns += lapse->ns - device_ns;
-	dw_coverage_add(&row->busy, busy_from_ns, busy_from_ns + device_ns);
+	dw_coverage_add(&row->busy, MAX(issued_ns, filter->from_ns),
+			MIN(event->time_ns, filter->to_ns));
 	if (!lapse->counts)
 		return;
 	dw_histogram_add(&row->latencies, lapse->whole_ns);
@@ -207,8 +209,7 @@ static struct dw_error *build(struct dw_scan *scan, bool by_thread, struct dw_ta
 {
 	struct tally *tally = g_new(struct tally, 1);
 
-	*tally = (struct tally){ scan->filter, by_thread, DW_KEYED_NEW(struct row),
-				 DW_KEYED_NEW(char) };
+	*tally = (struct tally){ scan, by_thread, DW_KEYED_NEW(struct row), DW_KEYED_NEW(char) };
 	DW_TRY(dw_lapses_read(scan, DW_EVENT_IO, "io", see_request, tally, free_tally));
 
 	struct dw_table *table = *out = new_table(by_thread);

@@ -71,6 +71,20 @@ def test_slowest_call_leads_to_why(dwell, program):
     assert rows_by("name", recording, "syscalls", *window)["clock_nanosleep"]["total_ns"] > 199 * MS
 
 
+def test_marker_takes_its_part_of_a_call(dwell):
+    # cat is in one open from before the span until after it.
+    script = """
+        mkfifo gate
+        cat gate &
+        until grep -qE 'wait_for_partner|fifo_open' /proc/$!/wchan; do :; done
+        "$0" mark --begin part; sleep 0.1; "$0" mark --end part
+        echo >gate; wait"""
+    recording = record(dwell, "syscall", "sh", "-c", script, dwell.path)
+    (span,) = recording.report("markers")
+    (row,) = recording.report("syscalls", "--marker", "part", "--comm", "cat")
+    assert (row["name"], row["count"], row["total_ns"]) == ("openat", 0, span["total_ns"])
+
+
 def test_name_filter(dwell, program):
     options = ("--syscalls", "mkdir,GetPPid")
     recording = record(dwell, "syscall", program, "syscalls", options=options)
