@@ -16,6 +16,7 @@ struct stack_buffer {
 };
 
 #define DESCRIBED_KEYS 512
+#define RECENT_RULES 256
 
 /* A context's working memory on one CPU: too much for the BPF stack. */
 struct scratch {
@@ -39,7 +40,12 @@ struct scratch {
 	/* Of the stack walk. */
 	struct user_regs regs;
 	struct dw_position at;
-	struct dw_code_range range; /* of the last frame */
+	/* No two code tables with one revision differ, so that and an address decide the rule. */
+	struct recent_rule {
+		__u64 pc, revision;
+		struct dw_rule rule;
+	} recent_rules[RECENT_RULES];
+	struct dw_code_range range;
 	__u64 window_start, window_bytes;
 	__u8 window[STACK_WINDOW_BYTES + 8];
 

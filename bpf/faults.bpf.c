@@ -1,15 +1,10 @@
 /* Page faults. A tracepoint sees each begin; perf's counters see it end, as major or minor. */
-#include "bpf/common.h"
+#include "bpf/mappings.h"
 
 #include <linux/bpf_perf_event.h>
 
 #define X86_PF_WRITE 0x2
 #define X86_PF_USER 0x4
-
-struct vm_area_struct {
-	unsigned long vm_start, vm_end;
-	struct file *vm_file;
-} __attribute__((preserve_access_index));
 
 SEC("raw_tp")
 int BPF_PROG(on_fault_entry, unsigned long address, struct pt_regs *regs, unsigned long error_code)
@@ -23,18 +18,6 @@ int BPF_PROG(on_fault_entry, unsigned long address, struct pt_regs *regs, unsign
 		state->fault_flags = (error_code & X86_PF_WRITE ? DW_FAULT_WRITE : 0) |
 				     (error_code & X86_PF_USER ? 0 : DW_FAULT_IN_KERNEL);
 	}
-	return 0;
-}
-
-struct mapping {
-	__u64 start, end, file;
-};
-
-static long note_mapping(struct task_struct *task, struct vm_area_struct *area,
-			 struct mapping *mapping)
-{
-	*mapping = (struct mapping){ area->vm_start, area->vm_end,
-				     (__u64)BPF_CORE_READ(area, vm_file) };
 	return 0;
 }
 
@@ -77,8 +60,7 @@ int on_fault_handled(struct bpf_perf_event_data *context)
 	state->fault_start_ns = 0;
 	take_user_stack(scratch, state);
 
-	/* It fails while another thread is changing the mappings. */
-	if (bpf_find_vma(task, record->address, note_mapping, &mapping, 0) == 0) {
+	if (find_mapping(record->address, &mapping)) {
 		record->place = place_of(&mapping, task, state);
 		record->mapping_start = mapping.start;
 	}

@@ -49,7 +49,12 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct maple_tree {
+	void *ma_root;
+};
+
 struct mm_struct {
+	struct maple_tree mm_mt;
 	unsigned long start_brk, brk, start_stack;
 	struct {
 		void *vdso;

@@ -9,6 +9,7 @@ foreach name : [
   'interrupts',
   'io',
   'kmalloc',
+  'mappings',
   'markers',
   'output',
   'readiness',

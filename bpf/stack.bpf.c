@@ -84,27 +84,47 @@ static __always_inline struct dw_rule find_rule(const struct scratch *scratch)
 	return cache->rules[first % DW_CACHE_RULES];
 }
 
-__noinline int load_rule(const struct scratch *scratch, struct dw_rule *rule)
+static __always_inline struct recent_rule *recent_rule(struct scratch *scratch)
 {
-	if (scratch && rule)
-		*rule = find_rule(scratch);
+	return &scratch->recent_rules[(scratch->at.pc ^ scratch->at.pc >> 8) % RECENT_RULES];
+}
+
+/* A table that is replaced can be reused at once, even while we read it. */
+static __always_inline bool is_still(const struct dw_code_table *table, __u32 revision)
+{
+	return *(volatile __u32 *)&table->revision == revision;
+}
+
+/* Fills the recent rule for scratch->at.pc. */
+__noinline int load_rule(struct scratch *scratch, const struct dw_code_table *table)
+{
+	if (!scratch)
+		return 0;
+
+	__u32 revision = scratch->stack.head.revision;
+	struct dw_rule rule = { .kind = DW_RULE_RICH };
+
+	if (table && find_range(scratch, table) && is_still(table, revision))
+		rule = find_rule(scratch);
+	/* A rule that is missing now may be taught soon. */
+	*recent_rule(scratch) =
+		(struct recent_rule){ scratch->at.pc, rule.kind == DW_RULE_RICH ? ~0ULL : revision,
+				      rule };
 	return 0;
 }
 
 /* Adds the frame at scratch->at and moves to its caller. Returns whether the walk has ended. */
-__noinline int walk_frame(struct scratch *scratch, const struct dw_code_table *table)
+static __always_inline bool walk_frame(struct scratch *scratch, const struct dw_code_table *table)
 {
-	struct dw_rule rule = { .kind = DW_RULE_RICH };
-
-	if (!scratch)
-		return true;
-
 	struct dw_raw_stack *stack = &scratch->stack.head;
+	const struct recent_rule *recent = recent_rule(scratch);
+
+	if (recent->pc != scratch->at.pc || recent->revision != stack->revision)
+		load_rule(scratch, table);
+
+	struct dw_rule rule = recent->rule;
 	__u64 index = stack->user_count++;
 
-	if (scratch->at.pc - scratch->range.start < scratch->range.size_bytes ||
-	    find_range(scratch, table))
-		load_rule(scratch, &rule);
 	/* A handler returns to the trampoline's first byte, which no call precedes. */
 	scratch->stack.frames[index % DW_USER_FRAMES] =
 		scratch->at.pc + (rule.kind == DW_RULE_SIGNAL && index > 0);
@@ -127,6 +147,21 @@ __noinline int walk_frame(struct scratch *scratch, const struct dw_code_table *t
 	}
 }
 
+/* Calls are dear where returns are mitigated, and each turn of a loop costs the verifier time. */
+#define FRAMES_PER_CALL 8
+
+__noinline int walk_frames(struct scratch *scratch, const struct dw_code_table *table)
+{
+	if (!scratch)
+		return true;
+#pragma clang loop unroll(disable)
+	for (int i = 0; i < FRAMES_PER_CALL; i++) {
+		if (walk_frame(scratch, table))
+			return true;
+	}
+	return false;
+}
+
 struct walk {
 	struct scratch *scratch;
 	const struct dw_code_table *table;
@@ -134,7 +169,7 @@ struct walk {
 
 static long walk_step(__u32 index, struct walk *walk)
 {
-	return walk_frame(walk->scratch, walk->table) != 0;
+	return walk_frames(walk->scratch, walk->table) != 0;
 }
 
 __noinline int take_user_stack(struct scratch *scratch, struct dw_task *state)
@@ -161,20 +196,14 @@ __noinline int take_user_stack(struct scratch *scratch, struct dw_task *state)
 
 	__u32 space = state->space;
 	struct walk walk = { scratch, bpf_map_lookup_elem(&code_tables, &space) };
-	__u32 revision = walk.table ? walk.table->revision : 0;
 
-	scratch->range.size_bytes = 0;
 	scratch->window_bytes = 0;
 	stack->end = DW_WALK_TOO_DEEP;
-	stack->revision = revision;
-	bpf_loop(DW_USER_FRAMES, walk_step, &walk, 0);
-
-	/* A table that is replaced can be reused at once, even while we read it. */
-	if (walk.table && (*(volatile __u32 *)&walk.table->space != space ||
-			   *(volatile __u32 *)&walk.table->revision != revision)) {
-		stack->user_count = 1;
-		stack->end = DW_WALK_MISSED;
-	}
+	stack->revision = walk.table ? walk.table->revision : 0;
+	/* After the revision, in case the table has gone to another space since we found it. */
+	if (walk.table && *(volatile __u32 *)&walk.table->space != space)
+		stack->revision = 0;
+	bpf_loop(DW_USER_FRAMES / FRAMES_PER_CALL, walk_step, &walk, 0);
 	if (stack->end == DW_WALK_MISSED || settings.verify_stacks)
 		send_stack_copy(scratch, state);
 	return 0;

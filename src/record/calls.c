@@ -45,8 +45,7 @@ static struct known_call know(struct calls *calls, uint64_t number)
 	struct known_call call = { dw_writer_string(calls->services->writer, name.text) };
 
 	for (; signature && signature[call.arg_count]; call.arg_count++)
-		call.narrow_args |= (strchr("ifdomS", signature[call.arg_count]) != NULL)
-				    << call.arg_count;
+		call.narrow_args |= !strchr("ulxps", signature[call.arg_count]) << call.arg_count;
 	if (number < DW_CALL_PLANS)
 		calls->known[number] = call;
 	return call;

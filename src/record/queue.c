@@ -20,6 +20,7 @@ struct dw_queue {
 	GPtrArray *added;
 	struct lane_reader *heap; /* the lanes with records to visit, earliest first */
 	uint32_t heap_size;
+	uint64_t now_ns;
 };
 
 struct dw_queue *dw_queue_new(struct dw_lanes lanes)
@@ -47,7 +48,7 @@ void dw_queue_add(struct dw_queue *queue, const struct dw_record *record)
 }
 
 /* Finds the record at the reader's position; false if none is due. */
-static bool peek(const struct dw_queue *queue, struct lane_reader *reader, uint64_t now_ns)
+static bool peek(const struct dw_queue *queue, struct lane_reader *reader)
 {
 	bool is_due = reader->position < reader->end;
 
@@ -55,7 +56,7 @@ static bool peek(const struct dw_queue *queue, struct lane_reader *reader, uint6
 		reader->record = (const void *)&reader->lane
 					 ->bytes[reader->position & (queue->lanes.lane_bytes - 1)];
 		reader->time_ns = reader->record->time_ns;
-		is_due = reader->time_ns <= now_ns;
+		is_due = reader->time_ns <= queue->now_ns;
 	}
 	if (reader->position - reader->released >= (is_due ? RELEASE_BYTES : 1)) {
 		reader->released = reader->position;
@@ -81,8 +82,9 @@ static void sift_down(struct dw_queue *queue, uint32_t parent)
 	}
 }
 
-static void gather_lanes(struct dw_queue *queue, uint64_t now_ns)
+void dw_queue_begin_drain(struct dw_queue *queue, uint64_t now_ns)
 {
+	queue->now_ns = now_ns;
 	queue->heap_size = 0;
 	for (uint32_t i = 0; i < queue->lanes.count; i++) {
 		struct dw_lane *lane =
@@ -91,7 +93,7 @@ static void gather_lanes(struct dw_queue *queue, uint64_t now_ns)
 					      lane->tail,
 					      __atomic_load_n(&lane->head, __ATOMIC_ACQUIRE) };
 
-		if (peek(queue, &reader, now_ns))
+		if (peek(queue, &reader))
 			queue->heap[queue->heap_size++] = reader;
 	}
 	for (uint32_t i = queue->heap_size / 2; i-- > 0;)
@@ -99,14 +101,14 @@ static void gather_lanes(struct dw_queue *queue, uint64_t now_ns)
 }
 
 /* Visits the lanes' records that are earlier than `before_ns`. */
-static void drain_lanes(struct dw_queue *queue, uint64_t before_ns, uint64_t now_ns,
-			dw_record_visitor *visit, void *context)
+static void drain_lanes(struct dw_queue *queue, uint64_t before_ns, dw_record_visitor *visit,
+			void *context)
 {
 	for (struct lane_reader *first = queue->heap;
 	     queue->heap_size && first->time_ns < before_ns;) {
 		visit(context, first->record, first->cpu);
 		first->position += first->record->size_bytes;
-		if (!peek(queue, first, now_ns))
+		if (!peek(queue, first))
 			*first = queue->heap[--queue->heap_size];
 		sift_down(queue, 0);
 	}
@@ -120,21 +122,19 @@ static int compare_times(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-void dw_queue_drain(struct dw_queue *queue, uint64_t now_ns, dw_record_visitor *visit,
-		    void *context)
+void dw_queue_end_drain(struct dw_queue *queue, dw_record_visitor *visit, void *context)
 {
 	guint done = 0;
 
 	g_ptr_array_sort(queue->added, compare_times);
-	gather_lanes(queue, now_ns);
 	for (; done < queue->added->len; done++) {
 		const struct dw_record *record = queue->added->pdata[done];
 
-		if (record->time_ns > now_ns)
+		if (record->time_ns > queue->now_ns)
 			break;
-		drain_lanes(queue, record->time_ns, now_ns, visit, context);
+		drain_lanes(queue, record->time_ns, visit, context);
 		visit(context, record, DW_NO_CPU);
 	}
-	drain_lanes(queue, UINT64_MAX, now_ns, visit, context);
+	drain_lanes(queue, UINT64_MAX, visit, context);
 	g_ptr_array_remove_range(queue->added, 0, done);
 }

@@ -37,9 +37,9 @@ void dw_queue_add(struct dw_queue *queue, const struct dw_record *record);
 typedef void dw_record_visitor(void *context, const struct dw_record *record, uint32_t cpu);
 
 /*
- * Visits the records up to `now_ns`, which must have been read before any of them was collected.
- * A hook publishes its record before it returns, so whatever caused a visited record was visited
- * first. One that was still being written comes next time, a little out of order.
+ * A drain reads the clock, begins, collects what comes by other ways, and ends. A hook publishes
+ * its record last and before it returns, so all that a visited record needs or was caused by has
+ * been collected. One that was still being written comes next time, a little out of order.
  */
-void dw_queue_drain(struct dw_queue *queue, uint64_t now_ns, dw_record_visitor *visit,
-		    void *context);
+void dw_queue_begin_drain(struct dw_queue *queue, uint64_t now_ns);
+void dw_queue_end_drain(struct dw_queue *queue, dw_record_visitor *visit, void *context);

@@ -227,6 +227,7 @@ static void drain(struct dw_recorder *recorder)
 	struct dw_capture *capture = recorder->capture;
 	uint64_t now_ns = dw_now_ns();
 
+	dw_queue_begin_drain(recorder->queue, now_ns);
 	dw_losses_add(&recorder->losses, DW_EVENT_MAPPING,
 		      dw_mmap_watch_collect(recorder->mmaps, recorder->queue), recorder->time_ns);
 	dw_file_names_trim(recorder->services.files);
@@ -236,7 +237,7 @@ static void drain(struct dw_recorder *recorder)
 	dw_roster_poll_jits(recorder->services.roster);
 	if (recorder->heap)
 		dw_heap_gather(recorder->heap);
-	dw_queue_drain(recorder->queue, now_ns, take_record, recorder);
+	dw_queue_end_drain(recorder->queue, take_record, recorder);
 	if (recorder->heap)
 		dw_heap_end_drain(recorder->heap, now_ns);
 

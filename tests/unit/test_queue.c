@@ -61,7 +61,8 @@ static void merges_in_time_order(void **state)
 			for (int count = g_rand_int_range(random, 0, 150); count > 0; count--)
 				send_record(random, lanes, queue, ++time_ns);
 			horizon_ns += g_rand_int_range(random, 0, (int)(time_ns - horizon_ns) + 1);
-			dw_queue_drain(queue, horizon_ns, check_record, &reading);
+			dw_queue_begin_drain(queue, horizon_ns);
+			dw_queue_end_drain(queue, check_record, &reading);
 			assert_int_equal(reading.next_ns, horizon_ns + 1);
 		}
 		dw_queue_free(queue);
