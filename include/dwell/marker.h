@@ -57,7 +57,7 @@ struct dwell_message_ {
 #define DWELL_HEAP_BYTE_ (DWELL_MARKERS_BYTE_ + 1)
 
 /* Even without optimisation, so that the innermost frame of a marker is the caller's. */
-#define DWELL_INLINE_ inline __attribute__((always_inline, unused))
+#define DWELL_INLINE_ inline __attribute__((always_inline))
 
 #ifdef __cplusplus
 #define DWELL_NUMBER_(value) long(value)
@@ -198,12 +198,20 @@ static DWELL_INLINE_ void dwell_counter(const char *name, long value)
 	dwell_send_(DWELL_COUNTER_, name, value, 0);
 }
 
-static DWELL_INLINE_ void dwell_alloc(const char *allocator, const void *address, size_t size)
+/* Or gcc warns that a fresh block is passed without having been written. */
+#if __GNUC__ >= 11 && !defined(__clang__)
+#define DWELL_UNREAD_ __attribute__((access(none, 2)))
+#else
+#define DWELL_UNREAD_
+#endif
+
+static DWELL_INLINE_ DWELL_UNREAD_ void dwell_alloc(const char *allocator, const void *address,
+						    size_t size)
 {
 	dwell_send_(DWELL_ALLOC_, allocator, DWELL_NUMBER_(size), DWELL_NUMBER_(address));
 }
 
-static DWELL_INLINE_ void dwell_free(const char *allocator, const void *address)
+static DWELL_INLINE_ DWELL_UNREAD_ void dwell_free(const char *allocator, const void *address)
 {
 	dwell_send_(DWELL_FREE_, allocator, 0, DWELL_NUMBER_(address));
 }

@@ -17,8 +17,10 @@ int marking_unit(void)
 	dwell_begin("unit", 1);
 	dwell_end("unit", 1);
 #endif
-	dwell_alloc("pool", "", 1);
-	dwell_free("pool", "");
+	char block[8];
+
+	dwell_alloc("pool", block, sizeof(block));
+	dwell_free("pool", block);
 	dwell_counter("units", 1);
 	return next_unit() < 0;
 }

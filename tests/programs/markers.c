@@ -97,7 +97,7 @@ static void harmless(void)
 	}
 	close(free_fd);
 	waitid(P_PID, child, &(siginfo_t){ 0 }, WEXITED | WNOWAIT);
-	signal(SIGUSR1, handle);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handle }, NULL);
 	raise(SIGUSR1);
 	nap(50);
 	errno = EDOM;

@@ -9,6 +9,7 @@ from harness import DWELL, PROGRAMS, SHARED, Recording, run
 
 MS = 1_000_000
 SWITCHES = ("-t", "context_switch")
+ONE_CPU = ("taskset", "-c", min(os.sched_getaffinity(0)))
 STRICT = ("-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Wundef", "-Werror")
 
 
@@ -159,10 +160,9 @@ def test_attaching(dwell, program, start_ready):
 
 
 def test_span_across_checkpoints(dwell, program):
-    recording = dwell.record(program, "many")
+    # Sharing its CPU, the program cannot outrun the recorder.
+    recording = dwell.record(program, "many", options=SWITCHES, prefix=ONE_CPU)
     rows = by_name(recording)
-    if "lost" in dwell.run("report", "markers", recording.path).stderr:
-        pytest.skip("the machine is too busy to record a million markers")
     assert (rows["one"]["count"], rows["all"]["count"]) == (600000, 1)
     (whole,) = recording.report("markers", "--slowest", "1")
     last_ms = by_name(recording, "--from", f"{whole['to_ns'] - MS}ns")
@@ -170,7 +170,7 @@ def test_span_across_checkpoints(dwell, program):
 
 
 def test_lost_markers_are_counted_and_join_no_spans(dwell, program):
-    recording = dwell.record("taskset", "-c", min(os.sched_getaffinity(0)), program, "flood")
+    recording = dwell.record(*ONE_CPU, program, "flood")
     rows = by_name(recording)
     lost = recording.info()["lost"]["marker"]
     assert lost > 0 and rows["flood"]["count"] + lost == 200000 + 2
@@ -199,6 +199,13 @@ def test_script(dwell, build, shell):
     path = why(recording, "--marker", "work")
     assert total_ns(path) == rows["work"]["total_ns"] >= 200 * MS
     assert total_ns(row for row in path if row["name"] == "sleep") >= 90 * MS
+
+
+def test_syscall_that_outlasts_a_scripts_span_is_cut(dwell):
+    script = f"sleep 1 & sleep 0.3; {DWELL} mark --begin work; {DWELL} mark --end work; wait"
+    recording = dwell.record("sh", "-c", script, options=("-t", "syscall"))
+    calls = {row["name"]: row for row in recording.report("syscalls", "--marker", "work")}
+    assert 0 < calls["clock_nanosleep"]["total_ns"] <= by_name(recording)["work"]["total_ns"]
 
 
 @pytest.mark.unprivileged
