@@ -103,13 +103,16 @@ static __always_inline struct scratch *scratch_of(enum dw_context context)
 	return scratch;
 }
 
-/* A pointer as a plain number, which a global function can take and any code can subtract. */
+/*
+ * A pointer as a plain number, which a global function can take. The verifier allows no cast, but
+ * takes the difference of two pointers for a number, and the current task comes as either.
+ */
 static __always_inline __u64 as_number(const void *pointer)
 {
-	__u64 number = 0;
+	__u64 distance = (__u64)pointer - (__u64)bpf_get_current_task_btf();
 
-	bpf_probe_read_kernel(&number, sizeof(number), &pointer);
-	return number;
+	barrier_var(distance);
+	return distance + bpf_get_current_task();
 }
 
 static __always_inline __u64 kernel_stack_end(struct task_struct *task)
@@ -192,10 +195,17 @@ static __always_inline bool has_user_stack(const struct task_struct *task,
 	return (__u64)task->mm == state->mm && state->mm && regs->sp;
 }
 
+/* Word by word, since a helper call costs more than all these loads. */
 static __always_inline void load_user_regs(struct scratch *scratch, struct task_struct *task)
 {
-	bpf_probe_read_kernel(&scratch->regs, sizeof(scratch->regs),
-			      (void *)bpf_task_pt_regs(task));
+	const volatile __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
+	__u64 *copy = (__u64 *)&scratch->regs;
+
+#pragma unroll
+	for (unsigned i = 0; i < __builtin_offsetof(struct user_regs, cs) / sizeof(__u64); i++)
+		copy[i] = saved[i];
+	scratch->regs.cs = *(const volatile __u16 *)&((const volatile struct user_regs *)saved)->cs;
+	scratch->regs.sp = ((const volatile struct user_regs *)saved)->sp;
 }
 
 static __always_inline struct dw_copy_start copy_start(const struct user_regs *regs, __u32 id)
@@ -213,7 +223,7 @@ static __always_inline struct dw_copy_start copy_start(const struct user_regs *r
 /* DW_NO_CALL for a 32-bit program too, whose calls have other numbers. */
 static __always_inline long current_call(const struct user_regs *regs)
 {
-	return (__u16)regs->cs == USER_CS_64 && regs->orig_ax >= 0 && regs->orig_ax <= 0x7fff
+	return regs->cs == USER_CS_64 && regs->orig_ax >= 0 && regs->orig_ax <= 0x7fff
 		       ? regs->orig_ax
 		       : DW_NO_CALL;
 }

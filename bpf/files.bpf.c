@@ -187,6 +187,8 @@ __noinline int describe_file(struct scratch *scratch, __u64 file_address)
 
 	if (is_socket)
 		read_socket(scratch, (__u64)BPF_CORE_READ(file, private_data));
+	else if ((scratch->file.mode & S_IFMT) == S_IFIFO)
+		mix_into_key(scratch, (__u64)inode); /* a shortcut for pipes, which have no path */
 	else
 		climb_path(scratch, path, false);
 

@@ -1,7 +1,7 @@
 /* The kernel's allocations for recorded threads, and their frees by anyone. */
 #include "bpf/common.h"
 
-#define FILTER_BITS_LOG2 23
+#define FILTER_SLOTS_LOG2 18
 /* kmalloc(0) gives this, which is no memory. */
 #define ZERO_SIZE_PTR 16
 
@@ -11,23 +11,24 @@ struct kmem_cache {
 } __attribute__((preserve_access_index));
 
 /*
- * A bit for the hash of each address that we have seen allocated, so that most frees of others stay
- * in the kernel. The recorder drops the rest. Unlike a hash map it is never full and takes no lock.
+ * The live addresses, by their hash, so that others' frees stay in the kernel. A slot that two have
+ * wanted is SHARED for good and lets every free through, for the recorder to sort out. Unlike a
+ * hash map, this is never full and takes no lock.
  */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, (1 << FILTER_BITS_LOG2) / 64);
+	__uint(max_entries, 1 << FILTER_SLOTS_LOG2);
 	__type(key, __u32);
 	__type(value, __u64);
 } allocated SEC(".maps");
 
-static __always_inline __u64 *filter_word(__u64 address, __u64 *bit)
-{
-	__u64 hash = address * 0x9e3779b97f4a7c15 >> (64 - FILTER_BITS_LOG2);
-	__u32 key = hash / 64;
+#define SHARED 1
 
-	*bit = 1ULL << hash % 64;
-	return bpf_map_lookup_elem(&allocated, &key);
+static __always_inline __u64 *filter_slot(__u64 address)
+{
+	__u32 key = address * 0x9e3779b97f4a7c15 >> (64 - FILTER_SLOTS_LOG2);
+
+	return address > ZERO_SIZE_PTR ? bpf_map_lookup_elem(&allocated, &key) : NULL;
 }
 
 /* `cache_name` is a kernel address, or 0. */
@@ -35,12 +36,15 @@ __noinline int send_allocation(struct scratch *scratch, __u64 call_site, __u64 a
 			       __u64 size_bytes, __u64 cache_name)
 {
 	struct dw_task *state = recorded(bpf_get_current_task_btf());
-	__u64 bit = 0, *word = filter_word(address, &bit);
+	__u64 *slot = filter_slot(address);
 
-	if (!state || !scratch || !word || address <= ZERO_SIZE_PTR || in_interrupt())
+	if (!state || !scratch || !slot || in_interrupt())
 		return 0;
-	if (!(*word & bit))
-		__sync_fetch_and_or(word, bit);
+
+	__u64 earlier = __sync_val_compare_and_swap(slot, 0, address);
+
+	if (earlier && earlier != address)
+		*slot = SHARED;
 
 	scratch->kmalloc =
 		(struct dw_kmalloc_record){ .address = address, .size_bytes = size_bytes };
@@ -76,11 +80,12 @@ int BPF_PROG(on_cache_alloc, __u64 call_site, __u64 address, struct kmem_cache *
 SEC("raw_tp")
 int BPF_PROG(on_kfree, __u64 call_site, __u64 address)
 {
-	__u64 bit = 0, *word = filter_word(address, &bit);
+	__u64 *slot = filter_slot(address);
 	struct scratch *scratch = scratch_of(DW_CONTEXT_KFREE);
 
-	if (!word || !(*word & bit) || !scratch || address <= ZERO_SIZE_PTR)
+	if (!slot || (*slot != address && *slot != SHARED) || !scratch)
 		return 0;
+	__sync_val_compare_and_swap(slot, address, 0);
 
 	struct dw_task *state = in_interrupt() ? NULL : recorded(bpf_get_current_task_btf());
 

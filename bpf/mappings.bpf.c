@@ -78,8 +78,7 @@ static long note_mapping(struct task_struct *task, struct vm_area_struct *area,
 __noinline int find_mapping(__u64 address, struct mapping *mapping)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct mm_struct *mm = BPF_CORE_READ(task, mm);
-	struct descent descent = { address, (__u64)BPF_CORE_READ(mm, mm_mt.ma_root) };
+	struct descent descent = { address, (__u64)task->mm->mm_mt.ma_root };
 	struct mapping found;
 
 	if (!mapping)
@@ -92,7 +91,7 @@ __noinline int find_mapping(__u64 address, struct mapping *mapping)
 
 	read_mapping(area, &found);
 	if ((address - found.start >= found.end - found.start ||
-	     BPF_CORE_READ(area, vm_mm) != mm) &&
+	     BPF_CORE_READ(area, vm_mm) != task->mm) &&
 	    bpf_find_vma(task, address, note_mapping, &found, 0) != 0)
 		return false;
 	*mapping = found;

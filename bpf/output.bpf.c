@@ -17,6 +17,9 @@ struct {
 
 #define MAX_RECORD_BYTES (sizeof(((struct scratch *)0)->record_words))
 
+/* Copying this much, whatever the record's size, is quicker than calling a helper. */
+#define SMALL_RECORD_BYTES sizeof(struct dw_call_record)
+
 _Static_assert(MAX_RECORD_BYTES + sizeof(struct stack_buffer) <= DW_LANE_SPARE_BYTES, "room");
 
 __noinline int wake_reader(int urgency)
@@ -63,14 +66,17 @@ __noinline int try_lane(struct scratch *scratch, int with_stack)
 	__u64 used_bytes = lane ? lane->head - *(volatile __u64 *)&lane->tail : 0;
 
 	used_bytes += record_bytes + stack_bytes;
-	if (!lane || used_bytes > settings.lane_bytes || record_bytes > MAX_RECORD_BYTES ||
-	    stack_bytes > sizeof(scratch->stack))
+	if (!lane || used_bytes + SMALL_RECORD_BYTES > settings.lane_bytes ||
+	    record_bytes > MAX_RECORD_BYTES || stack_bytes > sizeof(scratch->stack))
 		return false;
 
 	__u8 *place = lane->bytes + (lane->head & (settings.lane_bytes - 1));
 
 	scratch->head.size_bytes = record_bytes + stack_bytes;
-	bpf_probe_read_kernel(place, record_bytes, &scratch->head);
+	if (record_bytes <= SMALL_RECORD_BYTES)
+		__builtin_memcpy((__u64 *)place, scratch->record_words, SMALL_RECORD_BYTES);
+	else
+		bpf_probe_read_kernel(place, record_bytes, &scratch->head);
 	if (stack_bytes)
 		bpf_probe_read_kernel(place + record_bytes, stack_bytes, &scratch->stack);
 	/* x86 keeps stores in order, so this one publishes the record. */

@@ -86,7 +86,7 @@ static __always_inline struct dw_rule find_rule(const struct scratch *scratch)
 
 static __always_inline struct recent_rule *recent_rule(struct scratch *scratch)
 {
-	return &scratch->recent_rules[(scratch->at.pc ^ scratch->at.pc >> 8) % RECENT_RULES];
+	return &scratch->recent_rules[((__u32)scratch->at.pc * 0x9e3779b1U >> 24) % RECENT_RULES];
 }
 
 /* A table that is replaced can be reused at once, even while we read it. */
@@ -188,7 +188,7 @@ __noinline int take_user_stack(struct scratch *scratch, struct dw_task *state)
 		return 0;
 
 	scratch->at = (struct dw_position){ regs->ip - in_syscall(regs), regs->sp, regs->bp };
-	if ((__u16)regs->cs != USER_CS_64) {
+	if (regs->cs != USER_CS_64) {
 		scratch->stack.frames[0] = scratch->at.pc;
 		*stack = (struct dw_raw_stack){ ~0U, .user_count = 1, .end = DW_WALK_NO_RULE };
 		return 0;

@@ -88,16 +88,18 @@ __noinline int send_stack_copy(struct scratch *scratch, struct dw_task *state)
 		return 0;
 
 	__u64 sp = scratch->regs.sp, top = state->stack_top;
+	bool is_on_signal_stack = sp - task->sas_ss_sp < task->sas_ss_size;
 
 	scratch->stack.head.copy = scratch->page.copy = id;
-	if (sp - task->sas_ss_sp < task->sas_ss_size) {
-		/* A signal handler on its own stack, and the stack that it interrupted. */
-		send_range(scratch, sp, task->sas_ss_sp + task->sas_ss_size, true);
-		send_range(scratch, top - BLIND_COPY_BYTES, top + TOP_MARGIN_BYTES, true);
-	} else if (top - sp <= MAX_STACK_BYTES) {
+	if (top - sp <= MAX_STACK_BYTES && !is_on_signal_stack) {
 		send_range(scratch, sp, top + TOP_MARGIN_BYTES, true);
 	} else {
-		send_range(scratch, sp, sp + BLIND_COPY_BYTES, false);
+		/* This stack, and the thread's own, which the frames here may lead back to. */
+		send_range(scratch, sp,
+			   is_on_signal_stack ? task->sas_ss_sp + task->sas_ss_size
+					      : sp + BLIND_COPY_BYTES,
+			   is_on_signal_stack);
+		send_range(scratch, top - BLIND_COPY_BYTES, top + TOP_MARGIN_BYTES, true);
 	}
 	if (bpf_ringbuf_query(&copy_ring, BPF_RB_AVAIL_DATA) > URGENT_BYTES)
 		wake_reader(DW_URGENT);

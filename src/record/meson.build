@@ -30,6 +30,7 @@ library_sources += files(
   'procfs.c',
   'queue.c',
   'recorder.c',
+  'resources.c',
   'ring.c',
   'roster.c',
   'samples.c',

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
@@ -12,6 +11,7 @@
 #include "record/heap_keeper.h"
 #include "record/perf_events.h"
 #include "record/procfs.h"
+#include "record/resources.h"
 #include "record/sources.h"
 
 /* With the time it takes to write, a kill loses less than a second. */
@@ -22,8 +22,6 @@
 #define MEND_INTERVAL_NS (100 * DW_MILLISECOND_NS)
 /* A process is reported dead a moment before its last thread has left the CPU. */
 #define LAST_SWITCH_WAIT_NS (100 * DW_MILLISECOND_NS)
-/* Of this thread: it must drain the buffers however busy the recorded programs keep the CPUs. */
-#define READER_NICE (-15)
 
 struct dw_recorder {
 	struct dw_recorder_options options;
@@ -51,17 +49,6 @@ struct dw_recorder {
 	bool has_jits, needs_snapshot;
 };
 
-/* Every program and library stays open until the end, and every CPU has its perf events. */
-static void raise_descriptor_limit(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
-
 static struct dw_error *open_capture(struct dw_recorder *recorder)
 {
 	const struct dw_recorder_options *options = &recorder->options;
@@ -81,7 +68,7 @@ static struct dw_error *open_capture(struct dw_recorder *recorder)
 	DW_TRY(dw_online_cpus(&recorder->cpus));
 	capture.cpus = recorder->cpus;
 
-	raise_descriptor_limit();
+	dw_raise_descriptor_limit();
 	/* Early, so that running programs notice it while we load. */
 	DW_TRY(dw_beacon_light(options->sources, &recorder->beacon_fd));
 	DW_TRY(dw_capture_open(&capture, &recorder->capture));
@@ -314,7 +301,7 @@ struct dw_error *dw_recorder_start(struct dw_recorder *recorder, int fd)
 {
 	const struct dw_recorder_options *options = &recorder->options;
 
-	setpriority(PRIO_PROCESS, (id_t)gettid(), READER_NICE);
+	dw_favour_this_thread();
 	if (options->pids)
 		DW_TRY(dw_capture_attach(recorder->capture, options->pids, recorder->queue));
 	else

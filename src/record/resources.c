@@ -1,0 +1,36 @@
+#include "record/resources.h"
+
+#include <linux/sched.h>
+#include <linux/sched/types.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define READER_NICE (-15)
+/* Since Linux 6.12, a thread that asks for short slices preempts others when it wakes. */
+#define READER_SLICE_NS 100000
+
+void dw_raise_descriptor_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+void dw_favour_this_thread(void)
+{
+	/* Not a real-time policy, which would take a busy CPU from the program while another idles.
+	 */
+	struct sched_attr attributes = {
+		.size = sizeof(attributes),
+		.sched_policy = SCHED_NORMAL,
+		.sched_flags = SCHED_FLAG_RESET_ON_FORK,
+		.sched_nice = READER_NICE,
+		.sched_runtime = READER_SLICE_NS,
+	};
+
+	syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
