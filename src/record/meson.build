@@ -16,6 +16,8 @@ library_sources += files(
   'heap_ring.c',
   'heap_stacks.c',
   'hooks.c',
+  'images.c',
+  'intake.c',
   'jit.c',
   'kernel_frames.c',
   'kernel_symbols.c',

@@ -182,7 +182,7 @@ static uint32_t push_user_frame(struct dw_stacks *stacks, uint32_t stack, struct
 		frame.offset = address - mapping->file_bias;
 	} else {
 		user->is_reusable = false;
-		return dw_jit_push_frame(dw_roster_jit(stacks->parts.roster, user->process), stack,
+		return dw_jit_push_frame(dw_images_jit(stacks->parts.images, user->process), stack,
 					 address, user->time_ns);
 	}
 	return dw_writer_push_frame(stacks->parts.writer, stack, frame, NULL);

@@ -9,7 +9,7 @@
 /* All borrowed. */
 struct dw_stacks_parts {
 	struct dw_writer *writer;
-	struct dw_roster *roster;
+	struct dw_images *images;
 	struct dw_teacher *teacher;
 	struct dw_stack_copies *copies;
 	struct dw_namer *namer;

@@ -1,7 +1,7 @@
 /* Writes the state of threads and processes as events: when it is new, and in checkpoints. */
 #pragma once
 
-#include "record/roster.h"
+#include "record/live.h"
 
 /* `flags` is 0 or DW_EVENT_RESTATED. */
 struct dw_task_log {

@@ -1,0 +1,45 @@
+/* Follows what each process runs: its program, its label and its executable mappings. */
+#pragma once
+
+#include "record/task_events.h"
+#include "record/teacher.h"
+
+struct dw_images {
+	struct dw_writer *writer;
+	struct dw_teacher *teacher;
+	bool keep_args;
+	struct dw_mapped_files *files;
+	GPtrArray *jits;
+};
+
+/* Borrows `writer` and `teacher`. */
+void dw_images_init(struct dw_images *images, struct dw_writer *writer, struct dw_teacher *teacher,
+		    bool keep_args);
+void dw_images_clear(struct dw_images *images);
+
+/* A new process has the image of `original`, which it was forked from, or else only its name. */
+void dw_images_begin(struct dw_live_process *process, const struct dw_live_process *original,
+		     const struct dw_task_record *record);
+void dw_images_end(struct dw_images *images, struct dw_live_process *process);
+
+/* Returns whether the record shows that an exec has dropped the old image. */
+bool dw_images_follow_space(struct dw_images *images, struct dw_live_process *process,
+			    const struct dw_task_record *record);
+
+/* Labels the thread's process from its EXEC record. */
+void dw_images_describe(const struct dw_images *images, const struct dw_live_thread *thread,
+			const struct dw_task_record *record);
+
+/* `thread` is any of the process's. */
+void dw_images_map(struct dw_images *images, struct dw_task_log log,
+		   const struct dw_live_thread *thread, const struct dw_mmap_record *record);
+
+/* These do the same from /proc, where we missed the records. */
+void dw_images_read_description(const struct dw_images *images,
+				const struct dw_live_thread *thread);
+void dw_images_read_mappings(struct dw_images *images, struct dw_task_log log,
+			     const struct dw_live_thread *thread);
+
+/* The names of the process's generated code. */
+struct dw_jit *dw_images_jit(struct dw_images *images, struct dw_live_process *process);
+void dw_images_poll_jits(struct dw_images *images);

@@ -1,0 +1,270 @@
+#include "record/intake.h"
+
+#include "base/clock.h"
+
+/* Threads */
+
+static void thread_started(void *intake, struct dw_live_thread *thread,
+			   const struct dw_task_record *record, struct dw_moment moment)
+{
+	dw_sources_start_thread(((struct dw_intake *)intake)->sources, thread, record, moment);
+}
+
+static void thread_execs(void *intake, struct dw_live_thread *thread,
+			 const struct dw_task_record *record, struct dw_moment moment)
+{
+	dw_sources_follow_exec(((struct dw_intake *)intake)->sources, thread, record, moment);
+}
+
+static void thread_ending(void *context, struct dw_live_thread *thread,
+			  const struct dw_task_record *record, struct dw_moment moment)
+{
+	const struct dw_intake *intake = context;
+
+	dw_sources_end_thread(intake->sources, thread, record, moment);
+	if (intake->heap)
+		dw_heap_end_thread(intake->heap, thread, record);
+}
+
+/* Records */
+
+/* Only a snapshot tells whether a thread that has been silent since a loss is still asleep. */
+static void doubt_states(struct dw_intake *intake)
+{
+	intake->doubts_states |= intake->losses.affected_sources & DW_SOURCE_CONTEXT_SWITCH;
+}
+
+static void begin_segment(struct dw_intake *intake, uint64_t time_ns)
+{
+	dw_sources_end_segment(intake->sources, time_ns);
+	doubt_states(intake);
+	dw_writer_begin_segment(intake->services.writer);
+	dw_stacks_forget(intake->services.stacks);
+	if (intake->heap)
+		dw_heap_forget(intake->heap);
+	dw_roster_restate(intake->services.roster, time_ns);
+	dw_sources_restate(intake->sources, time_ns);
+}
+
+/* Moves on to the time of the next record, and gives it as the recording counts. */
+static uint64_t reach(void *context, uint64_t time_ns)
+{
+	struct dw_intake *intake = context;
+
+	/* A late record takes the present time, which still lies within its hook's run. */
+	intake->time_ns = MAX(intake->time_ns, time_ns);
+	if (dw_writer_segment_is_full(intake->services.writer))
+		begin_segment(intake, dw_intake_duration_ns(intake));
+	return dw_intake_duration_ns(intake);
+}
+
+static void take_record(void *context, const struct dw_record *record, uint32_t cpu)
+{
+	struct dw_intake *intake = context;
+
+	if (intake->heap) {
+		dw_heap_take_until(intake->heap, record->time_ns);
+		if (dw_heap_intercept(intake->heap, record))
+			return;
+	}
+
+	struct dw_moment moment = { reach(intake, record->time_ns), cpu };
+
+	if (!dw_sources_take(intake->sources, record, moment))
+		dw_roster_update(intake->services.roster, record, moment.time_ns);
+}
+
+static void take_control_record(void *context, const void *bytes, size_t size_bytes)
+{
+	struct dw_intake *intake = context;
+	const struct dw_record *record = bytes;
+
+	/* Anything shorter was only sent to wake us. */
+	if (size_bytes < sizeof(*record))
+		return;
+	if (record->kind == DW_RECORD_FILE)
+		dw_file_names_add(intake->services.files, bytes);
+	else
+		dw_queue_add(intake->inputs.queue, record);
+}
+
+static void write_losses(struct dw_intake *intake)
+{
+	dw_losses_write(&intake->losses, intake->services.writer, intake->services.start_ns,
+			intake->time_ns);
+}
+
+void dw_intake_drain(struct dw_intake *intake)
+{
+	struct dw_capture *capture = intake->inputs.capture;
+	struct dw_queue *queue = intake->inputs.queue;
+	uint64_t now_ns = dw_now_ns();
+
+	dw_queue_begin_drain(queue, now_ns);
+	dw_losses_add(&intake->losses, DW_EVENT_MAPPING,
+		      dw_mmap_watch_collect(intake->inputs.mmaps, queue), intake->time_ns);
+	dw_file_names_trim(intake->services.files);
+	dw_ring_drain(&capture->control_ring, take_control_record, intake);
+	dw_stack_copies_collect(intake->copies, &capture->copy_ring);
+	dw_losses_poll_dropped(&intake->losses, capture->status);
+	dw_images_poll_jits(&intake->images);
+	if (intake->heap)
+		dw_heap_gather(intake->heap);
+	dw_queue_end_drain(queue, take_record, intake);
+	if (intake->heap)
+		dw_heap_end_drain(intake->heap, now_ns);
+
+	intake->time_ns = now_ns;
+	write_losses(intake);
+}
+
+bool dw_intake_needs_mending(const struct dw_intake *intake)
+{
+	return intake->losses.affects_tasks || intake->doubts_states;
+}
+
+struct dw_error *dw_intake_mend(struct dw_intake *intake)
+{
+	uint64_t lost_before = intake->losses.total;
+
+	if (intake->losses.affects_tasks)
+		dw_roster_distrust(intake->services.roster);
+	intake->losses.affects_tasks = intake->doubts_states = false;
+	DW_TRY(dw_capture_snapshot(intake->inputs.capture, intake->inputs.queue));
+	dw_intake_drain(intake);
+	if (intake->losses.total == lost_before)
+		intake->losses.affected_sources = 0;
+	return NULL;
+}
+
+/* The file */
+
+static struct dw_error *open_heap(struct dw_intake *intake)
+{
+	struct dw_services *services = &intake->services;
+
+	if (!intake->inputs.heap_keeper) {
+		dw_writer_add_note(services->writer,
+				   "the heap of a running process cannot be seen, except what "
+				   "it reports through <dwell/marker.h>; "
+				   "start it with 'dwell record -t heap -- COMMAND'");
+		return NULL;
+	}
+
+	struct dw_heap_parts parts = {
+		.arena_fd = intake->inputs.heap_keeper->arena_fd,
+		.writer = services->writer,
+		.roster = services->roster,
+		.stacks = services->stacks,
+		.losses = services->losses,
+		.reach = reach,
+		.context = intake,
+	};
+
+	return dw_heap_open(parts, &intake->heap);
+}
+
+static void assemble(struct dw_intake *intake, struct dw_writer *writer,
+		     const struct dw_trace_header *header)
+{
+	struct dw_capture *capture = intake->inputs.capture;
+	struct dw_roster_observer observer = { intake, thread_started, thread_execs,
+					       thread_ending };
+
+	intake->time_ns = header->start_monotonic_ns;
+	intake->teacher = (struct dw_teacher){ capture->rule_cache, capture->code_tables_fd };
+	intake->copies = dw_stack_copies_new();
+	intake->namer = dw_namer_new();
+	dw_images_init(&intake->images, writer, &intake->teacher, intake->inputs.keep_args);
+	intake->services = (struct dw_services){
+		.writer = writer,
+		.roster = dw_roster_new(&intake->images, observer),
+		.stacks = dw_stacks_new((struct dw_stacks_parts){
+			writer, &intake->images, &intake->teacher, intake->copies, intake->namer }),
+		.kernel = dw_kernel_frames_new(capture->symbol_oracle),
+		.files = dw_file_names_new(&capture->status->file_epoch),
+		.losses = &intake->losses,
+		.sources = header->sources,
+		.sample_hz = header->sample_hz,
+		.call_plans = intake->inputs.call_plans,
+		.start_ns = header->start_monotonic_ns,
+	};
+	intake->sources = dw_sources_open(&intake->services);
+}
+
+struct dw_error *dw_intake_open(struct dw_intake_inputs inputs,
+				const struct dw_trace_header *header, int fd,
+				struct dw_intake **out)
+{
+	struct dw_writer *writer;
+
+	DW_TRY(dw_writer_open(fd, header, &writer));
+
+	struct dw_intake *intake = g_new0(struct dw_intake, 1);
+
+	intake->inputs = inputs;
+	assemble(intake, writer, header);
+
+	struct dw_error *error = header->sources & DW_SOURCE_HEAP ? open_heap(intake) : NULL;
+
+	if (error)
+		dw_intake_close(intake);
+	else
+		*out = intake;
+	return error;
+}
+
+void dw_intake_close(struct dw_intake *intake)
+{
+	g_clear_pointer(&intake->heap, dw_heap_close);
+	dw_sources_close(intake->sources);
+	dw_file_names_free(intake->services.files);
+	dw_kernel_frames_free(intake->services.kernel);
+	dw_stacks_free(intake->services.stacks);
+	dw_roster_free(intake->services.roster);
+	dw_namer_free(intake->namer);
+	dw_images_clear(&intake->images);
+	dw_stack_copies_free(intake->copies);
+	dw_writer_free(intake->services.writer);
+	g_free(intake);
+}
+
+static void write_location(void *writer, const struct dw_location *location)
+{
+	dw_writer_add_location(writer, location);
+}
+
+struct dw_error *dw_intake_flush(struct dw_intake *intake)
+{
+	dw_losses_poll_skipped(&intake->losses, intake->inputs.capture);
+	doubt_states(intake);
+	dw_sources_tick(intake->sources, dw_intake_duration_ns(intake));
+	dw_namer_collect(intake->namer, false, write_location, intake->services.writer);
+	return dw_writer_flush(intake->services.writer, dw_intake_duration_ns(intake));
+}
+
+struct dw_error *dw_intake_finish(struct dw_intake *intake)
+{
+	struct dw_roster *roster = intake->services.roster;
+
+	dw_intake_drain(intake);
+	intake->services.is_ending = true;
+	/* For the CPU time, the waits and the calls of the threads that go on. */
+	if (dw_roster_count(roster))
+		DW_TRY(dw_capture_snapshot(intake->inputs.capture, intake->inputs.queue));
+	dw_losses_poll_skipped(&intake->losses, intake->inputs.capture);
+	dw_intake_drain(intake);
+
+	uint64_t duration_ns = dw_intake_duration_ns(intake);
+
+	dw_sources_tick(intake->sources, duration_ns);
+	dw_sources_finish(intake->sources, duration_ns);
+	if (intake->heap) {
+		dw_heap_finish(intake->heap, intake->time_ns);
+		write_losses(intake);
+		intake->inputs.heap_keeper->is_needed = dw_roster_count(roster) > 0;
+	}
+	dw_roster_finish(roster, duration_ns);
+	dw_namer_collect(intake->namer, true, write_location, intake->services.writer);
+	return dw_writer_finish(intake->services.writer, duration_ns);
+}
