@@ -195,10 +195,11 @@ static struct dw_error *begin(struct session *session)
 	DW_TRY(dw_output_create(request->path, invoker, &session->output));
 	DW_TRY(dw_recorder_start(session->recorder, session->output->fd));
 
-	if (session->child && user)
-		announce_user(request->command[0], user);
-	if (session->child)
+	if (request->command) {
+		if (user)
+			announce_user(request->command[0], user);
 		DW_TRY(dw_child_release(session->child, &session->exit_status));
+	}
 	dw_cli_report(dw_output_publish(session->output));
 	return NULL;
 }

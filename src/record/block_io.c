@@ -46,9 +46,11 @@ static bool take_out(GHashTable *table, uint64_t pointer, struct dw_event *event
 {
 	const struct dw_event *kept = g_hash_table_lookup(table, (void *)pointer);
 
-	if (kept)
-		*event = *kept;
-	return g_hash_table_remove(table, (void *)pointer);
+	if (!kept)
+		return false;
+	*event = *kept;
+	g_hash_table_remove(table, (void *)pointer);
+	return true;
 }
 
 static void take_submission(struct block_io *io, const struct dw_live_thread *thread,

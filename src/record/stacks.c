@@ -173,7 +173,7 @@ static uint32_t push_user_frame(struct dw_stacks *stacks, uint32_t stack, struct
 					   "[unknown]");
 	} else if (mapping->file && mapping->file->is_ours) {
 		return stack;
-	} else if (mapping->image) {
+	} else if (mapping->file && mapping->image) {
 		return push_image_frame(stacks, stack, mapping->file,
 					address - mapping->image_bias);
 	} else if (mapping->file) {

@@ -77,7 +77,7 @@ static struct dw_code_range range_of(const struct dw_mapping *mapping)
 	uint64_t start = mapping->start, end = mapping->end;
 	uint32_t first_page = mapping->file ? DW_PAGES_NO_RULES : DW_PAGES_GENERATED;
 
-	if (mapping->image) {
+	if (mapping->file && mapping->image) {
 		struct dw_span pages = code_pages(mapping->image);
 		uint64_t code_start = pages.start * DW_PAGE_BYTES + mapping->image_bias;
 

@@ -68,21 +68,21 @@ static unsigned harmless_length(const uint8_t *start)
 	unsigned target = modrm >> 6 == 3 ? (modrm & 7) | (rex & 1) << 3 : 0;
 	unsigned length = (unsigned)(code - start) + operand_length(code);
 	const unsigned scratch_registers = 0x0fc7; /* rax, rcx, rdx, rsi, rdi, r8 to r11 */
+	/* add, sub, xor, cmp, test, mov, shift */
+	static const uint8_t plain[] = { 0x01, 0x29, 0x31, 0x39, 0x85, 0x89, 0xd1 };
+	bool is_on_memory_byte = (opcode == 0x80 || opcode == 0xc6) && modrm >> 6 != 3;
+	bool is_negation = opcode == 0xf7 && extension == 3;
 
 	if (opcode == 0x8b || opcode == 0x8d) /* mov, lea */
 		target = extension | (rex & 4) << 1;
-	else if (opcode == 0x83 || opcode == 0xc1) /* arithmetic, shift */
-		length += 1;
-	else if ((opcode == 0x80 || opcode == 0xc6) && modrm >> 6 != 3) /* on a byte in memory */
+	else if (opcode == 0x83 || opcode == 0xc1 || is_on_memory_byte) /* arithmetic, shift */
 		length += 1;
 	else if (opcode == 0x3d) /* cmp $imm32,%eax */
 		return (unsigned)(code - start) + 4;
 	else if (opcode >= 0xb8 && opcode <= 0xbf) { /* mov $imm32 */
 		target = (opcode & 7) | (rex & 1) << 3;
 		length = (unsigned)(code - start) + (rex & 8 ? 8 : 4);
-	} else if (!memchr("\x01\x29\x31\x39\x85\x89\xd1", opcode, 7) &&
-		   !(opcode == 0xf7 &&
-		     extension == 3)) /* add, sub, xor, cmp, test, mov, shift, neg */
+	} else if (!memchr(plain, opcode, sizeof(plain)) && !is_negation)
 		return 0;
 	return scratch_registers & 1U << target ? length : 0;
 }
