@@ -125,6 +125,10 @@ static __always_inline bool walk_frame(struct scratch *scratch, const struct dw_
 	struct dw_rule rule = recent->rule;
 	__u64 index = stack->user_count++;
 
+	if (rule.kind == DW_RULE_PROBING && index == 0) {
+		rule.kind = DW_RULE_FROM_SP;
+		rule.cfa_offset += (__s32)(scratch->regs.r11 - scratch->at.sp);
+	}
 	/* A handler returns to the trampoline's first byte, which no call precedes. */
 	scratch->stack.frames[index % DW_USER_FRAMES] =
 		scratch->at.pc + (rule.kind == DW_RULE_SIGNAL && index > 0);

@@ -49,6 +49,15 @@ static bool is_kernel_signal_frame(const struct dw_row *row)
 			     0);
 }
 
+static enum dw_rule_kind kind_for_base(enum dw_register base)
+{
+	if (base == DW_SP)
+		return DW_RULE_FROM_SP;
+	if (base == DW_FP)
+		return DW_RULE_FROM_FP;
+	return base == DW_PROBE_REGISTER ? DW_RULE_PROBING : DW_RULE_RICH;
+}
+
 /* `cfa` may stand in for the row's own. */
 static struct dw_rule compact(const struct dw_row *row, struct dw_recipe cfa)
 {
@@ -56,19 +65,20 @@ static struct dw_rule compact(const struct dw_row *row, struct dw_recipe cfa)
 	bool fp_is_kept = fp->kind == DW_RECIPE_UNSTATED || fp->kind == DW_RECIPE_SAME;
 	bool fp_is_saved =
 		fp->kind == DW_RECIPE_AT_OFFSET && fp->offset && fp->offset == (int16_t)fp->offset;
+	enum dw_rule_kind kind = kind_for_base(cfa.source);
 
 	if (pc->kind == DW_RECIPE_UNDEFINED)
 		return (struct dw_rule){ .kind = DW_RULE_OUTERMOST };
 	if (row->is_signal_frame)
 		return (struct dw_rule){ .kind = is_kernel_signal_frame(row) ? DW_RULE_SIGNAL
 									     : DW_RULE_RICH };
-	if (cfa.kind != DW_RECIPE_REGISTER || (cfa.source != DW_SP && cfa.source != DW_FP) ||
+	if (cfa.kind != DW_RECIPE_REGISTER || kind == DW_RULE_RICH ||
 	    cfa.offset != (int32_t)cfa.offset || pc->kind != DW_RECIPE_AT_OFFSET ||
 	    pc->offset != -8 || row->registers[DW_SP].kind != DW_RECIPE_UNSTATED ||
 	    !(fp_is_kept || fp_is_saved))
 		return (struct dw_rule){ .kind = DW_RULE_RICH };
 	return (struct dw_rule){
-		.kind = cfa.source == DW_SP ? DW_RULE_FROM_SP : DW_RULE_FROM_FP,
+		.kind = kind,
 		.cfa_offset = (int32_t)cfa.offset,
 		.fp_offset = (int16_t)(fp_is_saved ? fp->offset : 0),
 	};

@@ -3,7 +3,10 @@
 #include <glib.h>
 #include <unistd.h>
 
-static const char *const plt_names[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
+/* Sections of stubs, whatever their size and their neighbours. lld's PLT has no CFI. */
+static const char *const stub_sections[] = { ".plt",  ".plt.got", ".plt.sec",
+					     ".iplt", ".init",    ".fini" };
+#define PLT_SECTIONS 4
 
 struct dw_image {
 	const struct dw_elf *file;
@@ -12,7 +15,7 @@ struct dw_image {
 
 	/* Loaded when first needed. */
 	struct dw_cfi *cfi;
-	struct dw_span plts[G_N_ELEMENTS(plt_names)];
+	struct dw_span stubs[G_N_ELEMENTS(stub_sections)];
 	enum dw_region_kind bare_code_kind; /* of long runs without CFI; FUNCTION until known */
 };
 
@@ -109,29 +112,35 @@ size_t dw_image_read_code(const struct dw_image *image, uint64_t address, uint8_
 
 static void load_tables(struct dw_image *image)
 {
-	struct dw_section plt;
+	struct dw_section section;
 
 	if (image->cfi)
 		return;
 	image->cfi = dw_cfi_load(image->file);
-	for (size_t i = 0; i < G_N_ELEMENTS(plt_names); i++) {
-		if (dw_elf_find_section(image->file, plt_names[i], &plt))
-			image->plts[i] =
-				(struct dw_span){ plt.header.sh_addr,
-						  plt.header.sh_addr + plt.header.sh_size };
+	for (size_t i = 0; i < G_N_ELEMENTS(stub_sections); i++) {
+		if (dw_elf_find_section(image->file, stub_sections[i], &section))
+			image->stubs[i] =
+				(struct dw_span){ section.header.sh_addr,
+						  section.header.sh_addr + section.header.sh_size };
 	}
+}
+
+/* The lowest of the first `count` stub sections that ends after `address`. */
+static struct dw_span next_stubs(const struct dw_image *image, uint64_t address, size_t count)
+{
+	struct dw_span next = { UINT64_MAX, UINT64_MAX };
+
+	for (size_t i = 0; i < count; i++) {
+		if (image->stubs[i].end > address && image->stubs[i].start < next.start)
+			next = image->stubs[i];
+	}
+	return next;
 }
 
 struct dw_span dw_image_next_plt(struct dw_image *image, uint64_t address)
 {
-	struct dw_span next = { UINT64_MAX, UINT64_MAX };
-
 	load_tables(image);
-	for (size_t i = 0; i < G_N_ELEMENTS(plt_names); i++) {
-		if (image->plts[i].end > address && image->plts[i].start < next.start)
-			next = image->plts[i];
-	}
-	return next;
+	return next_stubs(image, address, PLT_SECTIONS);
 }
 
 /* V8 links its builtins into the program, compiled like the code it generates later. */
@@ -148,15 +157,16 @@ static enum dw_region_kind bare_code_kind(struct dw_image *image)
 /* `gap` lies between two functions. */
 static struct dw_region region_in_gap(struct dw_image *image, struct dw_span gap, uint64_t address)
 {
-	/* lld gives its PLT no call-frame information; its size says nothing of its neighbours. */
-	for (struct dw_span plt = dw_image_next_plt(image, gap.start); plt.start < gap.end;
-	     plt = dw_image_next_plt(image, plt.end)) {
-		if (dw_span_has(plt, address))
-			return (struct dw_region){ DW_REGION_STUBS, MIN(plt.end, gap.end) };
-		if (plt.start > address)
-			gap.end = plt.start;
+	const size_t all = G_N_ELEMENTS(stub_sections);
+
+	for (struct dw_span stubs = next_stubs(image, gap.start, all); stubs.start < gap.end;
+	     stubs = next_stubs(image, stubs.end, all)) {
+		if (dw_span_has(stubs, address))
+			return (struct dw_region){ DW_REGION_STUBS, MIN(stubs.end, gap.end) };
+		if (stubs.start > address)
+			gap.end = stubs.start;
 		else
-			gap.start = plt.end;
+			gap.start = stubs.end;
 	}
 	if (gap.end - gap.start <= DW_MAX_STUBS_BYTES)
 		return (struct dw_region){ DW_REGION_STUBS, gap.end };

@@ -16,6 +16,8 @@ enum dw_rule_kind {
 	DW_RULE_SIGNAL,    /* the stack pointer is at a ucontext */
 	DW_RULE_OUTERMOST, /* the thread began here */
 	DW_RULE_NONE,      /* the full unwinder has none either */
+	DW_RULE_PROBING, /* as FROM_SP from DW_PROBE_REGISTER, which only the innermost frame knows
+			  */
 };
 
 /* Holds from page_offset up to the next rule of the page. */

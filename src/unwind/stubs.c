@@ -125,10 +125,14 @@ static unsigned plain_length(const uint8_t *code)
 		const uint8_t *nop = code + 2 + (code[2] == 0x66);
 		unsigned length = (unsigned)(nop - code) + 2 + operand_length(nop + 2);
 
+		if (code[2] == 0xc3)
+			return 2;
 		return LOOKING_AT(nop, "\x0f\x1f") && code[length] == 0xc3 ? length : 0;
 	}
 	if (*code >= 0x70 && *code <= 0x7f) /* either way leads to the same frame */
 		return 2;
+	if (*code == 0x0f && (code[1] & 0xf0) == 0x80)
+		return 6;
 	if (*code == 0xe8) /* call */
 		return 5;
 	if (LOOKING_AT(code, "\xff\x15")) /* call through the GOT */

@@ -25,6 +25,8 @@ enum dw_register {
 	DW_FP = DW_RBP,
 	DW_SP = DW_RSP,
 	DW_PC = DW_RIP,
+	/* Holds the frame while a prologue touches each page of a large one. */
+	DW_PROBE_REGISTER = DW_R11,
 };
 
 #define DW_CALLEE_SAVED \

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import DWELL, PYTHON, WORKLOADS, run
+from harness import DWELL, PYTHON, WORKLOADS, Stacks, run
 
 RULES = DWELL.parent / "tests/unit/rules"
 LIBRARIES = Path("/usr/lib/x86_64-linux-gnu")
@@ -40,7 +40,7 @@ def readelf_rows(program):
 
 def expected_kinds(row):
     """The rule that a row must become, or the kinds that it may if it has an expression."""
-    frame = re.fullmatch(r"(rsp|rbp)\+(\d+)", row["CFA"])
+    frame = re.fullmatch(r"(rsp|rbp|r11)\+(\d+)", row["CFA"])
     saved = re.fullmatch(r"u|s|c([-+]\d+)", row.get("rbp", "u"))
     if row["ra"] == "u":
         return {("outermost", 0, 0)}
@@ -110,3 +110,10 @@ def test_both_unwinders_give_the_same_stacks(dwell, build, name):
     counts = re.search(r"(\d+) stacks were unwound both ways; (\d+) differed", recording.stderr)
     assert int(counts[1]) >= 200
     assert int(counts[2]) == 0
+
+
+def test_faults_of_a_prologue_that_probes_a_large_frame(dwell, build):
+    program = build("probed_frame.c", "-fstack-clash-protection")
+    recording = dwell.record(program, options=("-t", "page_fault"))
+    faults = Stacks.parse(recording.read("export", "--format=folded", "--measure=faults"))
+    faults.assert_rooted("main", "huge_frame", at_least=1000)
