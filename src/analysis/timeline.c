@@ -200,9 +200,7 @@ uint64_t dw_timeline_load(struct dw_timeline *timeline, uint64_t time_ns)
 		timeline->replay = dw_states_new(timeline->scan, replay_interval, timeline);
 
 		/* The pass has reported what is wrong with the file; that time stays unknown. */
-		g_autoptr(dw_error) error =
-			dw_trace_read_segment(trace, segment, replay_event, timeline);
-
+		dw_error_free(dw_trace_read_segment(trace, segment, replay_event, timeline));
 		dw_states_free(timeline->replay);
 	}
 	return segment ? dw_trace_segment_range(trace, segment).from_ns : 0;
