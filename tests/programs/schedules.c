@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../../include/dwell/marker.h"
 #include "scenario.h"
 
 static pthread_mutex_t ledger_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -153,6 +154,7 @@ FRAME static void *compete(void *unused)
 	char line[80];
 
 	crunch(NULL);
+	dwell_mark("crunched", 0);
 
 	FILE *file = fopen("/proc/thread-self/schedstat", "r");
 

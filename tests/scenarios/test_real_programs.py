@@ -26,7 +26,8 @@ def test_stacks_are_complete_and_none_is_lost(dwell, build, name):
     assert incomplete.total <= max(1, stacks.total / 1000), incomplete
 
     if name in STEADY:
-        warm = recording.info("--from", "1s")["stacks"]
+        warm_ns = min(10**9, info["duration_ns"] // 2)
+        warm = recording.info("--from", f"{warm_ns}ns")["stacks"]
         assert warm["in_kernel"] >= 0.95 * warm["total"] > 0
 
     # Nothing is called complete that starts in the middle.

@@ -26,9 +26,10 @@ def about(ms):
     return pytest.approx(1.4 * ms * MS, abs=0.6 * ms * MS)
 
 
-def stolen_ns():
+def stolen_ns(rounding=0):
+    """What a virtual machine's host has taken so far, which the kernel tells in whole ticks."""
     ticks = int(Path("/proc/stat").read_text().split()[8])
-    return ticks * 10**9 // os.sysconf("SC_CLK_TCK")
+    return (ticks + rounding) * 10**9 // os.sysconf("SC_CLK_TCK")
 
 
 def where(rows, **values):
@@ -167,7 +168,7 @@ def test_slowest_cases_can_be_pasted_into_why(tcp):
 def test_more_threads_than_cores_agree_with_schedstat(record, schedules):
     stolen = -stolen_ns()
     recording = record(*ON_ONE_CPU, schedules, "crowd")
-    stolen += stolen_ns()
+    stolen += stolen_ns(rounding=1)
     path = why(recording)
     assert total(path, state="runnable") > 2 * total(path, on="crunch") > 300 * MS
 
@@ -177,9 +178,13 @@ def test_more_threads_than_cores_agree_with_schedstat(record, schedules):
     for tid, running, runnable, _ in (map(int, line.split()) for line in lines):
         thread = only(recording.report("threads"), tid=tid)
         assert thread["preemptions"] > 10
-        # Only what the kernel did not tell the recorder may be missing.
-        for ours, theirs in (thread["running_ns"], running), (thread["runnable_ns"], runnable):
-            assert theirs * 0.98 - thread["unknown_ns"] <= ours <= theirs * 1.02 + stolen
+        # The thread read schedstat between its marker and its end, and can be preempted there.
+        marked_ns = only(recording.events("--tid", tid), type="marker")["time_ns"]
+        before = only(recording.report("threads", "--to", f"{marked_ns}ns"), tid=tid)
+        for state, theirs in ("running_ns", running), ("runnable_ns", runnable):
+            assert before[state] <= theirs * 1.02 + stolen
+            # Only what the kernel did not tell the recorder may be missing.
+            assert thread[state] >= theirs * 0.98 - thread["unknown_ns"]
         assert thread["unknown_ns"] < 0.1 * (running + runnable)
 
 
@@ -268,7 +273,8 @@ def test_locks_of_standard_libraries(record, build, source, mutex, condvar):
 
 def test_waits_straddling_the_recording(start_ready, attach, schedules):
     program = start_ready(schedules, "straddle", stdin=subprocess.PIPE)
-    time.sleep(0.1)
+    others = [t for t in Path(f"/proc/{program.pid}/task").iterdir() if t.name != str(program.pid)]
+    harness.wait_until(lambda: all(") S " in (t / "stat").read_text() for t in others), "the waits")
     recorder, recording = attach(program)
     time.sleep(1)
     print(file=program.stdin, flush=True)

@@ -161,7 +161,8 @@ def test_stopped_recorder_counts_every_loss(program):
 
 
 @pytest.mark.parametrize("name", REAL_PROGRAMS)
-def test_counts_equal_straces(dwell, name):
+def test_counts_equal_straces(dwell, monkeypatch, name):
+    monkeypatch.setenv("PYTHONHASHSEED", "0")
     # Without address randomisation, allocators ask for memory in the same way each time.
     fixed = ("setarch", "--addr-no-randomize")
     command = (*fixed, "sh", "-c", 'rm -f *.db *.tar *.o; exec "$@"', "sh", *REAL_PROGRAMS[name])
@@ -171,4 +172,7 @@ def test_counts_equal_straces(dwell, name):
     counts = {row["name"]: (row["count"], row["errors"]) for row in rows}
     # strace leaves out the calls that never return.
     assert counts.pop("exit_group")
+    if name == "g++":
+        # To name a temporary file, glibc draws another random number in one run of twenty.
+        assert counts.pop("getrandom") and expected.pop("getrandom")
     assert counts == expected
