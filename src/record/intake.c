@@ -62,6 +62,7 @@ static void take_record(void *context, const struct dw_record *record, uint32_t 
 {
 	struct dw_intake *intake = context;
 
+	intake->news += record->kind == DW_RECORD_MMAP;
 	if (intake->heap) {
 		dw_heap_take_until(intake->heap, record->time_ns);
 		if (dw_heap_intercept(intake->heap, record))
@@ -105,7 +106,7 @@ void dw_intake_drain(struct dw_intake *intake)
 		      dw_mmap_watch_collect(intake->inputs.mmaps, queue), intake->time_ns);
 	dw_file_names_trim(intake->services.files);
 	dw_ring_drain(&capture->control_ring, take_control_record, intake);
-	dw_stack_copies_collect(intake->copies, &capture->copy_ring);
+	intake->news += dw_stack_copies_collect(intake->copies, &capture->copy_ring);
 	dw_losses_poll_dropped(&intake->losses, capture->status);
 	dw_images_poll_jits(&intake->images);
 	if (intake->heap)

@@ -29,6 +29,7 @@ struct dw_intake {
 
 	uint64_t time_ns; /* monotonic; all before it has been taken in */
 	bool doubts_states;
+	uint64_t news; /* grows with each mapping and stack copy */
 };
 
 /* Starts the file on `fd`, which is borrowed. */

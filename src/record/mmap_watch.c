@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
@@ -14,12 +15,15 @@
 struct buffer {
 	int fd;
 	struct perf_event_mmap_page *control; /* the data follows, on the next page */
+	size_t data_bytes;
 	uint64_t lost;
 };
 
+/* Each CPU has two: one that we read, and a bell that wakes us at every record and can be muted. */
 struct dw_mmap_watch {
 	int epoll_fd;
-	GArray *buffers;
+	GArray *buffers, *bells;
+	bool is_muted;
 };
 
 /* PERF_RECORD_MMAP2. Its time is the last word. */
@@ -33,8 +37,9 @@ struct perf_mmap2 {
 	char path_and_time[PATH_MAX + 16];
 };
 
-static struct dw_error *watch_cpu(struct dw_mmap_watch *watch, uint32_t cpu)
+static struct dw_error *watch_cpu(struct dw_mmap_watch *watch, uint32_t cpu, bool is_bell)
 {
+	size_t data_bytes = is_bell ? 2 * DW_PAGE_BYTES : DATA_BYTES;
 	struct perf_event_attr attributes = {
 		.config = PERF_COUNT_SW_DUMMY,
 		.mmap = true,
@@ -44,10 +49,8 @@ static struct dw_error *watch_cpu(struct dw_mmap_watch *watch, uint32_t cpu)
 		.use_clockid = true,
 		.clockid = CLOCK_MONOTONIC,
 		.read_format = PERF_FORMAT_LOST,
-		/* At once: the file may soon be deleted, and the kernel may have rules for old
-		   code. */
 		.watermark = true,
-		.wakeup_watermark = 1,
+		.wakeup_watermark = is_bell ? 1 : DATA_BYTES / 4,
 	};
 	dw_autofd int fd = -1;
 
@@ -55,28 +58,45 @@ static struct dw_error *watch_cpu(struct dw_mmap_watch *watch, uint32_t cpu)
 	if (epoll_ctl(watch->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN }) != 0)
 		return dw_error_os(errno, "cannot watch a perf event");
 
-	void *memory =
-		mmap(NULL, DW_PAGE_BYTES + DATA_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	/* A read-only buffer is overwritten, so a bell's is never full. */
+	void *memory = mmap(NULL, DW_PAGE_BYTES + data_bytes,
+			    PROT_READ | (is_bell ? 0 : PROT_WRITE), MAP_SHARED, fd, 0);
 
 	if (memory == MAP_FAILED)
 		return dw_error_hint(dw_error_os(errno, "cannot map a perf buffer"),
 				     "raise 'ulimit -l' or the sysctl kernel.perf_event_mlock_kb");
 
-	struct buffer buffer = { g_steal_fd(&fd), memory };
+	struct buffer buffer = { g_steal_fd(&fd), memory, data_bytes };
 
-	g_array_append_val(watch->buffers, buffer);
+	g_array_append_val(is_bell ? watch->bells : watch->buffers, buffer);
 	return NULL;
+}
+
+static void close_buffer(void *element)
+{
+	struct buffer *buffer = element;
+
+	munmap(buffer->control, DW_PAGE_BYTES + buffer->data_bytes);
+	close(buffer->fd);
+}
+
+static GArray *new_buffers(void)
+{
+	GArray *buffers = g_array_new(FALSE, FALSE, sizeof(struct buffer));
+
+	g_array_set_clear_func(buffers, close_buffer);
+	return buffers;
 }
 
 struct dw_error *dw_mmap_watch_open(const GArray *cpus, struct dw_mmap_watch **out)
 {
-	struct dw_mmap_watch *watch = g_new0(struct dw_mmap_watch, 1);
+	struct dw_mmap_watch *watch = g_new(struct dw_mmap_watch, 1);
 	struct dw_error *error = NULL;
 
-	watch->buffers = g_array_new(FALSE, FALSE, sizeof(struct buffer));
-	watch->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	for (guint i = 0; !error && i < cpus->len; i++)
-		error = watch_cpu(watch, g_array_index(cpus, uint32_t, i));
+	*watch = (struct dw_mmap_watch){ epoll_create1(EPOLL_CLOEXEC), new_buffers(),
+					 new_buffers() };
+	for (guint i = 0; !error && i < 2 * cpus->len; i++)
+		error = watch_cpu(watch, g_array_index(cpus, uint32_t, i / 2), i % 2);
 	if (error)
 		dw_mmap_watch_close(watch);
 	else
@@ -88,12 +108,7 @@ void dw_mmap_watch_close(struct dw_mmap_watch *watch)
 {
 	if (!watch)
 		return;
-	for (guint i = 0; i < watch->buffers->len; i++) {
-		struct buffer *buffer = &g_array_index(watch->buffers, struct buffer, i);
-
-		munmap(buffer->control, DW_PAGE_BYTES + DATA_BYTES);
-		close(buffer->fd);
-	}
+	g_array_unref(watch->bells);
 	g_array_unref(watch->buffers);
 	dw_fd_drop(&watch->epoll_fd);
 	g_free(watch);
@@ -102,6 +117,14 @@ void dw_mmap_watch_close(struct dw_mmap_watch *watch)
 int dw_mmap_watch_fd(const struct dw_mmap_watch *watch)
 {
 	return watch->epoll_fd;
+}
+
+void dw_mmap_watch_mute(struct dw_mmap_watch *watch, bool is_muted)
+{
+	for (guint i = 0; is_muted != watch->is_muted && i < watch->bells->len; i++)
+		ioctl(g_array_index(watch->bells, struct buffer, i).fd, PERF_EVENT_IOC_PAUSE_OUTPUT,
+		      is_muted);
+	watch->is_muted = is_muted;
 }
 
 static void copy_out(const struct buffer *buffer, uint64_t position, void *to, size_t size)

@@ -15,8 +15,11 @@
 
 /* With the time it takes to write, a kill loses less than a second. */
 #define FLUSH_INTERVAL_NS (900 * DW_MILLISECOND_NS)
-/* After news, only a filling buffer wakes us for this long: a wake-up costs more than most news. */
-#define PAUSE_NS (4 * DW_MILLISECOND_NS)
+/*
+ * A new mapping or a missed stack wakes us at once: its file may soon be deleted, and the kernel
+ * may have rules for old code. While such news keeps coming, looking this often costs less.
+ */
+#define POLL_INTERVAL_NS (4 * DW_MILLISECOND_NS)
 #define JIT_POLL_NS (20 * DW_MILLISECOND_NS)
 #define MEND_INTERVAL_NS (100 * DW_MILLISECOND_NS)
 /* A process is reported dead a moment before its last thread has left the CPU. */
@@ -32,7 +35,8 @@ struct dw_recorder {
 	struct dw_queue *queue;
 	struct dw_intake *intake; /* once it has started */
 
-	uint64_t next_flush_ns, next_mend_ns, paused_until_ns; /* monotonic */
+	uint64_t next_flush_ns, next_mend_ns; /* monotonic */
+	bool is_polling;
 };
 
 static struct dw_error *check_options(struct dw_recorder *recorder)
@@ -163,12 +167,13 @@ static struct dw_error *do_chores(struct dw_recorder *recorder)
 	return dw_intake_flush(intake);
 }
 
-static struct timespec time_to_next_chore(const struct dw_recorder *recorder, uint64_t now_ns,
-					  uint64_t deadline_ns)
+static struct timespec time_to_next_chore(const struct dw_recorder *recorder, uint64_t deadline_ns)
 {
+	uint64_t now_ns = dw_now_ns();
+
 	deadline_ns = MIN(deadline_ns, recorder->next_flush_ns);
-	if (now_ns < recorder->paused_until_ns)
-		deadline_ns = MIN(deadline_ns, recorder->paused_until_ns);
+	if (recorder->is_polling)
+		deadline_ns = MIN(deadline_ns, now_ns + POLL_INTERVAL_NS);
 	if (dw_intake_needs_mending(recorder->intake))
 		deadline_ns = MIN(deadline_ns, recorder->next_mend_ns);
 	if (recorder->intake->images.jits->len)
@@ -191,28 +196,48 @@ static bool await_work(struct dw_recorder *recorder, uint64_t deadline_ns, struc
 		OWN_COUNT
 	};
 	struct dw_status *status = recorder->capture->status;
-	uint64_t now_ns = dw_now_ns();
-	bool is_paused = now_ns < recorder->paused_until_ns, is_ready = false;
-	struct timespec timeout = time_to_next_chore(recorder, now_ns, deadline_ns);
+	struct timespec timeout = time_to_next_chore(recorder, deadline_ns);
+	bool is_ready = false;
 	struct pollfd fds[OWN_COUNT + DW_RECORDER_MAX_WATCHED] = {
 		[KERNEL] = { recorder->capture->control_ring.fd, POLLIN },
-		[MMAPS] = { is_paused ? -1 : dw_mmap_watch_fd(recorder->mmaps), POLLIN },
+		[MMAPS] = { dw_mmap_watch_fd(recorder->mmaps), POLLIN },
 		[HEAP] = { recorder->intake->heap ? dw_heap_fd(recorder->intake->heap) : -1,
 			   POLLIN },
 	};
 
 	memcpy(fds + OWN_COUNT, watched, watched_count * sizeof(*watched));
-	__atomic_store_n(&status->wake_for, is_paused ? DW_URGENT : DW_NEWS, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&status->wake_for, recorder->is_polling ? DW_URGENT : DW_NEWS,
+			 __ATOMIC_SEQ_CST);
 	ppoll(fds, OWN_COUNT + watched_count, &timeout, NULL);
 	__atomic_store_n(&status->wake_for, DW_READER_BUSY, __ATOMIC_SEQ_CST);
 
-	if (fds[KERNEL].revents || fds[MMAPS].revents)
-		recorder->paused_until_ns = dw_now_ns() + PAUSE_NS;
 	for (unsigned i = 0; i < watched_count; i++) {
 		watched[i].revents = fds[OWN_COUNT + i].revents;
 		is_ready |= watched[i].revents != 0;
 	}
 	return is_ready;
+}
+
+/* Returns whether there was news. */
+static bool drain(struct dw_recorder *recorder)
+{
+	uint64_t news = recorder->intake->news;
+
+	dw_intake_drain(recorder->intake);
+	return recorder->intake->news != news;
+}
+
+static void drain_and_choose_pace(struct dw_recorder *recorder)
+{
+	bool was_polling = recorder->is_polling;
+
+	recorder->is_polling = drain(recorder);
+	if (was_polling && !recorder->is_polling) {
+		/* Once more, for what came while we could not be woken. */
+		dw_mmap_watch_mute(recorder->mmaps, false);
+		recorder->is_polling = drain(recorder);
+	}
+	dw_mmap_watch_mute(recorder->mmaps, recorder->is_polling);
 }
 
 struct dw_error *dw_recorder_run(struct dw_recorder *recorder, uint64_t until_ns,
@@ -224,7 +249,7 @@ struct dw_error *dw_recorder_run(struct dw_recorder *recorder, uint64_t until_ns
 
 	while (!is_ready && intake->time_ns < deadline_ns && !has_lost_all_targets(recorder)) {
 		is_ready = await_work(recorder, deadline_ns, watched, watched_count);
-		dw_intake_drain(intake);
+		drain_and_choose_pace(recorder);
 		DW_TRY(do_chores(recorder));
 	}
 	return NULL;

@@ -67,11 +67,15 @@ static gboolean is_orphan(void *id, void *copy, void *copies)
 	       ((struct dw_stack_copies *)copies)->round;
 }
 
-void dw_stack_copies_collect(struct dw_stack_copies *copies, struct dw_ring *ring)
+bool dw_stack_copies_collect(struct dw_stack_copies *copies, struct dw_ring *ring)
 {
 	copies->round++;
 	g_hash_table_foreach_remove(copies->by_id, is_orphan, copies);
+
+	guint count = g_hash_table_size(copies->by_id);
+
 	dw_ring_drain(ring, keep_record, copies);
+	return g_hash_table_size(copies->by_id) > count;
 }
 
 struct dw_stack_copy *dw_stack_copies_take(struct dw_stack_copies *copies, uint32_t id)

@@ -23,7 +23,8 @@ struct dw_stack_copies;
 struct dw_stack_copies *dw_stack_copies_new(void);
 void dw_stack_copies_free(struct dw_stack_copies *copies);
 
-void dw_stack_copies_collect(struct dw_stack_copies *copies, struct dw_ring *ring);
+/* Returns whether any has come. */
+bool dw_stack_copies_collect(struct dw_stack_copies *copies, struct dw_ring *ring);
 
 /* NULL if there is none. It is borrowed until the next call of either function. */
 struct dw_stack_copy *dw_stack_copies_take(struct dw_stack_copies *copies, uint32_t id);
