@@ -11,7 +11,16 @@
 
 struct dw_allocator dw_next;
 
-/* A lookup that succeeds allocates nothing, and libc has them all. */
+/* Before glibc 2.34 the first lookup calls calloc, and does without if that fails. */
+static void *refuse_calloc(size_t count, size_t size)
+{
+	return NULL;
+}
+
+static void ignore_free(void *block)
+{
+}
+
 #define FIND_NEXT(name) (dw_next.name = dlsym(RTLD_NEXT, #name))
 
 /* The first call comes before there is a second thread, since starting one allocates. */
@@ -19,6 +28,8 @@ void dw_hooks_start(void)
 {
 	int saved = errno;
 
+	dw_next.calloc = refuse_calloc;
+	dw_next.free = ignore_free;
 	FIND_NEXT(malloc);
 	FIND_NEXT(calloc);
 	FIND_NEXT(realloc);
@@ -26,14 +37,17 @@ void dw_hooks_start(void)
 	FIND_NEXT(aligned_alloc);
 	FIND_NEXT(memalign);
 	FIND_NEXT(valloc);
-	FIND_NEXT(pvalloc);
 	FIND_NEXT(free);
 	dw_this_thread.phase = DW_PHASE_FORWARDING;
+	FIND_NEXT(pvalloc);
+	dw_exec_start();
 	dw_clock_start();
 	dw_operators_start();
 	dw_loaded_images_start();
-	/* A lookup that succeeds clears what failed ones have left for dlerror(). */
+	/* A lookup that succeeds clears what failed ones have left for dlerror(), except in musl.
+	 */
 	(void)dlsym(RTLD_DEFAULT, "free");
+	(void)dlerror();
 	dw_tracker_start();
 	dw_this_thread.phase = DW_PHASE_IDLE;
 	errno = saved;
@@ -60,6 +74,13 @@ static __attribute__((constructor)) void greet(void)
 
 	DW_FORWARD(dw_tracker_greet(is_bypassed()));
 	errno = saved;
+}
+
+/* AddressSanitizer would refuse to start behind another library. We pass every call on to it. */
+DW_EXPORT const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+	return "verify_asan_link_order=0";
 }
 
 DW_EXPORT void *malloc(size_t size)

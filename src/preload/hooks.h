@@ -22,6 +22,7 @@ extern struct dw_allocator dw_next;
 
 void dw_hooks_start(void);
 void dw_operators_start(void);
+void dw_exec_start(void);
 
 /* Other libraries' constructors may allocate before ours has run. */
 static inline void dw_hooks_ensure_started(void)

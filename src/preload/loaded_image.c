@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "preload/glibc.h"
 #include "preload/memory.h"
 #include "unwind/entries.h"
 
@@ -15,6 +16,8 @@ const struct link_map *dw_object_of(const void *address)
 {
 	struct dl_find_object object;
 
+	if (!dw_has_recent_glibc())
+		return NULL;
 	return _dl_find_object((void *)address, &object) == 0 ? object.dlfo_link_map : NULL;
 }
 

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
+#include "preload/glibc.h"
 #include "preload/hooks.h"
 #include "preload/loaded_image.h"
 
@@ -50,6 +51,20 @@ static struct {
 	bool are_the_allocators;
 } next;
 
+static const void *base_of(const void *address)
+{
+	Dl_info object;
+
+	return address && dladdr(address, &object) ? object.dli_fbase : NULL;
+}
+
+/* dladdr searches all of an object's symbols, so it is only for a libc that has nothing else. */
+static bool share_an_object(const void *one, const void *other)
+{
+	return dw_has_recent_glibc() ? dw_object_of(one) == dw_object_of(other)
+				     : base_of(one) == base_of(other);
+}
+
 /* Without a standard library, the other forms go to the basic ones if the program has its own. */
 static void *find_next(const char *const *names, unsigned form, bool has_library)
 {
@@ -62,15 +77,14 @@ static void *find_next(const char *const *names, unsigned form, bool has_library
 	void *basic = dlsym(RTLD_DEFAULT, names[basic_form]);
 	bool takes_same_arguments = (form & (SIZED | ALIGNED)) != (SIZED | ALIGNED);
 
-	return takes_same_arguments && dw_object_of(basic) != dw_object_of(&next) ? basic : NULL;
+	return takes_same_arguments && !share_an_object(basic, &next) ? basic : NULL;
 }
 
 void dw_operators_start(void)
 {
 	const void *plain_new = dlsym(RTLD_NEXT, new_names[0]);
 
-	next.are_the_allocators =
-		plain_new && dw_object_of(plain_new) == dw_object_of(dw_next.malloc);
+	next.are_the_allocators = plain_new && share_an_object(plain_new, dw_next.malloc);
 	for (unsigned form = 0; form < FORM_COUNT; form++) {
 		next.new[form] = find_next(new_names, form, plain_new);
 		next.delete[form] = find_next(delete_names, form, plain_new);

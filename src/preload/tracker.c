@@ -1,17 +1,14 @@
 #include "preload/tracker.h"
 
-#include <dlfcn.h>
-#include <link.h>
 #include <pthread.h>
 #include <sched.h>
 
 #include "preload/clock.h"
+#include "preload/glibc.h"
 #include "preload/memory.h"
 #include "preload/unwinder.h"
 
 #define RETRY_CALLS 256
-
-extern void *__libc_stack_end;
 
 /* What a thread needs to report. It is never freed, but passes to another when its thread has
  * ended.
@@ -49,6 +46,8 @@ void dw_tracker_start(void)
 {
 	struct dl_find_object library;
 
+	if (!dw_has_recent_glibc())
+		return;
 	tracker.process = dw_pages_new(DW_PAGE_BYTES);
 	if (!tracker.process ||
 	    DW_SYSCALL(SYS_madvise, tracker.process, DW_PAGE_BYTES, MADV_WIPEONFORK) != 0 ||
@@ -195,7 +194,7 @@ void dw_track_free(enum dw_heap_call call, const void *block)
 {
 	/* dlclose frees its records of an object after unmapping it, before another can be loaded.
 	 */
-	if (_r_debug.r_state == RT_DELETE)
+	if (tracker.arena && _r_debug.r_state == RT_DELETE)
 		dw_rules_forget(&tracker.rules);
 	report((struct dw_heap_record){ .kind = DW_HEAP_RECORD_FREE,
 					.call = call,
@@ -208,7 +207,7 @@ void dw_tracker_greet(bool is_bypassed)
 	if (!tracker.arena || DW_LOAD(tracker.arena->is_closed))
 		return;
 	/* Lest the child of a later vfork be the first to ask. */
-	pthread_atfork(NULL, NULL, identify_process);
+	__register_atfork(NULL, NULL, identify_process, NULL);
 	if (own_reporter() && is_bypassed)
 		send((struct dw_heap_record){ .kind = DW_HEAP_RECORD_BYPASSED }, NULL);
 }

@@ -59,8 +59,8 @@ static void note(struct dw_heap_gaps *gaps, const char *program, const char *why
 static void note_unloaded(struct dw_heap_gaps *gaps, const struct awaited *awaited)
 {
 	note(gaps, awaited->program,
-	     "cannot be seen: it is static or set-id, or was started without dwell's LD_PRELOAD "
-	     "or out of its reach");
+	     "cannot be seen: it is static or set-id, has no glibc 2.35 or later, or was started "
+	     "without dwell's LD_PRELOAD or out of its reach");
 }
 
 static void seek_prefixed_allocator(struct dw_heap_gaps *gaps, const struct dw_mapped_file *file)

@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PYTHON, SHARED, WORKLOADS, Recording, Stacks, finish, run, wait_until
+from harness import PROGRAMS, PYTHON, SHARED, WORKLOADS, Recording, Stacks, finish, run, wait_until
 
 JEMALLOC = "/usr/lib/x86_64-linux-gnu/libjemalloc.so.2"
 
@@ -220,13 +220,42 @@ def test_only_ld_preload_differs(record):
     assert re.sub(r"(LD_PRELOAD=)/proc/\d+/fd/\d+:", r"\1", recorded) == alone
 
 
-def test_library_needs_libc_alone_and_exports_only_the_allocator(record):
+def test_library_needs_no_particular_libc_and_exports_only_its_hooks(record):
     script = 'readelf -W --dynamic --dyn-syms "$LD_PRELOAD"'
     listing = record("sh", "-c", script).stdout
-    assert set(re.findall(r"NEEDED.*\[(.*)\]", listing)) == {"libc.so.6", "ld-linux-x86-64.so.2"}
+    assert "NEEDED" not in listing and "@GLIBC" not in listing
+    assert re.search("WEAK .* _dl_find_object", listing)
     exports = re.findall(r"GLOBAL +\w+ +\d+ (\S+)", listing)
     assert "malloc" in exports
-    assert all(re.search("alloc$|memalign$|^free$|^_Z(nw|na|dl|da)", name) for name in exports)
+    hooks = "alloc$|memalign$|^free$|^_Z(nw|na|dl|da)|exec|spawn|^system$|^popen$|^__asan_default"
+    assert all(re.search(hooks, name) for name in exports)
+
+
+STARTERS = "execl execle execlp execv execve execvp execvpe fexecve posix_spawn posix_spawnp system"
+
+
+@pytest.mark.parametrize("uid, others", [(0, ""), (65534, ""), (65534, JEMALLOC)])
+def test_library_is_passed_on_only_within_reach(record, build, uid, others):
+    functions = [*STARTERS.split(), "popen"]
+    script = "; ".join(f"{build('start_as_user.c')} {name} {uid}" for name in functions)
+    recording = record("sh", "-ec", script, env=os.environ | {"LD_PRELOAD": others})
+    line = rf"\[{others}\] word\n" if uid else r"\[/proc/\d+/fd/3:\] word\n"
+    assert re.fullmatch(line * len(functions), recording.stdout)
+    assert "ld.so" not in recording.stderr
+
+
+def test_program_started_under_another_proc(dwell, record):
+    recording = record("unshare", "--pid", "--fork", "--mount-proc", "/usr/bin/echo", "ran")
+    assert recording.stdout == "ran\n" and "ld.so" not in recording.stderr
+    assert "/usr/bin/echo cannot be seen" in notes(dwell, recording)
+
+
+def test_musl_program_runs_and_is_noted(dwell, record):
+    run("musl-gcc", "-D_GNU_SOURCE", PROGRAMS / "start_as_user.c", "-o", "musl")
+    recording = record("./musl", "popen", 0)
+    assert recording.stdout.endswith("] word\n")
+    (note,) = notes(dwell, recording).splitlines()
+    assert "musl cannot be seen" in note and "glibc" in note
 
 
 @pytest.mark.guest
@@ -356,7 +385,7 @@ def test_jemalloc_stays_in_use(record, build, heap, how):
 
 
 def test_address_sanitizers_allocator(record, build):
-    environment = os.environ | {"ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0"}
+    environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}
     recording = record(build("heap.c", "-fsanitize=address"), "spawned", env=environment)
     assert measure(recording, "leaked-bytes").through("main", "spawned").total == 30
 
