@@ -14,6 +14,7 @@ struct row {
 
 	struct dw_histogram latencies, queue_times, device_times;
 	struct dw_coverage busy;
+	GArray *marked_busy; /* of struct dw_window, or NULL: what has yet to join `busy` */
 	uint64_t queue_ns, device_ns;
 	uint64_t counts[DW_IO_OTHER + 1], bytes[DW_IO_OTHER + 1]; /* by operation */
 	uint64_t origin_counts[ORIGIN_COUNT];
@@ -54,6 +55,47 @@ static struct row *row_of(struct tally *tally, const struct dw_lapse *lapse)
 	return row;
 }
 
+static void add_busy_time(struct row *row, const struct dw_scan *scan, uint32_t thread,
+			  uint64_t from_ns, uint64_t to_ns)
+{
+	from_ns = MAX(from_ns, scan->filter->from_ns);
+	to_ns = MIN(to_ns, scan->filter->to_ns);
+	if (!scan->marked) {
+		dw_coverage_add(&row->busy, from_ns, to_ns);
+		return;
+	}
+
+	struct dw_windows windows = dw_marked_windows(scan->marked, thread, from_ns, to_ns);
+
+	if (!row->marked_busy)
+		row->marked_busy = DW_SLOTS_NEW(struct dw_window);
+	for (unsigned i = 0; i < windows.count; i++) {
+		struct dw_window part = { MAX(from_ns, windows.items[i].from_ns),
+					  MIN(to_ns, windows.items[i].to_ns) };
+
+		g_array_append_val(row->marked_busy, part);
+	}
+}
+
+static int compare_ends(const void *one, const void *other)
+{
+	return DW_COMPARE(((const struct dw_window *)one)->to_ns,
+			  ((const struct dw_window *)other)->to_ns);
+}
+
+/* Each thread has spans of its own, so the parts of requests do not end in the requests' order. */
+static void settle_busy_time(struct row *row)
+{
+	if (!row->marked_busy)
+		return;
+	g_array_sort(row->marked_busy, compare_ends);
+	for (unsigned i = 0; i < row->marked_busy->len; i++) {
+		struct dw_window part = g_array_index(row->marked_busy, struct dw_window, i);
+
+		dw_coverage_add(&row->busy, part.from_ns, part.to_ns);
+	}
+}
+
 static void see_request(void *state, const struct dw_lapse *lapse)
 {
 	struct tally *tally = state;
@@ -63,12 +105,10 @@ static void see_request(void *state, const struct dw_lapse *lapse)
 	uint64_t issued_ns = dw_began_ns(event, io->device_ns);
 	uint64_t device_ns =
 		dw_scan_overlap_ns(tally->scan, lapse->thread, issued_ns, event->time_ns);
-	const struct dw_filter *filter = tally->scan->filter;
 
 	row->device_ns += device_ns;
 	row->queue_ns += lapse->ns - device_ns;
-	dw_coverage_add(&row->busy, MAX(issued_ns, filter->from_ns),
-			MIN(event->time_ns, filter->to_ns));
+	add_busy_time(row, tally->scan, lapse->thread->id, issued_ns, event->time_ns);
 	if (!lapse->counts)
 		return;
 	dw_histogram_add(&row->latencies, lapse->whole_ns);
@@ -199,6 +239,7 @@ static void free_tally(void *state)
 		dw_histogram_clear(&row->queue_times);
 		dw_histogram_clear(&row->device_times);
 		dw_coverage_clear(&row->busy);
+		g_clear_pointer(&row->marked_busy, g_array_unref);
 	}
 	dw_keyed_clear(&tally->rows);
 	dw_keyed_clear(&tally->requesters);
@@ -214,10 +255,14 @@ static struct dw_error *build(struct dw_scan *scan, bool by_thread, struct dw_ta
 
 	struct dw_table *table = *out = new_table(by_thread);
 
-	for (unsigned i = 0; i < tally->rows.slots->len; i++)
-		add_row(table, scan, DW_KEYED_AT(&tally->rows, struct row, i), by_thread);
+	for (unsigned i = 0; i < tally->rows.slots->len; i++) {
+		struct row *row = DW_KEYED_AT(&tally->rows, struct row, i);
+
+		settle_busy_time(row);
+		add_row(table, scan, row, by_thread);
+	}
 	dw_table_sort(table, 0);
-	table->whole = dw_filter_overlap_ns(scan->filter, 0, dw_scan_end_ns(scan));
+	table->whole = dw_scan_elapsed_ns(scan);
 	return NULL;
 }
 

@@ -211,6 +211,36 @@ static void test_io(void **state)
 	ASSERT_NUMBER(own, 0, "busy_ns", 3 * MS);
 }
 
+static void add_span_edge(struct synthetic *s, uint64_t ms, enum dw_marker_kind kind, uint64_t span,
+			  uint64_t began_ms)
+{
+	s->now_ns = ms * MS;
+	ADD_EVENT(s, MARKER, 1,
+		  .marker = { .name = STRING("work"),
+			      .kind = kind,
+			      .span = span,
+			      .began_ns = began_ms * MS });
+}
+
+static void test_busy_time_is_cut_to_spans(void **state)
+{
+	g_autoptr(synthetic) s = with_process();
+
+	add_span_edge(s, 4, DW_MARKER_BEGIN, 1, 4);
+	add_span_edge(s, 6, DW_MARKER_END, 1, 4);
+	add_span_edge(s, 9, DW_MARKER_BEGIN, 2, 9);
+	add_request(s, DW_IO_FROM_THREAD, 10, 5);
+	add_span_edge(s, 12, DW_MARKER_END, 2, 9);
+	add_request(s, DW_IO_FROM_THREAD, 20, 18);
+	s->filter->marker = "work";
+
+	g_autoptr(dw_table) devices = view(s, &dw_view_io);
+
+	ASSERT_NUMBER(devices, 0, "device_ns", 7 * MS);
+	ASSERT_NUMBER(devices, 0, "busy_ns", 5 * MS);
+	assert_int_equal(devices->whole, 5 * MS);
+}
+
 /* Against a flag for each nanosecond. A few intervals are `long_ns` long. */
 static void check_coverage(int long_ns, double tolerance)
 {
@@ -350,6 +380,7 @@ int main(void)
 		cmocka_unit_test(test_directories_sum_upwards),
 		cmocka_unit_test(test_faults),
 		cmocka_unit_test(test_io),
+		cmocka_unit_test(test_busy_time_is_cut_to_spans),
 		cmocka_unit_test(test_coverage),
 		cmocka_unit_test(test_kmalloc),
 		cmocka_unit_test(test_syscalls_in_words),
