@@ -8,12 +8,14 @@
 struct dw_block {
 	uint64_t address, size_bytes;
 	uint32_t site; /* 0 in a free slot */
+	uint32_t next; /* the table's own: a slot's index plus one, or 0 at the end of a chain */
 };
 
 struct dw_blocks {
 	struct dw_block *slots;
-	size_t capacity; /* a power of two, or 0 */
-	size_t count;
+	size_t slot_count; /* free ones included */
+	size_t capacity;   /* a power of two, or 0 */
+	uint32_t *buckets, free_chain;
 };
 
 void dw_blocks_clear(struct dw_blocks *blocks);

@@ -202,7 +202,7 @@ void dw_ledger_end_space(struct dw_ledger *ledger, const struct dw_sighting *sig
 
 	if (!reach(ledger, sighting))
 		return;
-	for (size_t i = 0; i < blocks->capacity; i++) {
+	for (size_t i = 0; i < blocks->slot_count; i++) {
 		if (blocks->slots[i].site)
 			end_block(ledger, blocks->slots[i], end == DW_BLOCKS_LEAK);
 	}
