@@ -79,6 +79,7 @@ static struct dw_mapped_file *add_file(struct dw_mapped_files *files, const char
 	struct dw_mapped_file *file = g_new(struct dw_mapped_file, 1);
 
 	*file = (struct dw_mapped_file){ path, elf, elf ? dw_image_new(elf) : NULL };
+	file->is_ours = g_str_equal(path, "/memfd:" DW_LIBRARY_NAME);
 	g_ptr_array_add(files->all, file);
 	return file;
 }
