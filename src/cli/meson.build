@@ -11,6 +11,7 @@ cli_sources = files(
   'record.c',
   'record_options.c',
   'report.c',
+  'status_line.c',
   'symbolize.c',
   'why.c',
 )

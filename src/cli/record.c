@@ -3,9 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <sys/ioctl.h>
 #include <sys/signalfd.h>
-#include <termios.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -13,6 +11,7 @@
 #include "base/units.h"
 #include "cli/cli.h"
 #include "cli/record_options.h"
+#include "cli/status_line.h"
 #include "record/heap_keeper.h"
 #include "record/label.h"
 #include "record/output.h"
@@ -29,7 +28,8 @@ struct session {
 	struct dw_recorder *recorder;
 	struct dw_output *output;
 	int signal_fd;
-	bool on_terminal, shows_status, child_has_ended;
+	struct dw_status_line status_line;
+	bool on_terminal, child_has_ended;
 	int exit_status;
 };
 
@@ -83,37 +83,12 @@ static char *describe_progress(struct dw_progress progress)
 		dw_size_format(progress.size_bytes).text);
 }
 
-/* Not from the background, nor over a program that has taken the keyboard or the screen. */
-static bool may_draw_status(struct winsize *size)
+static void show_status(struct session *session, struct dw_progress progress)
 {
-	struct termios modes;
+	g_autofree char *figures = describe_progress(progress);
+	g_autofree char *text = g_strconcat("dwell: recording: ", figures, NULL);
 
-	return tcgetpgrp(STDERR_FILENO) == getpgrp() && g_strcmp0(g_getenv("TERM"), "dumb") != 0 &&
-	       tcgetattr(STDERR_FILENO, &modes) == 0 && (modes.c_lflag & ICANON) &&
-	       ioctl(STDERR_FILENO, TIOCGWINSZ, size) == 0;
-}
-
-/*
- * The command shares the terminal and may be halfway through a line, such as a prompt. So the
- * status goes on the line below, and the cursor back to where it was.
- */
-static void show_status(struct session *session, bool is_recording)
-{
-	static const char make_room[] = "\033D\033M", save[] = "\0337", restore[] = "\0338";
-	static const char clear_next_line[] = "\033E\033[K";
-	struct winsize size;
-
-	if (!session->on_terminal || !(is_recording || session->shows_status) ||
-	    !may_draw_status(&size))
-		return;
-
-	g_autofree char *progress = describe_progress(dw_recorder_progress(session->recorder));
-	g_autofree char *text =
-		is_recording ? g_strconcat("dwell: recording: ", progress, NULL) : g_strdup("");
-
-	fprintf(stderr, "%s%s%s%.*s%s", make_room, save, clear_next_line,
-		size.ws_col ? size.ws_col - 1 : INT_MAX, text, restore);
-	session->shows_status = is_recording;
+	dw_status_line_show(&session->status_line, text);
 }
 
 static struct dw_error *record_until_done(struct session *session)
@@ -141,8 +116,8 @@ static struct dw_error *record_until_done(struct session *session)
 					     (session->request->recorder.pids ? 0 : GRACE_NS));
 			watched[0].revents = 0;
 		}
-		if (!session->child_has_ended)
-			show_status(session, true);
+		if (session->on_terminal && !session->child_has_ended)
+			show_status(session, progress);
 	} while (!session->child_has_ended && progress.duration_ns < end_ns &&
 		 (progress.threads || !session->request->recorder.pids));
 	return NULL;
@@ -246,7 +221,7 @@ static int run(struct session *session)
 
 	struct dw_error *error = record_until_done(session);
 
-	show_status(session, false);
+	dw_status_line_hide(&session->status_line);
 	if (!error)
 		error = dw_recorder_finish(session->recorder, session->child_has_ended);
 
