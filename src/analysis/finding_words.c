@@ -11,17 +11,21 @@ char *dw_wait_phrase(const struct dw_wait *wait)
 	if (path)
 		return g_strdup_printf("%.*s %s", (int)(path - wait->name), wait->name,
 				       strrchr(path, '/') + 1);
+	if (!strcmp(wait->kind, "poll") && g_str_has_suffix(wait->name, DW_TIMED_OUT))
+		return g_strdup_printf("%.*s until it" DW_TIMED_OUT,
+				       (int)(strlen(wait->name) - strlen(DW_TIMED_OUT)),
+				       wait->name);
 	if (wait->is_join)
 		return g_strdup_printf("%s%s to end", strcmp(wait->kind, "thread") ? "" : "thread ",
 				       wait->name);
 	return g_strdup(wait->name);
 }
 
-/* C's names get the parentheses that C++'s have, and places without a name do not. */
+/* C's names get the parentheses that C++'s have, while places and scripts' labels do not. */
 static void append_function(GString *text, const char *name)
 {
 	g_string_append(text, name);
-	if (!strpbrk(name, "([") && !strstr(name, "+0x"))
+	if (!strpbrk(name, "([ ") && !strstr(name, "+0x"))
 		g_string_append(text, "()");
 }
 

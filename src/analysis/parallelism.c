@@ -26,24 +26,38 @@ void dw_parallelism_add(struct dw_parallelism *parallelism, const struct dw_inte
 	}
 }
 
+/* Positive if the process had nine tenths of the slice's running time. */
+static int64_t score(const struct dw_slice *slice, uint32_t process)
+{
+	uint64_t others_ns = slice->running_ns;
+
+	if (slice->process.leader == process)
+		others_ns = (others_ns - slice->process.margin) / 2;
+	return (int64_t)slice->running_ns - 10 * (int64_t)others_ns;
+}
+
 struct dw_solo dw_parallelism_longest_solo(const struct dw_parallelism *parallelism)
 {
+	const struct dw_slice *slices = parallelism->slices;
 	struct dw_solo longest = { 0 };
-	struct dw_solo solo = { 0 };
+	int64_t best = 0;
 
-	for (unsigned i = 0; i < DW_PARALLELISM_SLICES; i++) {
-		const struct dw_slice *slice = &parallelism->slices[i];
-		uint64_t from_ns = parallelism->from_ns + i * parallelism->slice_ns;
-		bool is_solo = slice->process.margin >= slice->running_ns - slice->running_ns / 10;
-		uint32_t process = is_solo ? slice->process.leader : 0;
+	for (unsigned first = 0; first < DW_PARALLELISM_SLICES; first++) {
+		uint32_t process = slices[first].process.leader;
+		int64_t sum = 0;
 
-		if (!slice->running_ns)
-			continue;
-		if (process != solo.process)
-			solo = (struct dw_solo){ process, from_ns };
-		solo.to_ns = from_ns + parallelism->slice_ns;
-		if (process && solo.to_ns - solo.from_ns > longest.to_ns - longest.from_ns)
-			longest = solo;
+		for (unsigned last = first; last < DW_PARALLELISM_SLICES; last++) {
+			sum += score(&slices[last], process);
+			if (sum <= 0)
+				break;
+			if (sum <= best)
+				continue;
+			best = sum;
+			longest = (struct dw_solo){
+				process, parallelism->from_ns + first * parallelism->slice_ns,
+				parallelism->from_ns + (last + 1) * parallelism->slice_ns
+			};
+		}
 	}
 	return longest;
 }

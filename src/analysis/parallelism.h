@@ -23,5 +23,5 @@ struct dw_solo {
 	uint64_t from_ns, to_ns;
 };
 
-/* The longest stretch in which one process had nine tenths of all running time, in every slice. */
+/* The longest stretch in which one process had nine tenths of all running time. */
 struct dw_solo dw_parallelism_longest_solo(const struct dw_parallelism *parallelism);

@@ -2,13 +2,23 @@
 #include "analysis/shares.h"
 #include "analysis/timeline.h"
 
+#define MAX_CLIENTS 8
+#define MAX_HOPS_FROM_TIMEOUT 64
+
 /* One span's place in the walk. */
 struct walker {
 	const struct dw_thread *thread;
 	uint64_t now_ns, start_ns;
 	struct dw_via via;
 	struct dw_via
-		held;  /* a lock that this thread went on to release, to a waiter off the path */
+		held; /* a lock that this thread went on to release, to a waiter off the path */
+
+	/* The waits that led here before `via`, oldest first. */
+	struct dw_via clients[MAX_CLIENTS];
+	unsigned client_count;
+	uint32_t
+		own_wait; /* if the walk has come back to a client: the wait by which it had left */
+
 	unsigned hops; /* since time last moved */
 };
 
@@ -71,14 +81,27 @@ static uint64_t check_waiter(const struct dw_path *path, const struct walker *wa
 	return stint->from_ns;
 }
 
+/*
+ * A helper that waits for its own client is idle, and delays nothing. It is otherwise if the two
+ * take turns at waiting on one object, as on an interpreter's lock.
+ */
+static bool is_waiter_idle(const struct dw_path *path, const struct walker *walker)
+{
+	return walker->own_wait && walker->own_wait != walker->via.wait &&
+	       !dw_waits_get(path->waits, walker->via.wait)->is_held;
+}
+
 /* The wait to blame the present moment for. Raises *from_ns to where that may change. */
 static struct dw_via choose_via(const struct dw_path *path, struct walker *walker,
 				uint64_t *from_ns)
 {
 	if (walker->via.wait)
 		raise_to(from_ns, check_waiter(path, walker, &walker->via));
-	if (walker->via.waiters && dw_waits_get(path->waits, walker->via.wait)->is_lock)
-		return walker->via;
+
+	struct dw_via via = is_waiter_idle(path, walker) ? (struct dw_via){ 0 } : walker->via;
+
+	if (via.waiters && dw_waits_get(path->waits, via.wait)->is_lock)
+		return via;
 
 	const struct dw_release *release =
 		dw_timeline_release(path->timeline, walker->thread, walker->now_ns);
@@ -94,7 +117,7 @@ static struct dw_via choose_via(const struct dw_path *path, struct walker *walke
 	if (walker->held.waiters && dw_waits_get(path->waits, walker->held.wait)->is_held)
 		return walker->held;
 	walker->held = (struct dw_via){ 0 };
-	return walker->via;
+	return via;
 }
 
 /* Puts time on the path, as far back as `from_ns` at most. */
@@ -129,8 +152,24 @@ static void take(struct walk *walk, struct walker *walker, struct dw_leg leg, ui
 	walker->hops = 0;
 }
 
+/* Keeps track of who is waiting for whom, as the walk arrives at its thread through `via`. */
+static void arrive(struct walker *walker, struct dw_via via)
+{
+	if (walker->via.wait && !walker->own_wait && walker->client_count < MAX_CLIENTS)
+		walker->clients[walker->client_count++] = walker->via;
+	walker->via = via;
+	walker->held = (struct dw_via){ 0 };
+	walker->own_wait = 0;
+	for (unsigned i = 0; i < walker->client_count; i++) {
+		if (walker->clients[i].waiter == walker->thread) {
+			walker->own_wait = walker->clients[i].wait;
+			walker->client_count = i;
+		}
+	}
+}
+
 /* Fails if that thread did not exist yet, or if a damaged file leads round in a circle. */
-static bool hop(const struct walk *walk, struct walker *walker, uint32_t id)
+static bool hop(const struct walk *walk, struct walker *walker, uint32_t id, struct dw_via via)
 {
 	const struct dw_tasks *tasks = walk->path->scan->tasks;
 	const struct dw_thread *thread = dw_tasks_thread(tasks, id);
@@ -139,22 +178,50 @@ static bool hop(const struct walk *walk, struct walker *walker, uint32_t id)
 	    walker->hops++ > dw_tasks_threads(tasks)->len)
 		return false;
 	walker->thread = thread;
-	walker->held = (struct dw_via){ 0 };
+	arrive(walker, via);
+	return true;
+}
+
+/* The id of the thread whose act ended the wait that `thread` is in at `now_ns`, or 0. */
+static uint32_t find_waker(const struct dw_path *path, const struct dw_thread *thread,
+			   const struct dw_stint *stint, uint64_t now_ns)
+{
+	if (!stint || stint->to_ns < now_ns || stint->state != DW_STATE_BLOCKED)
+		return 0;
+	if (stint->waker_kind == DW_WAKER_THREAD)
+		return now_ns <= stint->acted_ns ? stint->waker : 0;
+	if (stint->waker_kind == DW_WAKER_TIMER && dw_waits_get(path->waits, stint->wait)->is_lock)
+		return dw_timeline_last_waker(path->timeline, thread, now_ns);
+	return 0;
+}
+
+/* So it is with a ticker whose last waker was waiting for the tick: then the timeout is the cause.
+ */
+static bool leads_in_circle(const struct dw_path *path, uint32_t id, uint64_t now_ns)
+{
+	for (unsigned hops = 0; hops < MAX_HOPS_FROM_TIMEOUT; hops++) {
+		const struct dw_thread *thread = dw_tasks_thread(path->scan->tasks, id);
+
+		if (!thread)
+			return false;
+		id = find_waker(path, thread, dw_timeline_stint(path->timeline, thread, now_ns),
+				now_ns);
+	}
 	return true;
 }
 
 static void step_through_wait(struct walk *walk, struct walker *walker,
 			      const struct dw_stint *stint, struct dw_leg leg, uint64_t from_ns)
 {
-	const struct dw_thread *waiter = walker->thread;
 	bool has_thread = stint->waker_kind == DW_WAKER_THREAD;
+	uint32_t waker = find_waker(walk->path, walker->thread, stint, walker->now_ns);
 
+	if (!has_thread && leads_in_circle(walk->path, waker, walker->now_ns))
+		waker = 0;
 	if (has_thread && walker->now_ns > stint->acted_ns) {
 		leg.is_delivery = true;
 		take(walk, walker, leg, MAX(from_ns, stint->acted_ns));
-	} else if (has_thread && hop(walk, walker, stint->waker)) {
-		walker->via = (struct dw_via){ stint->wait, waiter };
-	} else {
+	} else if (!hop(walk, walker, waker, (struct dw_via){ leg.wait, walker->thread })) {
 		leg.waker = (struct dw_waker){ stint->waker_kind,
 					       .name = has_thread ? 0 : stint->waker };
 		take(walk, walker, leg, from_ns);
@@ -167,10 +234,9 @@ static void step(struct walk *walk, struct walker *walker, uint64_t floor_ns)
 	const struct dw_stint *stint =
 		dw_timeline_stint(walk->path->timeline, thread, walker->now_ns);
 
-	if (thread->started_ns >= walker->now_ns && hop(walk, walker, thread->creator)) {
-		walker->via = (struct dw_via){ 0 };
+	if (thread->started_ns >= walker->now_ns &&
+	    hop(walk, walker, thread->creator, (struct dw_via){ 0 }))
 		return;
-	}
 	if (!stint || stint->to_ns < walker->now_ns) {
 		uint64_t known_ns = stint ? stint->to_ns : 0;
 

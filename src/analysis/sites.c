@@ -26,6 +26,12 @@ static const char *const runtime_prefixes[] = {
 	"lll_",  "sem_",   "do_futex_", "_int_free", "_int_malloc", NULL,
 };
 
+/* Libraries' thin covers for the runtime's locks, which would give all locks one name. */
+static const char *const wrapper_prefixes[] = {
+	"uv_cond_", "uv_mutex_", "uv_rwlock_", "uv_sem_", "uv__sem_",
+	"g_cond_",  "g_mutex_",  "g_rw_lock_", NULL,
+};
+
 static const char *const runtime_functions[] = { "_start", "syscall", "start_thread", NULL };
 
 /* What heads every stack of a thread, or of an entry into the kernel, and so says nothing. */
@@ -97,6 +103,7 @@ static bool is_runtime(const struct dw_function *function)
 {
 	return starts_with_any(function->module, runtime_modules) ||
 	       starts_with_any(bare_name(function->name), runtime_prefixes) ||
+	       starts_with_any(function->name, wrapper_prefixes) ||
 	       g_strv_contains(runtime_functions, function->name) ||
 	       g_str_has_suffix(function->name, "@plt");
 }

@@ -27,6 +27,7 @@ struct course {
 	/* The futex wait that last timed out. */
 	struct {
 		uint64_t address, away_ns;
+		uint64_t first_try_ns;
 	} timeout;
 };
 
@@ -141,14 +142,36 @@ static void link_timeouts(struct course *course, uint64_t to_ns)
 
 	if (address && address == course->timeout.address && course->timeout.away_ns < RETRY_NS) {
 		open->is_sequel = true;
+		open->first_try_ns = course->timeout.first_try_ns;
 		course->timeout.address = 0;
 	}
 	if (address && open->waker.kind == DW_WAKER_TIMER) {
 		course->timeout.address = address;
 		course->timeout.away_ns = 0;
+		course->timeout.first_try_ns = open->is_sequel ? open->first_try_ns : open->from_ns;
 	} else if (open->state != DW_STATE_RUNNABLE) {
 		course->timeout.away_ns += to_ns - open->from_ns;
 	}
+}
+
+/* Whether a timed wait that began within the time range may yet be repeated. */
+static bool may_retry(const struct dw_states *states, const struct course *course)
+{
+	return course->timeout.address && course->timeout.away_ns < RETRY_NS &&
+	       course->timeout.first_try_ns < states->scan->filter->to_ns;
+}
+
+static void emit_late_waker(struct dw_states *states, const struct dw_interval *open)
+{
+	uint64_t end_ns = states->scan->filter->to_ns;
+	struct dw_interval last = *open;
+
+	if (open->from_ns < end_ns || !open->is_sequel || open->first_try_ns >= end_ns ||
+	    open->waker.kind != DW_WAKER_THREAD)
+		return;
+	last.from_ns = last.to_ns = end_ns;
+	last.selected = false;
+	visit_interval(states, &last);
 }
 
 /* Ends the open interval, and opens one in which nothing is known yet. */
@@ -162,6 +185,7 @@ static void end_interval(struct dw_states *states, struct course *course, uint64
 		open->waiters = (*DW_KEYED_AT(&states->queues, uint32_t, course->queue - 1))--;
 	course->queue = 0;
 	link_timeouts(course, to_ns);
+	emit_late_waker(states, open);
 	if (course->renames)
 		emit_earlier_names(states, course, to_ns);
 	if (open->state != DW_STATE_UNKNOWN || to_ns > open->from_ns)
@@ -358,7 +382,7 @@ void dw_states_apply(struct dw_states *states, const struct dw_event *event,
 	course->listed_ns = event->time_ns;
 	course->stage = LIVE;
 	if (event->type == DW_EVENT_THREAD_EXIT ||
-	    course->open.from_ns >= states->scan->filter->to_ns) {
+	    (course->open.from_ns >= states->scan->filter->to_ns && !may_retry(states, course))) {
 		course->stage = DONE;
 		states->live_count--;
 	}

@@ -2,6 +2,8 @@
  * The one state machine of threads. It turns scheduling events into intervals that cover each
  * thread's life within the time range, without gap or overlap. A thread's intervals come in order,
  * each once the event that ends it has been read: only then is it certain that nothing was lost.
+ * Timed waits that go on past the range are followed to their waker, who is given with an empty
+ * interval at its end that is not selected.
  */
 #pragma once
 
@@ -35,6 +37,7 @@ struct dw_interval {
 	uint32_t ready;   /* a string: the file that ended a poll */
 	uint32_t waiters; /* on a futex as this wait ended, itself included; otherwise 1 */
 	struct dw_waker waker;
+	uint64_t first_try_ns; /* of a sequel: when the first wait that timed out began */
 };
 
 typedef void dw_interval_visitor(void *state, const struct dw_interval *interval);

@@ -10,8 +10,14 @@ struct series {
 	unsigned hint; /* the last answer: the next one is usually close below it */
 };
 
+/* Waits on one futex that timed out, before one that a thread ended. */
+struct retries {
+	uint64_t from_ns, to_ns;
+	uint32_t waker;
+};
+
 struct lane {
-	struct series long_stints, short_stints, ticks, releases;
+	struct series long_stints, short_stints, ticks, releases, retries;
 };
 
 struct dw_timeline {
@@ -120,6 +126,14 @@ static void keep_release(struct dw_timeline *timeline, const struct dw_interval 
 		append(&lane_of(timeline, holder)->releases, &release, sizeof(release));
 }
 
+static void keep_retries(struct dw_timeline *timeline, const struct dw_interval *last)
+{
+	struct retries retries = { last->first_try_ns, last->from_ns, last->waker.thread };
+
+	if (last->is_sequel && retries.waker)
+		append(&lane_of(timeline, last->thread)->retries, &retries, sizeof(retries));
+}
+
 static void keep_sample(struct dw_timeline *timeline, const struct dw_event *event,
 			const struct dw_thread *thread)
 {
@@ -139,6 +153,7 @@ static void see_interval(void *state, const struct dw_interval *interval)
 		keep_interval(timeline, interval, wait);
 	if (timeline->loaded_segment != NO_SEGMENT)
 		keep_release(timeline, interval, wait);
+	keep_retries(timeline, interval);
 	timeline->visit(timeline->state, interval);
 }
 
@@ -232,6 +247,17 @@ const struct dw_release *dw_timeline_release(struct dw_timeline *timeline,
 	return count ? &g_array_index(releases->items, struct dw_release, count - 1) : NULL;
 }
 
+uint32_t dw_timeline_last_waker(struct dw_timeline *timeline, const struct dw_thread *thread,
+				uint64_t time_ns)
+{
+	struct series *all = &lane_of(timeline, thread)->retries;
+	unsigned count = count_before(all, sizeof(struct retries), time_ns);
+	const struct retries *last =
+		count ? &g_array_index(all->items, struct retries, count - 1) : NULL;
+
+	return last && time_ns <= last->to_ns ? last->waker : 0;
+}
+
 const struct dw_tick *dw_timeline_ticks(struct dw_timeline *timeline,
 					const struct dw_thread *thread, uint64_t from_ns,
 					uint64_t to_ns, unsigned *count)
@@ -255,6 +281,7 @@ static void free_timeline(void *state)
 		clear_series(&lane->short_stints);
 		clear_series(&lane->ticks);
 		clear_series(&lane->releases);
+		clear_series(&lane->retries);
 	}
 	g_array_unref(timeline->lanes);
 	g_free(timeline);

@@ -1,6 +1,7 @@
 /*
  * What any thread was doing at a given time, for one segment at a time. The forward pass keeps only
- * the intervals that cross segments; the others are read again when their segment is loaded.
+ * the intervals that cross segments, and who ended timed waits that were repeated; the rest is read
+ * again when its segment is loaded.
  */
 #pragma once
 
@@ -44,6 +45,10 @@ const struct dw_stint *dw_timeline_stint(struct dw_timeline *timeline,
 /* The thread's last release at or before `time_ns`, or NULL. */
 const struct dw_release *dw_timeline_release(struct dw_timeline *timeline,
 					     const struct dw_thread *thread, uint64_t time_ns);
+
+/* The id of the thread that ended the timed waits being repeated at `time_ns`, or 0. */
+uint32_t dw_timeline_last_waker(struct dw_timeline *timeline, const struct dw_thread *thread,
+				uint64_t time_ns);
 
 /* The thread's samples from `from_ns` until just before `to_ns`. */
 const struct dw_tick *dw_timeline_ticks(struct dw_timeline *timeline,

@@ -54,6 +54,14 @@ static void extend(struct watch *watch, struct stall *stall, const struct dw_int
 	}
 }
 
+static void end_stall(struct watch *watch, struct loop *loop, bool is_partial)
+{
+	loop->stall.is_partial = is_partial;
+	if (loop->stall.ns)
+		dw_slowest_offer(&watch->slowest, &loop->stall);
+	reset_loop(loop);
+}
+
 static void see_interval(void *state, const struct dw_interval *interval)
 {
 	struct watch *watch = state;
@@ -68,10 +76,7 @@ static void see_interval(void *state, const struct dw_interval *interval)
 	if (!is_poll && !is_cut && !interval->ends_later)
 		return;
 
-	stall->is_partial = !is_poll;
-	if (stall->ns)
-		dw_slowest_offer(&watch->slowest, stall);
-	reset_loop(loop);
+	end_stall(watch, loop, !is_poll);
 	if (is_poll && interval->selected)
 		*stall = (struct stall){ .from_ns = interval->to_ns,
 					 .thread = interval->thread,
@@ -137,10 +142,13 @@ static struct dw_table *tabulate(const struct dw_scan *scan, struct watch *watch
 	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));
 	const GArray *cases = watch->slowest.cases;
 
+	/* These threads ended without sleeping in their poll again. */
+	for (unsigned i = 0; i < watch->loops->len; i++)
+		end_stall(watch, &g_array_index(watch->loops, struct loop, i), true);
 	dw_slowest_settle(&watch->slowest);
-	table->caption = g_strdup(
-		cases->len ? DW_WHY_HINT
-			   : "No thread went from one wait in poll, select or epoll to another.");
+	table->caption =
+		g_strdup(cases->len ? DW_WHY_HINT
+				    : "No thread came back from a wait in poll, select or epoll.");
 	for (unsigned i = 0; i < cases->len; i++)
 		add_row(table, scan, watch, &g_array_index(cases, struct stall, i));
 	return table;

@@ -79,15 +79,17 @@ static const struct dw_column stack_columns[] = {
 enum {
 	WAKER_NS,
 	WAKER_NAME,
-	WAKER_FUNCTION
+	WAKER_FUNCTION,
+	WAKER_COUNT,
+	WAKER_KIND
 };
 
 static const struct dw_column waker_columns[] = {
 	[WAKER_NS] = { "total_ns", NULL, DW_CELL_NS },
 	[WAKER_NAME] = { "name", NULL, DW_CELL_TEXT },
 	[WAKER_FUNCTION] = { "function", NULL, DW_CELL_TEXT },
-	{ "count", NULL, DW_CELL_COUNT },
-	{ "kind", NULL, DW_CELL_TEXT },
+	[WAKER_COUNT] = { "count", NULL, DW_CELL_COUNT },
+	[WAKER_KIND] = { "kind", NULL, DW_CELL_TEXT },
 	{ "pid", NULL, DW_CELL_ID },
 	{ "tid", NULL, DW_CELL_ID },
 };
@@ -135,6 +137,12 @@ static void fill_parts(struct ledger *ledger)
 		add_waker(ledger, DW_KEYED_AT(&ledger->wakers, struct part, i));
 }
 
+/* Its name alone, such as "block", would pass for a thread's. */
+static bool is_named_interrupt(const char *kind, const char *name)
+{
+	return !g_strcmp0(kind, "interrupt") && !g_str_has_suffix(name, "interrupt");
+}
+
 /* "in transfer; woken by auditor in audit, teller and others" */
 static char *describe_row(const struct row *row)
 {
@@ -152,6 +160,8 @@ static char *describe_row(const struct row *row)
 			g_string_append(text, ", others");
 		else
 			g_string_append_printf(text, names->len ? ", %s" : "; woken by %s", name);
+		if (names->len < WAKERS_IN_TEXT && is_named_interrupt(waker[WAKER_KIND].text, name))
+			g_string_append(text, " interrupt");
 		if (!names->len && waker[WAKER_FUNCTION].text)
 			g_string_append_printf(text, " in %s", waker[WAKER_FUNCTION].text);
 		g_ptr_array_add(names, (char *)name);

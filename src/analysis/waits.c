@@ -249,7 +249,7 @@ static uint32_t identify_poll(struct dw_waits *waits, const struct dw_interval *
 	const char *call = dw_trace_string(waits->scan->trace, interval->wait.name);
 	const char *ready = dw_trace_string(waits->scan->trace, interval->ready);
 	g_autofree char *name =
-		g_strconcat(call, *ready ? " " : "", timed_out ? " timed out" : ready, NULL);
+		g_strconcat(call, *ready ? " " : "", timed_out ? DW_TIMED_OUT : ready, NULL);
 	g_autofree char *shape = shape_of(name);
 	g_autofree char *key = g_strdup_printf("poll %u %s", class, shape);
 	struct dw_wait wait = { kind_name(DW_WAIT_POLL), name, process->pid };

@@ -4,6 +4,9 @@
 #include "analysis/sites.h"
 #include "analysis/states.h"
 
+/* Ends the name of a poll for which nothing became ready. */
+#define DW_TIMED_OUT " timed out"
+
 struct dw_wait {
 	const char *kind; /* "mutex", "pipe" */
 	char *name;       /* it may grow more general until the pass ends */

@@ -152,6 +152,8 @@ static void describe_parallelism(GString *text, const struct dw_path *path)
 	g_string_append_printf(
 		text, "; from %s to %s only %s ran", dw_duration_format(solo.from_ns).text,
 		dw_duration_format(MIN(solo.to_ns, dw_scan_end_ns(scan))).text, label);
+	if (DW_SLOT(path->by_label, struct dw_label_sum, process->image.label)->process_count > 1)
+		g_string_append_printf(text, " (pid %u)", process->pid);
 }
 
 static char *describe_marked_path(const struct dw_path *path)

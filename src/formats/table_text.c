@@ -290,8 +290,13 @@ static void write_grid(const struct grid *grid, const struct dw_text_style *styl
 			else
 				append_cell(out, grid, column, line);
 		}
-		if (*g_strchomp(out->str) || line)
-			write_line(out->str, line ? NULL : BOLD, style, stream);
+
+		/* Figures come first, and one without its middle would mislead. */
+		g_autofree char *text = dw_text_cut(
+			g_strchomp(out->str), style->width ? style->width : SIZE_MAX, DW_CUT_END);
+
+		if (*text || line)
+			write_line(text, line ? NULL : BOLD, style, stream);
 		write_detail(grid, line, style, stream);
 	}
 }

@@ -8,6 +8,7 @@
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/sem.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -49,7 +50,7 @@ static struct {
 	char padding[256];
 	sem_t inner;
 } a_struct;
-static int fds[2];
+static int fds[2], jammed[2];
 static char byte;
 static char *page;
 static sigset_t signals;
@@ -79,15 +80,38 @@ static void lock_file(void)
 	flock(fds[1], LOCK_EX);
 }
 
-static void map_absent_page(void)
+static void map_absent_page(int flags)
 {
 	page = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	fds[0] = syscall(SYS_userfaultfd, UFFD_USER_MODE_ONLY);
+	fds[0] = syscall(SYS_userfaultfd, flags);
 	if (ioctl(fds[0], UFFDIO_API, &(struct uffdio_api){ UFFD_API }) ||
 	    ioctl(fds[0], UFFDIO_REGISTER,
 		  &(struct uffdio_register){ { (size_t)page, 4096 },
 					     UFFDIO_REGISTER_MODE_MISSING }))
 		err(77, "userfaultfd");
+}
+
+static void supply_page(void)
+{
+	ioctl(fds[0], UFFDIO_ZEROPAGE, &(struct uffdio_zeropage){ { (size_t)page, 4096 } });
+}
+
+static void *write_absent_page(void *unused)
+{
+	return (void *)write(jammed[1], page, 1);
+}
+
+/* A writer holds the pipe's mutex while it faults. */
+static void jam_pipe(void)
+{
+	struct uffd_msg fault;
+
+	map_absent_page(0);
+	if (pipe(jammed))
+		err(1, "pipe");
+	start_thread("writer", write_absent_page, NULL);
+	if (read(fds[0], &fault, sizeof(fault)) < 0)
+		err(1, "userfaultfd");
 }
 
 static void block_signal(void)
@@ -120,8 +144,10 @@ WAIT(poll, CHECK(pipe(fds)), poll(&(struct pollfd){ fds[0], POLLIN }, 1, -1),
      CHECK(write(fds[1], "", 1)))
 WAIT(file, lock_file(), flock(fds[0], LOCK_EX), flock(fds[1], LOCK_UN))
 WAIT(signal, block_signal(), sigwaitinfo(&signals, NULL), kill(getpid(), SIGUSR1))
-WAIT(page_fault, map_absent_page(), byte = *(volatile char *)page,
-     ioctl(fds[0], UFFDIO_ZEROPAGE, &(struct uffdio_zeropage){ { (size_t)page, 4096 } }))
+WAIT(page_fault, map_absent_page(UFFD_USER_MODE_ONLY), byte = *(volatile char *)page, supply_page())
+WAIT(kernel, CHECK(fds[0] = semget(IPC_PRIVATE, 1, 0600)),
+     semop(fds[0], &(struct sembuf){ 0, -1 }, 1), semctl(fds[0], 0, IPC_RMID))
+WAIT(kernel_lock, jam_pipe(), CHECK(read(jammed[0], &byte, 1)), supply_page())
 
 FRAME static void on_timeout(void)
 {
@@ -150,10 +176,10 @@ FRAME static void on_stopped(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario kinds[] = {
-		KIND(mutex),     KIND(condvar), KIND(timed), KIND(rwlock), KIND(barrier),
-		KIND(semaphore), KIND(member),  KIND(heap),  KIND(futex),  KIND(pipe),
-		KIND(socket),    KIND(poll),    KIND(file),  KIND(signal), KIND(page_fault),
-		KIND(timeout),   KIND(stopped), { 0 },
+		KIND(mutex),     KIND(condvar), KIND(timed),  KIND(rwlock),      KIND(barrier),
+		KIND(semaphore), KIND(member),  KIND(heap),   KIND(futex),       KIND(pipe),
+		KIND(socket),    KIND(poll),    KIND(file),   KIND(signal),      KIND(page_fault),
+		KIND(timeout),   KIND(stopped), KIND(kernel), KIND(kernel_lock), { 0 },
 	};
 
 	return run_scenario(kinds, argv[1]);

@@ -14,6 +14,7 @@ from pathlib import Path
 import harness
 import pytest
 from harness import Recording, Stacks
+from tracing import loop_device
 
 MS = 10**6
 WITH_SWITCHES = ("-t", "context_switch")
@@ -223,22 +224,31 @@ def test_parallel_make_with_one_long_job(record, build, schedules):
     assert total(path, on="generate") == about(600)
     assert total(path, name="short", state="running") < 70 * MS
     text = recording.read("why")
-    assert re.search(r"Parallelism: [\d.]+ of \d+ cores; from .* to .* only schedules ran", text)
+    assert re.search(
+        r"Parallelism: [\d.]+ of \d+ cores; from .* only schedules ran \(pid \d+\)", text
+    )
     assert re.search(r"Process\n.* 2  schedules\n", text)
+
+
+LOCKS = [
+    ("mutex", "mutex", "a_mutex"),
+    ("condvar", "condvar", "a_condvar"),
+    ("timed", "condvar", "a_condvar"),
+    ("rwlock", "rwlock", "a_rwlock"),
+    ("barrier", "barrier", "a_barrier"),
+    ("semaphore", "semaphore", "a_semaphore"),
+    ("member", "semaphore", r"a_struct\+0x100"),
+    ("heap", "semaphore", r"0x\w+ in on_heap"),
+    ("futex", "futex", "a_word"),
+]
 
 
 @pytest.mark.parametrize(
     "scenario, kind, name",
     [
-        ("mutex", "mutex", "a_mutex"),
-        ("condvar", "condvar", "a_condvar"),
-        ("timed", "condvar", "a_condvar"),
-        ("rwlock", "rwlock", "a_rwlock"),
-        ("barrier", "barrier", "a_barrier"),
-        ("semaphore", "semaphore", "a_semaphore"),
-        ("member", "semaphore", r"a_struct\+0x100"),
-        ("heap", "semaphore", r"0x\w+ in on_heap"),
-        ("futex", "futex", "a_word"),
+        *LOCKS,
+        ("kernel", "kernel", r"\w*semtimedop"),
+        ("kernel_lock", "kernel_lock", r"mutex in \w*pipe_read"),
         ("pipe", "pipe", r"read pipe:\[\d+\]"),
         ("socket", "socket", "recvfrom unix .*"),
         ("poll", "poll", r"p?poll pipe:\[\d+\]"),
@@ -253,8 +263,36 @@ def test_kinds_of_wait(record, build, scenario, kind, name):
     wait = where(record(build("wait_kinds.c"), scenario).report("waits"), kind=kind)[0]
     assert re.fullmatch(name, wait["name"])
     assert wait["count"] == 1 and wait["total_ns"] > 50 * MS
-    waker = {"timeout": "timer", "stopped": "wait_kinds"}.get(scenario, "helper")
-    assert only(wait["wakers"])["name"] == waker
+    waker = {"timeout": "timer", "stopped": "wait_kinds", "kernel_lock": "writer"}
+    assert only(wait["wakers"])["name"] == waker.get(scenario, "helper")
+
+
+@pytest.mark.parametrize("scenario, kind, name", LOCKS)
+def test_kinds_of_lock_without_libcs_debug_file(dwell, build, scenario, kind, name):
+    hidden = harness.with_private_mounts("mount -t tmpfs none /usr/lib/debug")
+    recording = dwell.record(build("wait_kinds.c"), scenario, options=WITH_SWITCHES, prefix=hidden)
+    wait = recording.report("waits", "--comm", "wait_kinds", "--slowest", "1")[0]
+    # sem_wait() jumps to a function that only the debug file names.
+    assert wait["kind"] == kind.replace("semaphore", "futex") and re.fullmatch(name, wait["name"])
+    assert "libc.so.6+0x" in recording.read("export", "-f", "folded", "-m", "blocked")
+
+
+def test_why_follows_repeated_timeouts_to_the_last_waker(record, build):
+    recording = record(build("wait_kinds.c"), "timed")
+    wait = where(recording.report("waits", "--slowest", "3"), kind="condvar")[0]
+    middle = wait["from_ns"] + wait["duration_ns"] // 2
+    path = why(recording, "--tid", wait["tid"], "--to", f"{middle}ns")
+    assert total(path, name="helper", kind="sleep", via="a_condvar") > 20 * MS
+
+
+def test_disk_wait_is_ended_by_an_interrupt(record):
+    with loop_device() as loop:
+        harness.run("mkfs.ext4", "-q", loop.path)
+        os.mkdir("mounted")
+        recording = record("unshare", "--mount", "mount", loop.path, "mounted")
+    disk = where(recording.report("waits"), kind="disk")
+    assert ("interrupt", "block") in set().union(*map(wakers, disk))
+    assert re.search(r"woken by .*block interrupt", recording.read("report", "waits"))
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,12 @@ struct actor {
 	uint8_t wakers[TICKS];
 	uint64_t acted_ns[TICKS];
 	uint64_t blocked_ns; /* when it last left a CPU */
+	uint64_t futex;      /* on which */
+
+	/* The wait that last timed out, and since when it has been repeated. */
+	bool has_timed_out;
+	uint64_t timed_out_futex, first_try_ns;
+	bool timeouts[TICKS];
 
 	uint64_t seen_ns, seen_to_ns;
 	bool is_seen;
@@ -112,6 +118,21 @@ static uint32_t find_runner(struct world *world, uint64_t time_ns)
 	return time_ns && world->actors[id].states[time_ns - 1] == DW_STATE_RUNNING ? id : 0;
 }
 
+static void note_retries(struct actor *actor, uint32_t waker)
+{
+	bool is_retry = actor->has_timed_out && actor->timed_out_futex == actor->futex;
+
+	if (!waker) {
+		actor->first_try_ns = is_retry ? actor->first_try_ns : actor->blocked_ns;
+		actor->timed_out_futex = actor->futex;
+		actor->has_timed_out = true;
+	} else if (is_retry) {
+		for (uint64_t t = actor->first_try_ns; t < actor->blocked_ns; t++)
+			actor->wakers[t] = actor->timeouts[t] ? waker : actor->wakers[t];
+		actor->has_timed_out = false;
+	}
+}
+
 static void wake(struct world *world, uint32_t id)
 {
 	struct actor *actor = &world->actors[id];
@@ -121,8 +142,10 @@ static void wake(struct world *world, uint32_t id)
 
 	for (uint64_t t = actor->blocked_ns; t < now_ns; t++) {
 		actor->wakers[t] = waker;
-		actor->acted_ns[t] = now_ns - delivery_ns;
+		actor->acted_ns[t] = waker ? now_ns - delivery_ns : TICKS;
+		actor->timeouts[t] = !waker;
 	}
+	note_retries(actor, waker);
 	change(world, DW_STATE_RUNNABLE,
 	       (struct dw_event){ .type = DW_EVENT_WAKEUP,
 				  .thread = id,
@@ -144,12 +167,13 @@ static void leave_cpu(struct world *world, uint32_t id)
 		return;
 	}
 	actor->blocked_ns = world->s->now_ns;
+	actor->futex = 8 * roll(world, 3);
 	change(world, state,
 	       (struct dw_event){
 		       .type = DW_EVENT_CONTEXT_SWITCH,
 		       .thread = id,
 		       .stack = push_function(world->s, 0, world->s->program, "pthread_mutex_lock"),
-		       .context_switch = { state, { DW_WAIT_FUTEX, 0, 8 * roll(world, 3) } } });
+		       .context_switch = { state, { DW_WAIT_FUTEX, 0, actor->futex } } });
 }
 
 static void act(struct world *world, uint32_t id)
@@ -259,22 +283,25 @@ static uint64_t total_of(struct world *world, const struct dw_measure *measure)
 	return table->whole;
 }
 
-/* The critical path by its definition, a nanosecond at a time. */
+/* The critical path by its definition, a nanosecond at a time, until it goes in a circle. */
 static void walk_the_truth(const struct world *world, const struct dw_span *span, uint8_t *owners)
 {
 	uint32_t id = span->thread->id;
+	unsigned hops = 0;
 
-	for (uint64_t now_ns = span->to_ns; now_ns > span->from_ns;) {
+	for (uint64_t now_ns = span->to_ns; now_ns > span->from_ns && hops++ <= 2 * THREADS;) {
 		const struct actor *actor = &world->actors[id];
 		uint32_t waker = actor->wakers[now_ns - 1];
 
-		if (actor->started_ns >= now_ns)
+		if (actor->started_ns >= now_ns) {
 			id = actor->creator;
-		else if (waker && now_ns <= actor->acted_ns[now_ns - 1] &&
-			 world->actors[waker].started_ns < now_ns)
+		} else if (waker && now_ns <= actor->acted_ns[now_ns - 1] &&
+			   world->actors[waker].started_ns < now_ns) {
 			id = waker;
-		else
+		} else {
 			owners[--now_ns] = id;
+			hops = 0;
+		}
 	}
 }
 
@@ -298,7 +325,7 @@ static void check_path(struct world *world)
 		assert_int_equal(from_ns, span.from_ns + ns);
 		assert_true_state(world, leg->thread->id, leg->state, from_ns, from_ns + leg->ns);
 		for (uint64_t t = from_ns; !world->is_lossy && t < from_ns + leg->ns; t++)
-			assert_int_equal(leg->thread->id, owners[t]);
+			assert_true(!owners[t] || leg->thread->id == owners[t]);
 		ns_by_start[leg->from_ns] += leg->ns;
 		ns += leg->ns;
 	}

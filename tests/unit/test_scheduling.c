@@ -241,6 +241,141 @@ static void a_held_lock_shows_though_its_waiter_is_off_the_path(void **state)
 		       "1000000 main prepare -\n5 teller [unsampled] -\n");
 }
 
+static void ask_why(struct synthetic *s, const char *keys, const char *expected)
+{
+	g_autoptr(dw_table) table = NULL;
+
+	assert_ok(dw_why_build(new_scan(s), &(struct dw_why_options){ 0 }, &table));
+	assert_columns(table, keys, expected);
+}
+
+static void why_follows_timeouts_to_their_last_waker(void **state)
+{
+	g_autoptr(synthetic) s = synthetic_new();
+
+	start_running(s, 1, "app");
+	start_running(s, 2, "peer");
+	for (int i = 0; i < 5; i++) {
+		block(s, 1, "take|c:pthread_cond_timedwait", futex(s, 0x1028, "ready", 40));
+		add_path(s, 2, "produce", MS);
+		wake(s, 1, i == 4 ? 2 : 0, "");
+	}
+	s->now_ns += MS;
+	dw_filter_add_thread_names(s->filter, "app");
+	s->filter->to_ns = 2 * MS;
+	ask_why(s, "total_ns name on via", "2000000 peer produce ready\n");
+}
+
+static void a_ticker_is_not_explained_by_the_thread_that_it_wakes(void **state)
+{
+	g_autoptr(synthetic) s = synthetic_new();
+
+	start_running(s, 1, "app");
+	start_running(s, 2, "ticker");
+	block(s, 1, "take|c:sem_wait", futex(s, 0x2000, "tick", 0));
+	for (int i = 0; i < 2; i++) {
+		block(s, 2, "pace|c:pthread_cond_timedwait", futex(s, 0x1028, "quit", 40));
+		s->now_ns += i ? MS : 5 * MS;
+		wake(s, 2, i, "");
+		s->now_ns += 10;
+		if (!i)
+			wake(s, 1, 2, "");
+	}
+	ADD_EVENT(s, THREAD_EXIT, 1);
+	dw_filter_add_thread_names(s->filter, "app");
+	ask_why(s, "total_ns name on waker",
+		"5000000 ticker quit timer\n1000010 app [unsampled] -\n10 ticker [unsampled] -\n");
+}
+
+/* The main thread works, wakes the other thread, and waits for it on `own`. */
+static void hand_over(struct synthetic *s, struct dw_wait_fields own)
+{
+	start_running(s, 1, "main");
+	start_running(s, 2, "pool");
+	block(s, 2, "idle|c:pthread_cond_wait", futex(s, 0x1028, "work", 40));
+	for (int i = 0; i < 9; i++)
+		add_path(s, 1, "compute", MS);
+	wake(s, 2, 1, "");
+	block(s, 1, "join|c:pthread_cond_wait", own);
+	add_path(s, 2, "help", MS);
+	wake(s, 1, 2, "");
+	ADD_EVENT(s, THREAD_EXIT, 1);
+}
+
+static void an_idle_helper_is_not_a_cost(void **state)
+{
+	g_autoptr(synthetic) s = synthetic_new();
+
+	hand_over(s, futex(s, 0x2028, "done", 40));
+	ask_why(s, "on via", "compute -\nhelp done\n");
+}
+
+static void taking_turns_at_one_object_is_a_cost(void **state)
+{
+	g_autoptr(synthetic) s = synthetic_new();
+
+	hand_over(s, futex(s, 0x1028, "work", 40));
+	ask_why(s, "on via", "compute work\nhelp work\n");
+}
+
+static void a_stall_may_last_until_the_thread_ends(void **state)
+{
+	g_autoptr(synthetic) s = synthetic_new();
+
+	start_running(s, 1, "app");
+	wait_1ms(s, "loop",
+		 (struct dw_wait_fields){ DW_WAIT_POLL, dw_writer_string(s->writer, "poll") }, 0,
+		 "");
+	add_path(s, 1, "sort", MS);
+	ADD_EVENT(s, THREAD_EXIT, 1);
+	ASSERT_COLUMNS(s, stalls, "duration_ns function partial", "1000000 sort true\n", 0);
+}
+
+static void a_narrow_terminal_keeps_the_times_whole(void **state)
+{
+	g_autoptr(synthetic) s = synthetic_new();
+
+	start_running(s, 1, "app");
+	wait_1ms(s, "pop|c:sem_wait", futex(s, 0x28, NULL, 0), 0, "");
+
+	g_autoptr(dw_table) table =
+		build_view(s, &dw_view_waits, (struct dw_view_options){ .slowest = 1 });
+
+	g_clear_pointer(&table->caption, g_free);
+	ASSERT_WRITES(dw_table_write_text(table, &(struct dw_text_style){ 50 }, stream),
+		      "Duration  TID          From            To  Kind...\n"
+		      " 1.00 ms  101  0.000000000s  0.001000000s  sema...\n"
+		      "         app in pop; woken by timer\n");
+}
+
+static void a_lock_is_named_past_a_librarys_wrapper(void **state)
+{
+	g_autoptr(synthetic) s = synthetic_new();
+
+	start_running(s, 1, "app");
+	wait_1ms(s, "pop|uv_cond_wait|c:pthread_cond_wait", futex(s, 0x28, NULL, 0), 0, "");
+	ASSERT_COLUMNS(s, waits, "kind name", "condvar 0x28 in pop\n", 0);
+}
+
+static void brief_company_does_not_end_a_solo(void **state)
+{
+	g_autofree struct dw_parallelism *parallelism = g_new0(struct dw_parallelism, 1);
+
+	parallelism->slice_ns = MS;
+	for (unsigned i = 0; i < 1000; i++) {
+		bool is_other = i < 200 ? i % 2 : i % 25 == 10;
+
+		parallelism->slices[i].running_ns = MS;
+		dw_vote_add(&parallelism->slices[i].process, is_other ? 2 : 1, MS);
+	}
+
+	struct dw_solo solo = dw_parallelism_longest_solo(parallelism);
+
+	assert_int_equal(solo.process, 1);
+	assert_int_equal(solo.from_ns, 200 * MS);
+	assert_int_equal(solo.to_ns, 1000 * MS);
+}
+
 static void few_samples_do_not_explain_a_long_run(void **state)
 {
 	g_autoptr(synthetic) s = synthetic_new();
@@ -337,6 +472,14 @@ int main(void)
 		cmocka_unit_test(why_keeps_the_lock_in_sight_only_while_it_is_waited_for),
 		cmocka_unit_test(a_moment_on_the_mutex_does_not_hide_the_condition_variable),
 		cmocka_unit_test(a_held_lock_shows_though_its_waiter_is_off_the_path),
+		cmocka_unit_test(why_follows_timeouts_to_their_last_waker),
+		cmocka_unit_test(a_ticker_is_not_explained_by_the_thread_that_it_wakes),
+		cmocka_unit_test(an_idle_helper_is_not_a_cost),
+		cmocka_unit_test(taking_turns_at_one_object_is_a_cost),
+		cmocka_unit_test(a_stall_may_last_until_the_thread_ends),
+		cmocka_unit_test(a_narrow_terminal_keeps_the_times_whole),
+		cmocka_unit_test(a_lock_is_named_past_a_librarys_wrapper),
+		cmocka_unit_test(brief_company_does_not_end_a_solo),
 		cmocka_unit_test(few_samples_do_not_explain_a_long_run),
 		cmocka_unit_test(a_new_name_splits_a_run),
 		cmocka_unit_test(nothing_is_extended_past_what_is_known),
