@@ -111,6 +111,45 @@ def test_separate_debug_file(dwell, build, places):
     assert files == {"spin_then_exec.c"}
 
 
+def test_mini_debug_info(dwell, build):
+    program = build("spin.c")
+    run("objcopy", "--only-keep-debug", program, "mini")
+    run("objcopy", "--strip-debug", "mini")
+    run("xz", "mini")
+    run("objcopy", "--strip-all", "--add-section", ".gnu_debugdata=mini.xz", program, "program")
+    dwell.record("./program", 200).stacks().assert_rooted("main", "work", "heavy")
+
+
+@pytest.mark.parametrize("method", ["zlib", "zstd"])
+def test_compressed_debug_sections(dwell, build, method):
+    run("objcopy", f"--compress-debug-sections={method}", build("inlines.c"), "program")
+    assert method.upper() in run("readelf", "-tW", "program").stdout
+    dwell.record("./program").stacks().assert_rooted("main", "outer", "middle", "inner")
+
+
+def test_symbol_without_a_size_does_not_name_its_neighbour(dwell, build):
+    program = build("sizeless.c", "-g0")
+    stacks = dwell.record(program).stacks()
+    stacks.assert_rooted("main", "first")
+    stacks.assert_rooted("main", "second")
+
+    start = int(re.search(r"(\w+) t second", run("nm", program).stdout)[1], 16)
+    run("objcopy", "--strip-symbol=second", program, "program")
+    stacks = dwell.record("./program").stacks()
+    stacks.assert_rooted("main", "first")
+    stacks.assert_rooted("main", f"program+{start:#x}")
+
+
+@pytest.mark.parametrize("delay", [0, 0.02, 0.1])
+def test_debug_file_truncated_while_it_is_read(dwell, build, delay):
+    run("objcopy", "--only-keep-debug", build("spin.c"), "program.debug")
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=program.debug", build("spin.c"), "program")
+    script = f"./program 300 & sleep {delay}; truncate -s 5000 program.debug; wait"
+    stacks = dwell.record("sh", "-c", script).stacks("--comm", "program")
+    named, unnamed = stacks.through("main", "work"), stacks.matching("program+0x")
+    assert max(named.total, unnamed.total) > 0.9 * stacks.total > 100
+
+
 def test_stripped_function_is_named_by_its_start(dwell, build):
     program = build("spin.c")
     start = int(re.search(r"(\w+) t heavy", run("nm", program).stdout)[1], 16)
