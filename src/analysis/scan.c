@@ -2,9 +2,6 @@
 
 #include "analysis/slots.h"
 
-/* A loss is reported after it happened, at the latest with the next chunk. */
-#define LOSS_DELAY_NS UINT64_C(1000000000)
-
 G_STATIC_ASSERT(DW_EVENT_TYPE_COUNT <= 64);
 
 /* A thread's standing with the filter, which changes only with its ids and name. */
@@ -28,7 +25,7 @@ struct dw_scan *dw_scan_new(struct dw_trace *trace, const struct dw_filter *filt
 		.tasks = dw_tasks_new(),
 		.observers = DW_SLOTS_NEW(struct dw_observer),
 		.selections = DW_SLOTS_NEW(struct selection),
-		.horizon_ns = MIN(filter->to_ns, UINT64_MAX - LOSS_DELAY_NS) + LOSS_DELAY_NS,
+		.horizon_ns = MAX(filter->to_ns, dw_trace_losses_reported_ns(trace, filter->to_ns)),
 	};
 	return scan;
 }

@@ -210,8 +210,8 @@ static void print_closing(const struct session *session, struct dw_progress prog
 	if (shows_summary(session)) {
 		fputc('\n', stderr);
 		dw_cli_report(dw_cli_print_summary(session->output->path, stderr));
-		fprintf(stderr, "dwell: wrote %s: %s. Next: %s\n", path, figures, next);
 	}
+	fprintf(stderr, "dwell: wrote %s: %s. Next: %s\n", path, figures, next);
 }
 
 static int run(struct session *session)

@@ -30,6 +30,7 @@ enum dw_chunk_kind {
 	DW_CHUNK_NOTE = 4,
 	DW_CHUNK_END = 5,
 	DW_CHUNK_INDEX = 6,
+	DW_CHUNK_LOSSES = 7,
 };
 
 struct dw_chunk_header {

@@ -268,6 +268,19 @@ struct dw_time_range dw_trace_segment_range(const struct dw_trace *trace, uint32
 	return g_array_index(trace->segments, struct segment, segment).range;
 }
 
+uint64_t dw_trace_losses_reported_ns(const struct dw_trace *trace, uint64_t time_ns)
+{
+	uint64_t reported_ns = 0;
+
+	for (guint i = 0; i < trace->contents.chunks->len; i++) {
+		const struct dw_chunk_header *header = &chunk_at(trace, i)->header;
+
+		if (header->kind == DW_CHUNK_LOSSES && header->from_ns < time_ns)
+			reported_ns = MAX(reported_ns, header->to_ns);
+	}
+	return reported_ns;
+}
+
 const struct dw_trace_info *dw_trace_info(const struct dw_trace *trace)
 {
 	return &trace->info;

@@ -55,6 +55,9 @@ struct dw_time_range {
 
 struct dw_time_range dw_trace_segment_range(const struct dw_trace *trace, uint32_t segment);
 
+/* When the last loss that began before `time_ns` is reported; 0 if there is none. */
+uint64_t dw_trace_losses_reported_ns(const struct dw_trace *trace, uint64_t time_ns);
+
 /* Equal strings have equal ids. They are bytes from the profiled program: not always UTF-8. */
 const char *dw_trace_string(const struct dw_trace *trace, uint64_t string);
 

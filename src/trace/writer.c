@@ -17,6 +17,7 @@ struct dw_writer {
 
 	GArray *modules; /* struct dw_module, by id less one */
 	GPtrArray *notes;
+	struct dw_chunk_header losses; /* spans those since the last flush; kind 0 if none */
 	struct dw_locations unwritten;
 	struct dw_names_encoder names;
 };
@@ -97,8 +98,28 @@ uint32_t dw_writer_push_frame(struct dw_writer *writer, uint32_t caller, struct 
 	return dw_segment_encode_frame(writer->segment, caller, module, frame.offset, is_new);
 }
 
+/* A loss is reported when it is over, which a reader of an earlier time must be able to know. */
+static void span_loss(struct dw_writer *writer, const struct dw_event *event)
+{
+	struct dw_chunk_header *span = &writer->losses;
+	uint64_t since_ns = MIN(event->lost.since_ns, event->time_ns);
+
+	span->from_ns = span->kind ? MIN(span->from_ns, since_ns) : since_ns;
+	span->to_ns = MAX(span->to_ns, event->time_ns);
+	span->kind = DW_CHUNK_LOSSES;
+}
+
+static void write_empty_chunk(struct dw_writer *writer, struct dw_chunk_header header)
+{
+	struct dw_columns nothing = { 0 };
+
+	dw_chunk_write(&writer->file, header, &nothing);
+}
+
 void dw_writer_add_event(struct dw_writer *writer, const struct dw_event *event)
 {
+	if (event->type == DW_EVENT_LOST)
+		span_loss(writer, event);
 	writer->event_count += !(event->flags & DW_EVENT_RESTATED);
 	dw_segment_encode_event(writer->segment, event);
 	if (dw_segment_chunk_is_full(writer->segment))
@@ -177,6 +198,9 @@ void dw_writer_carry_event(struct dw_writer *writer, struct dw_event *event)
 struct dw_error *dw_writer_flush(struct dw_writer *writer, uint64_t now_ns)
 {
 	g_clear_pointer(&writer->ended, dw_segment_encoder_free);
+	if (writer->losses.kind)
+		write_empty_chunk(writer, writer->losses);
+	writer->losses = (struct dw_chunk_header){ 0 };
 	/* Names first, so that a cut between the two leaves no event without the names we had. */
 	dw_names_write(&writer->names, &writer->unwritten, &writer->file);
 	dw_locations_empty(&writer->unwritten);
@@ -186,14 +210,12 @@ struct dw_error *dw_writer_flush(struct dw_writer *writer, uint64_t now_ns)
 
 struct dw_error *dw_writer_finish(struct dw_writer *writer, uint64_t end_ns)
 {
-	struct dw_columns nothing = { 0 };
-
 	DW_TRY(dw_writer_flush(writer, end_ns));
 
 	struct dw_chunk_header end = { .kind = DW_CHUNK_END,
 				       .to_ns = writer->segment->header.to_ns };
 
-	dw_chunk_write(&writer->file, end, &nothing);
+	write_empty_chunk(writer, end);
 	dw_chunk_write_index(&writer->file);
 	return dw_chunk_writer_error(&writer->file);
 }

@@ -193,6 +193,19 @@ static void inventory_counts_stacks_losses_and_expected_samples(void **state)
 	assert_int_equal(dw_table_row(early->threads, 0)[3].number, DW_CELL_UNKNOWN);
 }
 
+static void a_loss_counts_however_late_it_is_reported(void **state)
+{
+	g_autoptr(synthetic) s = synthetic_new();
+
+	add_process(s, 1, 0, "sh");
+	for (s->now_ns = 0; s->now_ns < 9000 * MS; s->now_ns += 1000 * MS)
+		add_path(s, 1, "main", MS);
+	ADD_EVENT(s, LOST, 0, .lost = { DW_EVENT_SAMPLE, 7, 500 * MS });
+	s->filter->to_ns = 600 * MS;
+	assert_ok(dw_scan_run(new_scan(s)));
+	assert_int_equal(s->scan->losses.lost[DW_EVENT_SAMPLE], 7);
+}
+
 static void unknown_threads_and_circular_parents_are_survived(void **state)
 {
 	g_autoptr(synthetic) s = synthetic_new();
@@ -232,6 +245,7 @@ int main(void)
 		cmocka_unit_test(the_deepest_stack_is_no_trouble),
 		cmocka_unit_test(processes_use_the_kernels_count_only_for_whole_lives),
 		cmocka_unit_test(inventory_counts_stacks_losses_and_expected_samples),
+		cmocka_unit_test(a_loss_counts_however_late_it_is_reported),
 		cmocka_unit_test(unknown_threads_and_circular_parents_are_survived),
 		cmocka_unit_test(a_measure_that_was_not_recorded_names_its_type),
 	};
