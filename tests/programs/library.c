@@ -20,8 +20,10 @@ FRAME int neighbour_after(int value)
 	return value + 2;
 }
 
-FRAME void nothing(void)
+FRAME void nothing(int turns)
 {
+	while (turns--)
+		__asm__ volatile("");
 }
 
 FRAME void library_entry(long ms)

@@ -1,4 +1,4 @@
-// The standard library's locks, each waited on for about 50 ms.
+// The standard library's locks, each waited on for about 200 ms.
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
@@ -26,7 +26,7 @@ FRAME void transfer(std::shared_mutex &rates)
 
 int main()
 {
-	const std::chrono::milliseconds pause(50);
+	const std::chrono::milliseconds pause(200);
 	std::shared_mutex rates;
 
 	rates.lock();

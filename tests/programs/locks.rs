@@ -1,4 +1,4 @@
-// The standard library's locks, each waited on for about 50 ms.
+// The standard library's locks, each waited on for about 200 ms.
 use std::sync::{Condvar, Mutex, RwLock};
 use std::thread;
 use std::time::Duration;
@@ -13,7 +13,7 @@ fn transfer(rates: &RwLock<()>) {
 }
 
 fn main() {
-    let pause = Duration::from_millis(50);
+    let pause = Duration::from_millis(200);
     let rates = RwLock::new(());
     thread::scope(|scope| {
         let writing = rates.write().unwrap();

@@ -1,13 +1,16 @@
 /* Calls an empty function of library.c through the PLT, over and over. */
 #include "spin.h"
 
-void nothing(void);
+void nothing(int turns);
 
 FRAME static void call_often(void)
 {
-	FOR_CPU_MS (600)
+	FOR_CPU_MS (600) {
 		for (int i = 0; i < 100000; i++)
-			nothing();
+			nothing(0);
+		/* Some CPUs hardly ever take an interrupt in a function that returns at once. */
+		nothing(100000);
+	}
 }
 
 int main(void)

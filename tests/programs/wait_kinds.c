@@ -18,8 +18,22 @@
 
 static void (*release)(void);
 
+static void await_blocked_main_thread(void)
+{
+	int fd = open("/proc/self/stat", O_RDONLY);
+	char stat[64] = "";
+
+	while (!strstr(stat, ") S ") && !strstr(stat, ") D ")) {
+		nap(1);
+		if (pread(fd, stat, sizeof(stat) - 1, 0) < 0)
+			err(1, "/proc/self/stat");
+	}
+	close(fd);
+}
+
 FRAME static void *release_later(void *unused)
 {
+	await_blocked_main_thread();
 	nap(100);
 	release();
 	return NULL;
@@ -55,13 +69,16 @@ static char byte;
 static char *page;
 static sigset_t signals;
 
+static _Atomic int tries;
+
+/* Five tries time out. The sixth is too long to, so that the signal never falls between two. */
 static void wait_impatiently(void)
 {
 	struct timespec until;
 
 	do {
 		clock_gettime(CLOCK_REALTIME, &until);
-		until.tv_sec += until.tv_nsec >= 990000000;
+		until.tv_sec += ++tries > 5 ? 1000 : until.tv_nsec >= 990000000;
 		until.tv_nsec = (until.tv_nsec + 10000000) % 1000000000;
 		pthread_cond_timedwait(&a_condvar, &a_mutex, &until);
 	} while (!a_word);
@@ -71,6 +88,14 @@ static void signal_condvar(void)
 {
 	a_word = 1;
 	pthread_cond_signal(&a_condvar);
+}
+
+static void signal_last_try(void)
+{
+	while (tries <= 5)
+		nap(1);
+	await_blocked_main_thread();
+	signal_condvar();
 }
 
 static void lock_file(void)
@@ -126,7 +151,7 @@ WAIT(mutex, pthread_mutex_lock(&a_mutex), pthread_mutex_lock(&a_mutex),
      pthread_mutex_unlock(&a_mutex))
 WAIT(condvar, pthread_mutex_lock(&a_mutex), pthread_cond_wait(&a_condvar, &a_mutex),
      signal_condvar())
-WAIT(timed, pthread_mutex_lock(&a_mutex), wait_impatiently(), signal_condvar())
+WAIT(timed, pthread_mutex_lock(&a_mutex), wait_impatiently(), signal_last_try())
 WAIT(rwlock, pthread_rwlock_rdlock(&a_rwlock), pthread_rwlock_wrlock(&a_rwlock),
      pthread_rwlock_unlock(&a_rwlock))
 WAIT(barrier, pthread_barrier_init(&a_barrier, NULL, 2), pthread_barrier_wait(&a_barrier),

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import FOREVER_MS, Recording, with_private_mounts
+from harness import FOREVER_MS, Recording, run, with_private_mounts
 
 NEW_PID_NAMESPACE = ("unshare", "--pid", "--fork", "--mount-proc")
 
@@ -83,10 +83,10 @@ def test_descriptors_do_not_grow_with_threads(dwell, build, start_ready):
     assert descriptors_used(2000) < descriptors_used(2) + 20
 
 
-def test_thousands_of_threads(dwell, build, start):
+def test_thousands_of_threads(dwell, build):
     command = ("record", "--only", "sample", "--", build("many_threads.c"), 5000, 1, 0)
-    assert peak_bytes(start(dwell.path, *command)) < 1 << 30
-    assert peak_bytes(start(dwell.path, "report")) < 1 << 29
+    assert peak_bytes(dwell.path, *command) < 1 << 30
+    assert peak_bytes(dwell.path, "report") < 1 << 29
 
     recording = Recording(Path("profile.dwell"))
     assert not any(recording.info()["lost"].values())
@@ -96,7 +96,7 @@ def test_thousands_of_threads(dwell, build, start):
     recording.stacks().assert_rooted("worker", at_least=2500)
 
 
-def peak_bytes(process):
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, process.stderr.read()
-    return usage.ru_maxrss * 1024
+def peak_bytes(*command):
+    # A child's peak includes the size of the process that started it, and pytest's is large.
+    run("time", "--format=%M", "--output=peak", *command)
+    return int(Path("peak").read_text()) * 1024
