@@ -42,12 +42,14 @@ static void count_event(void *state, const struct dw_sighting *sighting)
 static uint64_t expected_samples(const struct dw_scan *scan, struct dw_cpu_use use)
 {
 	const struct dw_trace_info *info = dw_trace_info(scan->trace);
-	const uint64_t ns_per_second = 1000000000;
 
 	if (use.is_estimate || !info->finished || dw_filter_limits_time(scan->filter) ||
 	    !dw_scan_has_sources(scan, DW_SOURCE_SAMPLE))
 		return DW_CELL_UNKNOWN;
-	return ((__uint128_t)use.ns * info->header.sample_hz + ns_per_second / 2) / ns_per_second;
+
+	uint64_t period_ns = MAX(dw_sample_period_ns(info->header.sample_hz), 1);
+
+	return (use.ns + period_ns / 2) / period_ns;
 }
 
 static struct dw_table *tabulate_threads(const struct dw_scan *scan,

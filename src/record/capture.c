@@ -11,6 +11,7 @@
 #include "record/hooks.h"
 #include "record/perf_events.h"
 #include "trace/event.h"
+#include "trace/model.h"
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
@@ -166,7 +167,7 @@ static struct dw_error *attach_counters(struct dw_capture *capture,
 	 * every new process, never fire in a short one, and be reprogrammed at every switch.
 	 */
 	return attach_counter(capture, options->cpus, capture->bpf->progs.on_timer,
-			      PERF_COUNT_SW_CPU_CLOCK, DW_SECOND_NS / options->sample_hz, 0);
+			      PERF_COUNT_SW_CPU_CLOCK, dw_sample_period_ns(options->sample_hz), 0);
 }
 
 static struct dw_error *attach_hook(struct dw_capture *capture, const struct dw_hook *hook)

@@ -1,5 +1,4 @@
 /* The source `sample`. */
-#include "base/clock.h"
 #include "record/source.h"
 
 static void take_sample(void *state, struct dw_live_thread *thread, const struct dw_record *record,
@@ -11,7 +10,7 @@ static void take_sample(void *state, struct dw_live_thread *thread, const struct
 
 	event.stack = dw_kernel_frames_push(services->kernel, services->writer, event.stack,
 					    dw_kernel_stack_of((const void *)(record + 1), true));
-	event.sample.period_ns = DW_SECOND_NS / services->sample_hz;
+	event.sample.period_ns = dw_sample_period_ns(services->sample_hz);
 	dw_writer_add_event(services->writer, &event);
 }
 

@@ -14,6 +14,13 @@ struct dw_trace_header {
 	const char *kernel_release;
 };
 
+/* 0.3% longer than round, so that the timer drifts through work that repeats each millisecond or
+ * tick. */
+static inline uint64_t dw_sample_period_ns(uint32_t hz)
+{
+	return 1003009000 / hz;
+}
+
 enum dw_module_kind {
 	DW_MODULE_UNKNOWN = 0, /* outside every known mapping; offsets are 0 */
 	DW_MODULE_ELF = 1,     /* offsets are the file's virtual addresses, as objdump shows them */

@@ -34,10 +34,12 @@ def recording(dwell, build, scratch):
 
 def test_every_view_counts_the_same_samples(recording):
     count = recording.info()["events"]["sample"]
+    (period_ns,) = {sample["period_ns"] for sample in recording.samples()}
+    assert period_ns == pytest.approx(10**6, rel=0.005)
     assert len(recording.samples()) == count
     assert recording.stacks().total == count
     assert sum(row["self"] for row in recording.report("functions", "--measure=samples")) == count
-    assert Stacks.parse(recording.read("export", "--format", "folded")).total == count * 10**6
+    assert Stacks.parse(recording.read("export", "--format", "folded")).total == count * period_ns
 
 
 def test_info_has_the_promised_keys(recording):

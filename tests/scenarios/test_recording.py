@@ -1,5 +1,6 @@
 """What is recorded, how often, and how a recording ends."""
 
+import collections
 import fcntl
 import os
 import re
@@ -205,3 +206,9 @@ def test_command_can_read_the_terminal(dwell, start):
     )
     terminal.type(b"41\n")
     assert "got 42" in terminal.finish(0)
+
+
+def test_the_timer_does_not_keep_step_with_the_clock(dwell, build):
+    samples = dwell.record(build("spin.c"), 1000).samples()
+    quarters = collections.Counter(sample["time_ns"] % 1_000_000 // 250_000 for sample in samples)
+    assert all(quarters[quarter] > len(samples) / 10 for quarter in range(4)), quarters
