@@ -9,6 +9,10 @@ struct heap {
 	struct dw_idmap spaces; /* by allocator and process index */
 	GArray *newest_space;   /* by process index */
 	GArray *older_space;    /* by space; 0 ends the list */
+	struct {
+		uint64_t allocator;
+		uint32_t process, space;
+	} latest;
 };
 
 static void free_heap(void *state)
@@ -23,6 +27,10 @@ static void free_heap(void *state)
 
 static uint32_t space_of(struct heap *heap, uint32_t process, uint64_t allocator)
 {
+	if (heap->latest.space && heap->latest.process == process &&
+	    heap->latest.allocator == allocator)
+		return heap->latest.space;
+
 	uint32_t next = (uint32_t)heap->spaces.count + 1;
 	uint32_t space = dw_idmap_intern(&heap->spaces, allocator, process, next);
 
@@ -32,6 +40,7 @@ static uint32_t space_of(struct heap *heap, uint32_t process, uint64_t allocator
 		*DW_SLOT(heap->older_space, uint32_t, space) = *newest;
 		*newest = space;
 	}
+	heap->latest = (typeof(heap->latest)){ allocator, process, space };
 	return space;
 }
 

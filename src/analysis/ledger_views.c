@@ -1,5 +1,8 @@
 #include "analysis/ledger_views.h"
 
+#include <string.h>
+
+#include "analysis/sites.h"
 #include "analysis/slots.h"
 
 /* Stacks whose innermost functions are the same up to this many share a row. */
@@ -11,36 +14,70 @@ struct call_site {
 	struct dw_allocations sum;
 };
 
-static struct call_site call_site_of(struct dw_functions *functions, const struct dw_trace *trace,
-				     uint32_t stack)
-{
-	struct call_site site = { 0 };
+struct site_reading {
+	struct call_site site;
+	const char *application; /* its innermost function, until that is reached */
+	bool last_is_internal, is_in_kernel;
+};
 
-	for (; stack >= DW_STACK_ROOT_COUNT && site.function_count < SITE_FUNCTIONS;
-	     stack = dw_trace_stack(trace, stack).caller) {
+/*
+ * Of the runtime's functions, only the one that the application called is kept: a container's
+ * insides would fill the site. For the kernel's memory it is the one that made the syscall. Returns
+ * false once the site is whole.
+ */
+static bool read_function(struct site_reading *reading, uint32_t id,
+			  const struct dw_function *function)
+{
+	struct call_site *site = &reading->site;
+
+	if (!g_strcmp0(function->name, reading->application))
+		reading->application = NULL;
+	if (!site->function_count && g_str_has_prefix(function->name, "operator new"))
+		return true;
+
+	/* A function without a name may be the application's. */
+	bool is_internal = reading->application && function->kind == DW_FUNCTION_USER &&
+			   !strstr(function->name, "+0x");
+
+	reading->is_in_kernel |= function->kind != DW_FUNCTION_USER && !site->function_count;
+	if (is_internal && reading->last_is_internal && reading->is_in_kernel)
+		return true;
+	site->function_count -= is_internal && reading->last_is_internal;
+	if (site->function_count == SITE_FUNCTIONS)
+		return false;
+	site->functions[site->function_count++] = id;
+	reading->last_is_internal = is_internal;
+	return !g_str_equal(function->name, "main");
+}
+
+static struct call_site call_site_of(struct dw_functions *functions, struct dw_sites *sites,
+				     const struct dw_trace *trace, uint32_t stack)
+{
+	struct site_reading reading = { .application = dw_sites_function_name(sites, stack) };
+
+	for (; stack >= DW_STACK_ROOT_COUNT; stack = dw_trace_stack(trace, stack).caller) {
 		uint32_t count = 0;
 		const uint32_t *ids =
 			dw_functions_at(functions, dw_trace_stack(trace, stack).frame, &count);
 
-		for (uint32_t i = 0; i < count && site.function_count < SITE_FUNCTIONS; i++) {
-			const char *name = dw_functions_get(functions, ids[i])->name;
-
-			if (site.function_count || !g_str_has_prefix(name, "operator new"))
-				site.functions[site.function_count++] = ids[i];
+		for (uint32_t i = 0; i < count; i++) {
+			if (!read_function(&reading, ids[i], dw_functions_get(functions, ids[i])))
+				return reading.site;
 		}
 	}
-	return site;
+	return reading.site;
 }
 
 static GArray *gather_call_sites(const struct dw_ledger *ledger, struct dw_functions *functions,
 				 const struct dw_trace *trace)
 {
 	GArray *sites = DW_SLOTS_NEW(struct call_site);
+	struct dw_sites *applications = dw_sites_new(trace);
 	struct dw_idmap paths = { 0 }, rows = { 0 };
 
 	for (uint32_t i = 0; i < dw_ledger_site_count(ledger); i++) {
 		struct dw_allocation_site figures = dw_ledger_site(ledger, i);
-		struct call_site site = call_site_of(functions, trace, figures.stack);
+		struct call_site site = call_site_of(functions, applications, trace, figures.stack);
 		uint32_t path = 0;
 
 		for (unsigned depth = 0; depth < site.function_count; depth++)
@@ -53,6 +90,7 @@ static GArray *gather_call_sites(const struct dw_ledger *ledger, struct dw_funct
 			g_array_append_val(sites, site);
 		dw_allocations_add(&g_array_index(sites, struct call_site, row).sum, &figures.sum);
 	}
+	dw_sites_free(applications);
 	dw_idmap_clear(&paths);
 	dw_idmap_clear(&rows);
 	return sites;
@@ -82,11 +120,12 @@ char *dw_ledger_describe(const struct dw_ledger *ledger)
 {
 	struct dw_allocations total = dw_ledger_total(ledger);
 
-	return g_strdup_printf("%s allocations of %s; peak %s at %s; %s not freed",
-			       dw_count_format(total.count).text, dw_size_format(total.bytes).text,
-			       dw_size_format(total.peak_bytes).text,
-			       dw_duration_format(dw_ledger_peak_ns(ledger)).text,
-			       dw_size_format(total.leaked_bytes).text);
+	return g_strdup_printf(
+		"%s %s of %s; peak %s at %s; %s not freed", dw_count_format(total.count).text,
+		g_dngettext(NULL, "allocation", "allocations", total.count),
+		dw_size_format(total.bytes).text, dw_size_format(total.peak_bytes).text,
+		dw_duration_format(dw_ledger_peak_ns(ledger)).text,
+		dw_size_format(total.leaked_bytes).text);
 }
 
 static uint64_t highest_step(const struct dw_ledger_step *steps)

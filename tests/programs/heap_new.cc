@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <string>
 #include <thread>
+#include <vector>
 
 struct alignas(256) Aligned {
 	char bytes[512];
@@ -57,8 +58,15 @@ FRAME static void every_form()
 		announce("misaligned");
 }
 
+FRAME static void fill_vector()
+{
+	std::vector<char> bytes(777777);
+	keep(bytes.data());
+}
+
 void library_entry()
 {
+	fill_vector();
 	std::thread(throw_and_catch).join();
 	ask_too_much();
 	every_form();

@@ -117,6 +117,13 @@ def test_new_and_exceptions(record, build, heap, how):
     assert not leaked.through("throw_and_catch").where(lambda s: not s.has("__tls_get_addr"))
 
 
+def test_site_is_not_the_inside_of_a_container(record, build):
+    largest = record(build("heap_new.cc")).report("heap")[0]
+    container, *callers = largest["stack"].split(" < ")
+    assert largest["bytes"] == 777777 and container.startswith("std::vector<char")
+    assert callers == ["fill_vector", "library_entry", "main"]
+
+
 @pytest.mark.parametrize(
     "command",
     [
