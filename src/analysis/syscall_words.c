@@ -89,9 +89,9 @@ static void append_arguments(GString *out, const struct dw_trace *trace, const c
 	static const uint64_t none[DW_SYSCALL_ARGS];
 	unsigned path_count = 0;
 
-	/* An exec that began earlier has wiped them. */
-	if (*letters == 's' && (call->extent & DW_CALL_BEGAN_EARLIER) &&
-	    !memcmp(call->args, none, sizeof(none))) {
+	/* An unknown call's are not recorded, and an exec that began earlier has wiped its own. */
+	if (!letters || (*letters == 's' && (call->extent & DW_CALL_BEGAN_EARLIER) &&
+			 !memcmp(call->args, none, sizeof(none)))) {
 		g_string_append(out, "...");
 		return;
 	}
@@ -135,7 +135,7 @@ void dw_append_syscall(GString *out, const struct dw_trace *trace,
 	const char *letters = dw_syscall_signature(name);
 
 	append_escaped(out, name);
-	append_arguments(g_string_append_c(out, '('), trace, letters ? letters : "xxxxxx", call);
+	append_arguments(g_string_append_c(out, '('), trace, letters, call);
 	append_result(g_string_append(out, ") = "), name, call);
 	if (call->extent & DW_CALL_BEGAN_EARLIER)
 		g_string_append(out, " <began earlier>");

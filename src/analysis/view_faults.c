@@ -113,8 +113,9 @@ static struct dw_table *tabulate(const struct report *report)
 	}
 	dw_table_sort(table, 0);
 	table->caption = g_strdup_printf(
-		"%s page faults in %s; %s major", dw_count_format(all.count).text,
-		dw_duration_format(all.ns).text, dw_count_format(all.major_count).text);
+		"%s page %s in %s; %s major", dw_count_format(all.count).text,
+		g_dngettext(NULL, "fault", "faults", all.count), dw_duration_format(all.ns).text,
+		dw_count_format(all.major_count).text);
 	return table;
 }
 

@@ -53,11 +53,14 @@ static char *describe_all(const struct dw_keyed *files)
 
 	for (unsigned i = 0; i < files->slots->len; i++)
 		add_use(&all, &DW_KEYED_AT(files, struct file, i)->use);
-	return g_strdup_printf(
-		"%s calls on %s paths in %s; %s read, %s written", dw_count_format(all.count).text,
-		dw_count_format(files->slots->len).text, dw_duration_format(all.ns).text,
-		dw_size_format(all.operations[DW_FILE_READ].bytes).text,
-		dw_size_format(all.operations[DW_FILE_WRITE].bytes).text);
+	return g_strdup_printf("%s %s on %s %s in %s; %s read, %s written",
+			       dw_count_format(all.count).text,
+			       g_dngettext(NULL, "call", "calls", all.count),
+			       dw_count_format(files->slots->len).text,
+			       g_dngettext(NULL, "path", "paths", files->slots->len),
+			       dw_duration_format(all.ns).text,
+			       dw_size_format(all.operations[DW_FILE_READ].bytes).text,
+			       dw_size_format(all.operations[DW_FILE_WRITE].bytes).text);
 }
 
 static struct dw_table *new_table(const struct dw_keyed *files, enum dw_layout layout)

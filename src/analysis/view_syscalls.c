@@ -129,7 +129,8 @@ static struct dw_table *tabulate(const struct dw_scan *scan, struct tally *tally
 	}
 	dw_table_sort(table, 0);
 	table->caption =
-		g_strdup_printf("%s syscalls in %s; %s failed", dw_count_format(count).text,
+		g_strdup_printf("%s %s in %s; %s failed", dw_count_format(count).text,
+				g_dngettext(NULL, "syscall", "syscalls", count),
 				dw_duration_format(ns).text, dw_count_format(error_count).text);
 	return table;
 }

@@ -241,6 +241,17 @@ static void test_busy_time_is_cut_to_spans(void **state)
 	assert_int_equal(devices->whole, 5 * MS);
 }
 
+static void test_one_of_a_kind_is_singular(void **state)
+{
+	g_autoptr(synthetic) s = with_process();
+
+	add_read(s, "/a", 1);
+
+	g_autoptr(dw_table) files = view(s, &dw_view_files);
+
+	assert_true(g_str_has_prefix(files->caption, "1 call on 1 path in"));
+}
+
 /* Against a flag for each nanosecond. A few intervals are `long_ns` long. */
 static void check_coverage(int long_ns, double tolerance)
 {
@@ -327,7 +338,7 @@ static void test_syscalls_in_words(void **state)
 		  "",
 		  { .extent = DW_CALL_BEGAN_EARLIER | DW_CALL_UNFINISHED },
 		  "pause() = ? <unfinished> <began earlier>" },
-		{ "new\a", "", { .args = { 16 } }, "new\\007(0x10, 0, 0, 0, 0, 0) = 0" },
+		{ "new\a", "", { .args = { 16 } }, "new\\007(...) = 0" },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -380,6 +391,7 @@ int main(void)
 		cmocka_unit_test(test_directories_sum_upwards),
 		cmocka_unit_test(test_faults),
 		cmocka_unit_test(test_io),
+		cmocka_unit_test(test_one_of_a_kind_is_singular),
 		cmocka_unit_test(test_busy_time_is_cut_to_spans),
 		cmocka_unit_test(test_coverage),
 		cmocka_unit_test(test_kmalloc),
