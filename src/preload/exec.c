@@ -30,7 +30,7 @@
 	X(system) \
 	X(popen)
 
-#define DECLARE(name) typeof(name) *name;
+#define DECLARE(name) typeof(name) *(name);
 #define FIND(name) next.name = dlsym(RTLD_NEXT, #name);
 
 /* Found at the start, since the child of a vfork must not ask the loader. */
@@ -202,19 +202,19 @@ static int exec_list(enum list_form form, const char *path, const char *first, v
 	return form == SEARCHING ? execvp(path, argv) : execv(path, argv);
 }
 
-#define DEFINE_LIST(name, form) \
-	DW_EXPORT int name(const char *path, const char *arg, ...) \
+#define DEFINE_LIST(name, program, form) \
+	DW_EXPORT int name(const char *(program), const char *arg, ...) \
 	{ \
 		va_list rest; \
 		va_start(rest, arg); \
-		int result = exec_list(form, path, arg, rest); \
+		int result = exec_list(form, program, arg, rest); \
 		va_end(rest); \
 		return result; \
 	}
 
-DEFINE_LIST(execl, PLAIN)
-DEFINE_LIST(execlp, SEARCHING)
-DEFINE_LIST(execle, WITH_ENVIRONMENT)
+DEFINE_LIST(execl, path, PLAIN)
+DEFINE_LIST(execlp, file, SEARCHING)
+DEFINE_LIST(execle, path, WITH_ENVIRONMENT)
 
 /* For those that take no environment. Unlike removing it, replacing it is safe beside getenv. */
 static void leave_own_environment(void)

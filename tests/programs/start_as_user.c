@@ -16,7 +16,7 @@ int main(int argc, char **argv)
 	char *words[] = { WORDS };
 	pid_t child;
 
-	if (argc != 3 || setuid(atoi(argv[2])) != 0)
+	if (argc != 3 || setuid(strtoul(argv[2], NULL, 10)) != 0)
 		return 1;
 	if (IS("execl"))
 		return execl("/bin/sh", WORDS);
@@ -38,7 +38,9 @@ int main(int argc, char **argv)
 		return posix_spawn(&child, "/bin/sh", NULL, NULL, words, environ) || wait(NULL) < 0;
 	if (IS("posix_spawnp"))
 		return posix_spawnp(&child, "sh", NULL, NULL, words, environ) || wait(NULL) < 0;
+	/* NOLINTBEGIN(cert-env33-c) */
 	if (IS("system"))
 		return system("set word; " SCRIPT);
 	return IS("popen") ? pclose(popen("set word; " SCRIPT, "w")) : 1;
+	/* NOLINTEND(cert-env33-c) */
 }
