@@ -35,7 +35,7 @@ struct scratch {
 		__u64 record_words[32];
 	};
 	struct stack_buffer stack;
-	__u64 lane;
+	struct dw_lane_place lane;
 
 	/* Of the stack walk. */
 	struct user_regs regs;
@@ -99,7 +99,8 @@ static __always_inline struct scratch *scratch_of(enum dw_context context)
 	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &key);
 
 	if (scratch)
-		scratch->lane = settings.lane_of[context];
+		scratch->lane = (struct dw_lane_place){ settings.lanes.places[context].offset,
+							settings.lanes.places[context].size_bytes };
 	return scratch;
 }
 

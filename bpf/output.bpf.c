@@ -6,7 +6,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 const volatile struct dw_settings settings = { 0 };
 struct dw_status status = { 0 };
 
-/* Each is a struct dw_lane. The recorder sets their number and size. */
+/* By CPU; see struct dw_lane_layout. The recorder sets their number and size. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
@@ -48,11 +48,14 @@ __noinline int count_loss(int kind)
 
 __noinline int try_lane(struct scratch *scratch, int with_stack)
 {
-	if (!scratch)
+	__u32 cpu = bpf_get_smp_processor_id();
+	__u8 *memory = bpf_map_lookup_elem(&lanes, &cpu);
+
+	if (!scratch || !memory)
 		return false;
 
-	__u32 index = bpf_get_smp_processor_id() * settings.lanes_per_cpu + scratch->lane;
-	struct dw_lane *lane = bpf_map_lookup_elem(&lanes, &index);
+	const __u64 last_offset = settings.lanes.cpu_bytes - DW_LANE_SPARE_BYTES;
+	__u64 lane_offset = scratch->lane.offset, lane_bytes = scratch->lane.size_bytes;
 	const struct dw_raw_stack *stack = &scratch->stack.head;
 	__u64 record_bytes = scratch->head.size_bytes;
 	__u64 stack_bytes =
@@ -62,15 +65,20 @@ __noinline int try_lane(struct scratch *scratch, int with_stack)
 		stack_bytes = 0;
 	barrier_var(record_bytes);
 	barrier_var(stack_bytes);
-
-	__u64 used_bytes = lane ? lane->head - *(volatile __u64 *)&lane->tail : 0;
-
-	used_bytes += record_bytes + stack_bytes;
-	if (!lane || used_bytes + SMALL_RECORD_BYTES > settings.lane_bytes ||
-	    record_bytes > MAX_RECORD_BYTES || stack_bytes > sizeof(scratch->stack))
+	barrier_var(lane_offset);
+	if (lane_offset > last_offset || record_bytes > MAX_RECORD_BYTES ||
+	    stack_bytes > sizeof(scratch->stack))
 		return false;
 
-	__u8 *place = lane->bytes + (lane->head & (settings.lane_bytes - 1));
+	struct dw_lane *lane = (struct dw_lane *)(memory + lane_offset);
+	__u64 used_bytes = lane->head - *(volatile __u64 *)&lane->tail + record_bytes + stack_bytes;
+	__u64 offset = lane_offset + sizeof(*lane) + (lane->head & (lane_bytes - 1));
+
+	barrier_var(offset);
+	if (used_bytes + SMALL_RECORD_BYTES > lane_bytes || offset > last_offset)
+		return false;
+
+	__u8 *place = memory + offset;
 
 	scratch->head.size_bytes = record_bytes + stack_bytes;
 	if (record_bytes <= SMALL_RECORD_BYTES)
@@ -82,7 +90,7 @@ __noinline int try_lane(struct scratch *scratch, int with_stack)
 	/* x86 keeps stores in order, so this one publishes the record. */
 	*(volatile __u64 *)&lane->head += record_bytes + stack_bytes;
 
-	if (used_bytes > settings.lane_bytes / 4)
+	if (used_bytes > lane_bytes / 4)
 		wake_reader(DW_URGENT);
 	else if (with_stack && stack->copy)
 		wake_reader(DW_NEWS);

@@ -46,15 +46,23 @@ struct dw_call_plan {
 /* The last stands for all calls beyond. */
 #define DW_CALL_PLANS 512
 
+/* Each CPU has one value in the `lanes` map, with a struct dw_lane for each context that needs one.
+ */
+struct dw_lane_layout {
+	__u32 cpu_bytes;
+	struct dw_lane_place {
+		__u32 offset;
+		__u32 size_bytes; /* of its ring: a power of two, or 0 */
+	} places[DW_CONTEXT_COUNT];
+};
+
 /* Fixed before the programs are loaded. */
 struct dw_settings {
-	__u64 lane_bytes; /* a power of two */
 	__u64 control_ring_bytes;
 	__u32 pid_namespace; /* the inode of the recorder's */
 	__u32 verify_stacks; /* send a copy with every stack */
 	__u16 records_switches, records_calls, records_heap;
-	__u32 lanes_per_cpu;
-	__u8 lane_of[DW_CONTEXT_COUNT]; /* among a CPU's, for the contexts in use */
+	struct dw_lane_layout lanes;
 	struct dw_call_plan call_plans[DW_CALL_PLANS];
 };
 

@@ -29,34 +29,52 @@ static struct bpf_program *program_of(const struct dw_capture *capture, const st
 	return bpf_object__find_program_by_name(capture->bpf->obj, hook->program);
 }
 
+/* Beyond this many CPUs, the lanes share a fixed amount of memory. */
+#define CPUS_WITH_WHOLE_LANES 16
+
+static struct dw_lane_layout lay_out_lanes(const struct dw_capture_options *options)
+{
+	size_t wanted[DW_CONTEXT_COUNT] = { 0 };
+	struct dw_lane_layout layout = { 0 };
+
+	for (const struct dw_hook *hook = dw_hooks; hook->program; hook++) {
+		/* The timer's is sized for the usual rate. */
+		size_t scale = hook->kind == DW_RECORD_SAMPLE && options->sample_hz > 2000 ? 4 : 1;
+
+		if (dw_hook_is_needed(hook, options->sources))
+			wanted[hook->context] =
+				MAX(wanted[hook->context], scale * hook->lane_mib * MIB);
+	}
+	for (int context = 0; context < DW_CONTEXT_COUNT; context++) {
+		size_t share = wanted[context] * CPUS_WITH_WHOLE_LANES / options->cpus->len;
+
+		if (wanted[context])
+			dw_lane_layout_add(&layout, context,
+					   buffer_size(share, 256 * KIB, wanted[context]));
+	}
+	return layout;
+}
+
 /* Buffers take time to set up, so they are only as large as the sources can need. */
 static void size_buffers(struct dw_capture *capture, const struct dw_capture_options *options)
 {
-	const unsigned floods =
-		DW_SOURCE_SYSCALL | DW_SOURCE_FILESYSTEM | DW_SOURCE_PAGE_FAULT | DW_SOURCE_KMALLOC;
 	struct dw_bpf *bpf = capture->bpf;
 	struct dw_settings *settings = &bpf->rodata->settings;
 	size_t cpu_count = options->cpus->len;
-	size_t scale = options->sources & floods                                           ? 8
-		       : options->sources != DW_SOURCE_SAMPLE || options->sample_hz > 2000 ? 4
-											   : 1;
+	bool is_tracing =
+		options->sources & ~(DW_SOURCE_SAMPLE | DW_SOURCE_CONTEXT_SWITCH | DW_SOURCE_HEAP);
 
-	capture->lanes.per_cpu = settings->lanes_per_cpu =
-		dw_assign_lanes(options->sources, settings->lane_of);
-	capture->lanes.count = (g_array_index(options->cpus, uint32_t, cpu_count - 1) + 1) *
-			       capture->lanes.per_cpu;
-	capture->lanes.lane_bytes = settings->lane_bytes =
-		buffer_size(scale * 32 * MIB / capture->lanes.count, 256 * KIB, scale * MIB);
+	capture->lanes.layout = settings->lanes = lay_out_lanes(options);
+	capture->lanes.cpu_count = g_array_index(options->cpus, uint32_t, cpu_count - 1) + 1;
 	settings->control_ring_bytes =
-		buffer_size(cpu_count * 512 * KIB,
-			    (options->sources & (floods | DW_SOURCE_IO) ? 8 : 1) * MIB, 32 * MIB);
+		buffer_size(cpu_count * 512 * KIB, (is_tracing ? 8 : 1) * MIB, 32 * MIB);
 
-	bpf_map__set_max_entries(bpf->maps.lanes, capture->lanes.count);
-	bpf_map__set_value_size(bpf->maps.lanes, dw_lane_stride(capture->lanes.lane_bytes));
+	bpf_map__set_max_entries(bpf->maps.lanes, capture->lanes.cpu_count);
+	bpf_map__set_value_size(bpf->maps.lanes, settings->lanes.cpu_bytes);
 	bpf_map__set_max_entries(bpf->maps.control_ring, settings->control_ring_bytes);
 	bpf_map__set_max_entries(
 		bpf->maps.copy_ring,
-		buffer_size(cpu_count * 4 * MIB, MAX(8, 2 * scale) * MIB, 64 * MIB));
+		buffer_size(cpu_count * 4 * MIB, (is_tracing ? 16 : 8) * MIB, 64 * MIB));
 	bpf_map__set_max_entries(bpf->maps.targets, MAX(options->target_count, 1));
 	bpf_map__set_autocreate(bpf->maps.allocated, options->sources & DW_SOURCE_KMALLOC);
 }

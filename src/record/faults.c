@@ -1,4 +1,5 @@
 /* The source `page_fault`. */
+#include "preload/arena.h"
 #include "record/source.h"
 
 static const char *const place_names[] = {
@@ -17,6 +18,9 @@ static void take_fault(void *state, struct dw_live_thread *thread, const struct 
 	struct dw_event event = dw_stack_event(services, thread, DW_EVENT_PAGE_FAULT, moment, head,
 					       sizeof(*record));
 
+	/* The heap library's rings are ours. */
+	if (file && g_str_equal(file->text, "/memfd:" DW_LIBRARY_NAME "-events"))
+		return;
 	event.page_fault = (struct dw_fault_fields){
 		.address = record->address,
 		.is_write = (record->flags & DW_FAULT_WRITE) != 0,

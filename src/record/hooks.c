@@ -15,31 +15,31 @@ const struct dw_hook dw_hooks[] = {
 	{ "on_exec", ALWAYS, DW_RECORD_EXEC },
 	{ "on_switch", ALWAYS, DW_RECORD_SWITCH_OUT },
 	{ "take_snapshot", ALWAYS, DW_RECORD_SNAPSHOT },
-	{ "on_marker", ALWAYS, DW_RECORD_MARKER, DW_CONTEXT_MARKER },
+	{ "on_marker", ALWAYS, DW_RECORD_MARKER, DW_CONTEXT_MARKER, 2 },
 	{ "name_address", ALWAYS, DW_RECORD_DETAIL },
 
-	{ "on_timer", DW_SOURCE_SAMPLE, DW_RECORD_SAMPLE },
+	{ "on_timer", DW_SOURCE_SAMPLE, DW_RECORD_SAMPLE, DW_CONTEXT_IRQS_OFF, 1 },
 
-	{ "on_waking", SWITCHES, DW_RECORD_WAKING },
+	{ "on_waking", SWITCHES, DW_RECORD_WAKING, DW_CONTEXT_IRQS_OFF, 4 },
 	{ "on_wakeup", SWITCHES, DW_RECORD_WAKEUP },
 	{ "on_migration", SWITCHES, DW_RECORD_MIGRATION },
 	{ "take_state_snapshot", SWITCHES | DW_SOURCE_SYSCALL, DW_RECORD_STATE_SNAPSHOT },
 
 	{ "on_call_entry", CALLS, DW_RECORD_CALL },
-	{ "on_call_exit", CALLS, DW_RECORD_CALL, DW_CONTEXT_CALL_EXIT },
+	{ "on_call_exit", CALLS, DW_RECORD_CALL, DW_CONTEXT_CALL_EXIT, 16 },
 
 	{ "on_fault_entry", DW_SOURCE_PAGE_FAULT, DW_RECORD_DETAIL, .tracepoints = {
 		"page_fault_user", "page_fault_kernel" } },
-	{ "on_fault_handled", DW_SOURCE_PAGE_FAULT, DW_RECORD_FAULT, DW_CONTEXT_FAULT },
+	{ "on_fault_handled", DW_SOURCE_PAGE_FAULT, DW_RECORD_FAULT, DW_CONTEXT_FAULT, 8 },
 
-	{ "on_bio_queue", DW_SOURCE_IO, DW_RECORD_IO_QUEUE, DW_CONTEXT_IO },
+	{ "on_bio_queue", DW_SOURCE_IO, DW_RECORD_IO_QUEUE, DW_CONTEXT_IO, 2 },
 	{ "on_bio_split", DW_SOURCE_IO, DW_RECORD_IO_SPLIT },
 	{ "on_request_issue", DW_SOURCE_IO, DW_RECORD_IO_ISSUE },
 	{ "on_request_complete", DW_SOURCE_IO, DW_RECORD_IO_COMPLETE },
 
-	{ "on_kmalloc", DW_SOURCE_KMALLOC, DW_RECORD_KMALLOC, DW_CONTEXT_KMALLOC },
-	{ "on_cache_alloc", DW_SOURCE_KMALLOC, DW_RECORD_KMALLOC, DW_CONTEXT_CACHE_ALLOC },
-	{ "on_kfree", DW_SOURCE_KMALLOC, DW_RECORD_KFREE, DW_CONTEXT_KFREE, { "kfree", "kmem_cache_free" } },
+	{ "on_kmalloc", DW_SOURCE_KMALLOC, DW_RECORD_KMALLOC, DW_CONTEXT_KMALLOC, 8 },
+	{ "on_cache_alloc", DW_SOURCE_KMALLOC, DW_RECORD_KMALLOC, DW_CONTEXT_CACHE_ALLOC, 8 },
+	{ "on_kfree", DW_SOURCE_KMALLOC, DW_RECORD_KFREE, DW_CONTEXT_KFREE, 2, { "kfree", "kmem_cache_free" } },
 
 	/* Exits first, so that no entry goes without one. */
 	{ "on_interrupt_exit", INTERRUPTS, DW_RECORD_DETAIL, .tracepoints = {
@@ -59,16 +59,4 @@ const struct dw_hook dw_hooks[] = {
 bool dw_hook_is_needed(const struct dw_hook *hook, unsigned sources)
 {
 	return !hook->sources || (hook->sources & sources);
-}
-
-uint32_t dw_assign_lanes(unsigned sources, uint8_t lane_of[DW_CONTEXT_COUNT])
-{
-	unsigned contexts = 0;
-	uint32_t count = 0;
-
-	for (const struct dw_hook *hook = dw_hooks; hook->program; hook++)
-		contexts |= dw_hook_is_needed(hook, sources) ? 1U << hook->context : 0;
-	for (int context = 0; context < DW_CONTEXT_COUNT; context++)
-		lane_of[context] = contexts & 1U << context ? count++ : 0;
-	return count;
 }

@@ -10,6 +10,7 @@ struct dw_hook {
 	unsigned sources;         /* it is loaded for any of these; 0 for always */
 	enum dw_record_kind kind; /* what is lost if the kernel skips it */
 	enum dw_context context;  /* of its lane, if it has one */
+	unsigned lane_mib;        /* what that lane should hold, on a small machine */
 	/* For a program that names no tracepoint itself. Those that a kernel lacks are left out. */
 	const char *tracepoints[5];
 };
@@ -17,6 +18,3 @@ struct dw_hook {
 extern const struct dw_hook dw_hooks[];
 
 bool dw_hook_is_needed(const struct dw_hook *hook, unsigned sources);
-
-/* Numbers the contexts that need a lane, and returns how many there are. */
-uint32_t dw_assign_lanes(unsigned sources, uint8_t lane_of[DW_CONTEXT_COUNT]);

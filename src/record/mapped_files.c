@@ -16,6 +16,10 @@
 #include "preload/arena.h"
 #include "record/procfs.h"
 
+#define HEAP_LIBRARY_PATH "/memfd:" DW_LIBRARY_NAME
+
+extern const char dw_heap_library[], dw_heap_library_end[];
+
 struct dw_mapped_files {
 	GPtrArray *all;
 	GHashTable *latest; /* a set, by device and inode */
@@ -79,7 +83,7 @@ static struct dw_mapped_file *add_file(struct dw_mapped_files *files, const char
 	struct dw_mapped_file *file = g_new(struct dw_mapped_file, 1);
 
 	*file = (struct dw_mapped_file){ path, elf, elf ? dw_image_new(elf) : NULL };
-	file->is_ours = g_str_equal(path, "/memfd:" DW_LIBRARY_NAME);
+	file->is_ours = g_str_equal(path, HEAP_LIBRARY_PATH);
 	g_ptr_array_add(files->all, file);
 	return file;
 }
@@ -93,6 +97,15 @@ static int copy_own_vdso(void)
 	if (!vdso || !dw_write_all(fd, vdso, vdso->e_shoff + vdso->e_shnum * sizeof(Elf64_Shdr)))
 		return -1;
 	return g_steal_fd(&fd);
+}
+
+/* A memory file has no path to open it by once a brief process has gone. */
+static int copy_heap_library(void)
+{
+	dw_autofd int fd = memfd_create(DW_LIBRARY_NAME, MFD_CLOEXEC);
+	size_t size = (uintptr_t)dw_heap_library_end - (uintptr_t)dw_heap_library;
+
+	return dw_write_all(fd, dw_heap_library, size) ? g_steal_fd(&fd) : -1;
 }
 
 /* On these, stat() shows a device of the subvolume or layer, and mappings that of the whole. */
@@ -163,6 +176,8 @@ static struct dw_mapped_file *find_by_inode(struct dw_mapped_files *files, uint3
 	const char *path = dw_mapped_files_path(files, mapping);
 	struct dw_elf *elf = dw_elf_adopt(open_mapped(tid, mapping), path);
 
+	if (!elf && g_str_equal(path, HEAP_LIBRARY_PATH))
+		elf = dw_elf_adopt(copy_heap_library(), path);
 	if (!elf && file && !file->elf && file->path == path)
 		return file;
 	file = add_file(files, path, elf);

@@ -9,7 +9,7 @@
 
 struct lane_reader {
 	struct dw_lane *lane;
-	uint32_t cpu;
+	uint32_t cpu, size_bytes;
 	uint64_t position, released, end;
 	const struct dw_record *record; /* at `position` */
 	uint64_t time_ns;
@@ -29,7 +29,7 @@ struct dw_queue *dw_queue_new(struct dw_lanes lanes)
 
 	queue->lanes = lanes;
 	queue->added = g_ptr_array_new_with_free_func(g_free);
-	queue->heap = g_new(struct lane_reader, lanes.count);
+	queue->heap = g_new(struct lane_reader, (size_t)lanes.cpu_count * DW_CONTEXT_COUNT);
 	return queue;
 }
 
@@ -54,7 +54,7 @@ static bool peek(const struct dw_queue *queue, struct lane_reader *reader)
 
 	if (is_due) {
 		reader->record = (const void *)&reader->lane
-					 ->bytes[reader->position & (queue->lanes.lane_bytes - 1)];
+					 ->bytes[reader->position & (reader->size_bytes - 1)];
 		reader->time_ns = reader->record->time_ns;
 		is_due = reader->time_ns <= queue->now_ns;
 	}
@@ -86,15 +86,20 @@ void dw_queue_begin_drain(struct dw_queue *queue, uint64_t now_ns)
 {
 	queue->now_ns = now_ns;
 	queue->heap_size = 0;
-	for (uint32_t i = 0; i < queue->lanes.count; i++) {
-		struct dw_lane *lane =
-			(void *)(queue->lanes.memory + i * dw_lane_stride(queue->lanes.lane_bytes));
-		struct lane_reader reader = { lane, i / queue->lanes.per_cpu, lane->tail,
-					      lane->tail,
-					      __atomic_load_n(&lane->head, __ATOMIC_ACQUIRE) };
+	for (int context = 0; context < DW_CONTEXT_COUNT; context++) {
+		uint32_t size_bytes = queue->lanes.layout.places[context].size_bytes;
 
-		if (peek(queue, &reader))
-			queue->heap[queue->heap_size++] = reader;
+		for (uint32_t cpu = 0; size_bytes && cpu < queue->lanes.cpu_count; cpu++) {
+			struct dw_lane *lane = dw_lane_of(&queue->lanes, cpu, context);
+			struct lane_reader reader = {
+				lane,       cpu,
+				size_bytes, lane->tail,
+				lane->tail, __atomic_load_n(&lane->head, __ATOMIC_ACQUIRE)
+			};
+
+			if (peek(queue, &reader))
+				queue->heap[queue->heap_size++] = reader;
+		}
 	}
 	for (uint32_t i = queue->heap_size / 2; i-- > 0;)
 		sift_down(queue, i);

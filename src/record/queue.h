@@ -16,13 +16,23 @@ enum {
 /* The memory of the `lanes` map. */
 struct dw_lanes {
 	uint8_t *memory;
-	uint32_t count, per_cpu;
-	size_t lane_bytes;
+	uint32_t cpu_count;
+	struct dw_lane_layout layout;
 };
 
-static inline size_t dw_lane_stride(size_t lane_bytes)
+/* Adds a lane of `size_bytes` for `context`. */
+static inline void dw_lane_layout_add(struct dw_lane_layout *layout, enum dw_context context,
+				      uint32_t size_bytes)
 {
-	return sizeof(struct dw_lane) + lane_bytes + DW_LANE_SPARE_BYTES;
+	layout->places[context] = (struct dw_lane_place){ layout->cpu_bytes, size_bytes };
+	layout->cpu_bytes += sizeof(struct dw_lane) + size_bytes + DW_LANE_SPARE_BYTES;
+}
+
+static inline struct dw_lane *dw_lane_of(const struct dw_lanes *lanes, uint32_t cpu,
+					 enum dw_context context)
+{
+	return (void *)(lanes->memory + (size_t)cpu * lanes->layout.cpu_bytes +
+			lanes->layout.places[context].offset);
 }
 
 struct dw_queue;

@@ -19,6 +19,14 @@ struct dw_stacks {
 	uint32_t unknown_module;
 	struct dw_stack_comparison comparison;
 	uint64_t walked[DW_USER_FRAMES];
+
+	/* The last new stack, outermost first: the next one is likely to have the same callers. */
+	struct {
+		uint64_t context; /* see context_of() */
+		uint32_t count;
+		uint64_t addresses[DW_USER_FRAMES];
+		uint32_t ids[DW_USER_FRAMES];
+	} last;
 };
 
 /* The user part of one stack, innermost first. */
@@ -49,6 +57,7 @@ void dw_stacks_free(struct dw_stacks *stacks)
 
 void dw_stacks_forget(struct dw_stacks *stacks)
 {
+	stacks->last.count = 0;
 	dw_idmap_clear(&stacks->seen);
 }
 
@@ -198,21 +207,37 @@ uint32_t dw_stacks_push(struct dw_stacks *stacks, struct dw_live_process *proces
 	return stack;
 }
 
+/* All besides its addresses that decides a stack. */
+static uint64_t context_of(const struct user_stack *user)
+{
+	return (uint64_t)user->process->space.layout << 8 | user->root;
+}
+
 static uint32_t push_user_frames(struct dw_stacks *stacks, struct user_stack *user)
 {
+	uint32_t known = stacks->last.context == context_of(user) ? stacks->last.count : 0;
 	uint32_t stack = user->root;
 
-	for (uint32_t i = user->count; i-- > 0;)
-		stack = push_user_frame(stacks, stack, user, user->frames[i]);
+	for (uint32_t depth = 0; depth < user->count; depth++) {
+		uint64_t address = user->frames[user->count - 1 - depth];
+
+		if (depth >= known || stacks->last.addresses[depth] != address) {
+			known = 0;
+			stacks->last.addresses[depth] = address;
+			stacks->last.ids[depth] = push_user_frame(stacks, stack, user, address);
+		}
+		stack = stacks->last.ids[depth];
+	}
+	stacks->last.context = context_of(user);
+	stacks->last.count = user->is_reusable ? user->count : 0;
 	return stack;
 }
 
 /* Most stacks have been seen before, and then cost one hash instead of two lookups a frame. */
 static uint32_t user_stack_id(struct dw_stacks *stacks, struct user_stack *user)
 {
-	uint64_t seed = (uint64_t)user->process->space.layout << 8 | user->root;
-	XXH128_hash_t hash =
-		XXH3_128bits_withSeed(user->frames, user->count * sizeof(uint64_t), seed);
+	XXH128_hash_t hash = XXH3_128bits_withSeed(user->frames, user->count * sizeof(uint64_t),
+						   context_of(user));
 	uint32_t known = dw_idmap_get(&stacks->seen, hash.low64, (uint32_t)hash.high64);
 
 	if (known)

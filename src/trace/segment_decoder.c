@@ -51,13 +51,28 @@ void dw_segment_decoder_free(struct dw_segment_decoder *decoder)
 	g_free(decoder);
 }
 
-static inline uint64_t take(struct dw_segment_decoder *decoder, unsigned column)
+static __attribute__((noinline)) uint64_t take_long(struct dw_segment_decoder *decoder,
+						    struct dw_cursor *cursor)
 {
-	struct dw_cursor *cursor = &decoder->columns[column];
 	uint64_t value = dw_cursor_uleb(cursor);
 
 	decoder->failed |= cursor->failed;
 	return value;
+}
+
+/* Nearly all values have one byte or two. */
+static inline uint64_t take(struct dw_segment_decoder *decoder, unsigned column)
+{
+	struct dw_cursor *cursor = &decoder->columns[column];
+	const uint8_t *at = cursor->at;
+
+	if (dw_cursor_left(cursor) < 2 || (at[0] & at[1]) >= 0x80)
+		return take_long(decoder, cursor);
+
+	unsigned has_second = at[0] >> 7;
+
+	cursor->at += 1 + has_second;
+	return (at[0] & 0x7f) | ((at[1] << 7) & -has_second);
 }
 
 static inline uint32_t translate(struct dw_segment_decoder *decoder, const GArray *ids,

@@ -10,8 +10,9 @@
 #include "record/queue.h"
 #include "trace/event.h"
 
-#define LANE_BYTES 4096
-#define LANES 6
+#define CPUS 3
+
+static const enum dw_context contexts[] = { DW_CONTEXT_IRQS_OFF, DW_CONTEXT_FAULT };
 
 struct reading {
 	uint64_t next_ns; /* each record has a time of its own, with none left out */
@@ -31,16 +32,18 @@ static void check_record(void *context, const struct dw_record *record, uint32_t
 static void send_record(GRand *random, struct dw_lanes lanes, struct dw_queue *queue,
 			uint64_t time_ns)
 {
-	uint32_t index = g_rand_int_range(random, 0, LANES);
-	struct dw_lane *lane = (void *)(lanes.memory + index * dw_lane_stride(LANE_BYTES));
+	uint32_t cpu = g_rand_int_range(random, 0, CPUS);
+	enum dw_context context = contexts[g_rand_boolean(random)];
+	struct dw_lane *lane = dw_lane_of(&lanes, cpu, context);
+	uint32_t lane_bytes = lanes.layout.places[context].size_bytes;
 	uint16_t size = 8 * g_rand_int_range(random, 3, 60);
-	bool fits = lane->head - lane->tail + size <= LANE_BYTES && g_rand_int_range(random, 0, 8);
+	bool fits = lane->head - lane->tail + size <= lane_bytes && g_rand_int_range(random, 0, 8);
 	uint64_t spare[60];
 	struct dw_record *record =
-		fits ? (void *)&lane->bytes[lane->head % LANE_BYTES] : (void *)spare;
+		fits ? (void *)&lane->bytes[lane->head % lane_bytes] : (void *)spare;
 
 	memset(record, (uint8_t)time_ns, size);
-	*record = (struct dw_record){ time_ns, fits ? index / lanes.per_cpu : DW_NO_CPU, size };
+	*record = (struct dw_record){ time_ns, fits ? cpu : DW_NO_CPU, size };
 	if (fits)
 		lane->head += size;
 	else
@@ -49,10 +52,14 @@ static void send_record(GRand *random, struct dw_lanes lanes, struct dw_queue *q
 
 static void merges_in_time_order(void **state)
 {
+	struct dw_lane_layout layout = { 0 };
+
+	dw_lane_layout_add(&layout, contexts[0], 2048);
+	dw_lane_layout_add(&layout, contexts[1], 4096);
 	for (uint32_t seed = 0; seed < 20; seed++) {
 		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-		g_autofree uint8_t *memory = g_malloc0(LANES * dw_lane_stride(LANE_BYTES));
-		struct dw_lanes lanes = { memory, LANES, 2, LANE_BYTES };
+		g_autofree uint8_t *memory = g_malloc0((size_t)CPUS * layout.cpu_bytes);
+		struct dw_lanes lanes = { memory, CPUS, layout };
 		struct dw_queue *queue = dw_queue_new(lanes);
 		struct reading reading = { 1 };
 		uint64_t time_ns = 0, horizon_ns = 0;
