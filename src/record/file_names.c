@@ -8,6 +8,10 @@
 
 #define GENERATION_NAMES 65536
 
+#ifndef PID_FS_MAGIC /* since Linux 6.9 */
+#define PID_FS_MAGIC 0x50494446
+#endif
+
 /* Records in the lanes may still use the keys of the epoch before. */
 struct dw_file_names {
 	GHashTable *current, *previous;
@@ -132,6 +136,10 @@ static enum dw_file_type spell(GString *text, const struct dw_file_record *recor
 	if (record->filesystem == PIPEFS_MAGIC) {
 		g_string_append_printf(text, "pipe:[%llu]", record->inode);
 		return DW_FILE_PIPE;
+	}
+	if (record->filesystem == PID_FS_MAGIC || record->filesystem == NSFS_MAGIC) {
+		g_string_append(text, record->filesystem == NSFS_MAGIC ? "[namespace]" : "[pidfd]");
+		return DW_FILE_OTHER;
 	}
 	spell_path(text, record);
 	if (record->filesystem == ANON_INODE_FS_MAGIC) {
