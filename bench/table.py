@@ -23,6 +23,10 @@ class Table:
     def __init__(self, title: str) -> None:
         self._title = title
         self._rows: dict[Row, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        self._not_peers = {"dwell"}
+
+    def leave_out_of_ratios(self, tool: str) -> None:
+        self._not_peers.add(tool)
 
     def add(self, row: Row, tool: str, value: float) -> None:
         self._rows[row][tool].append(value)
@@ -47,7 +51,7 @@ class Table:
         return f"{middle} ({low}..{high})" if len(values) > 1 else middle
 
     def _ratio(self, row: Row) -> str:
-        peers = {tool: self.median(row, tool) for tool in self._rows[row] if tool != "dwell"}
+        peers = {tool: self.median(row, tool) for tool in self._rows[row].keys() - self._not_peers}
         if not peers or "dwell" not in self._rows[row]:
             return "-"
         better = (max if row.higher_is_better else min)(peers, key=peers.__getitem__)

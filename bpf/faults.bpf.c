@@ -21,8 +21,9 @@ int BPF_PROG(on_fault_entry, unsigned long address, struct pt_regs *regs, unsign
 	return 0;
 }
 
-static __always_inline enum dw_fault_place
-place_of(const struct mapping *mapping, const struct task_struct *task, const struct dw_task *state)
+static __always_inline enum dw_fault_place place_of(const struct dw_kernel_mapping *mapping,
+						    const struct task_struct *task,
+						    const struct dw_task *state)
 {
 	const struct mm_struct *mm = task->mm;
 
@@ -44,7 +45,6 @@ int on_fault_handled(struct bpf_perf_event_data *context)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct dw_task *state = recorded(task);
 	struct scratch *scratch = scratch_of(DW_CONTEXT_FAULT);
-	struct mapping mapping = { 0 };
 
 	if (!state || !scratch)
 		return 0;
@@ -60,12 +60,12 @@ int on_fault_handled(struct bpf_perf_event_data *context)
 	state->fault_start_ns = 0;
 	take_user_stack(scratch, state);
 
-	if (find_mapping(record->address, &mapping)) {
-		record->place = place_of(&mapping, task, state);
-		record->mapping_start = mapping.start;
+	if (find_mapping(state, record->address)) {
+		record->place = place_of(&state->mapping, task, state);
+		record->mapping_start = state->mapping.start;
 	}
-	if (mapping.file) {
-		describe_file(scratch, mapping.file);
+	if (record->place == DW_FAULT_IN_FILE) {
+		describe_file(scratch, state->mapping.file);
 		record->file = scratch->file.key;
 	}
 	send_to_lane(scratch, true);

@@ -32,6 +32,17 @@ struct vm_area_struct {
 	struct file *vm_file;
 };
 
+/* Since Linux 6.4 it counts changes to the mappings; since 6.14 it has this type. */
+struct mm_struct___counted {
+	int mm_lock_seq;
+};
+
+struct mm_struct___seqcount {
+	struct {
+		unsigned int sequence;
+	} mm_lock_seq;
+};
+
 #pragma clang attribute pop
 
 struct descent {
@@ -62,27 +73,49 @@ __noinline int descend(struct descent *descent)
 	       type == maple_leaf_64;
 }
 
-static __always_inline void read_mapping(struct vm_area_struct *area, struct mapping *mapping)
+static __always_inline void read_mapping(struct vm_area_struct *area,
+					 struct dw_kernel_mapping *mapping)
 {
-	*mapping = (struct mapping){ BPF_CORE_READ(area, vm_start), BPF_CORE_READ(area, vm_end),
-				     (__u64)BPF_CORE_READ(area, vm_file) };
+	*mapping = (struct dw_kernel_mapping){ BPF_CORE_READ(area, vm_start),
+					       BPF_CORE_READ(area, vm_end),
+					       (__u64)BPF_CORE_READ(area, vm_file) };
 }
 
 static long note_mapping(struct task_struct *task, struct vm_area_struct *area,
-			 struct mapping *mapping)
+			 struct dw_kernel_mapping *mapping)
 {
 	read_mapping(area, mapping);
 	return 0;
 }
 
-__noinline int find_mapping(__u64 address, struct mapping *mapping)
+/* 0 if the kernel does not count. */
+static __always_inline __u32 version_of(const struct mm_struct *mm)
+{
+	const struct mm_struct___seqcount *newer = (const void *)mm;
+	const struct mm_struct___counted *older = (const void *)mm;
+
+	if (bpf_core_field_exists(newer->mm_lock_seq.sequence))
+		return newer->mm_lock_seq.sequence;
+	return bpf_core_field_exists(older->mm_lock_seq) ? older->mm_lock_seq : 0;
+}
+
+static __always_inline bool holds(const struct dw_kernel_mapping *mapping, __u64 address)
+{
+	return address - mapping->start < mapping->end - mapping->start;
+}
+
+__noinline int find_mapping(struct dw_task *state, __u64 address)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct descent descent = { address, (__u64)task->mm->mm_mt.ma_root };
-	struct mapping found;
+	__u32 version = version_of(task->mm);
+	struct dw_kernel_mapping found;
 
-	if (!mapping)
+	if (!state)
 		return false;
+	if (version && state->mapping.version == version && state->mapping.space == state->space &&
+	    holds(&state->mapping, address))
+		return true;
 	for (int level = 0; level < MAX_TREE_HEIGHT && !descend(&descent); level++)
 		continue;
 
@@ -90,10 +123,11 @@ __noinline int find_mapping(__u64 address, struct mapping *mapping)
 	struct vm_area_struct *area = (struct vm_area_struct *)descent.pointer;
 
 	read_mapping(area, &found);
-	if ((address - found.start >= found.end - found.start ||
-	     BPF_CORE_READ(area, vm_mm) != task->mm) &&
+	if ((!holds(&found, address) || BPF_CORE_READ(area, vm_mm) != task->mm) &&
 	    bpf_find_vma(task, address, note_mapping, &found, 0) != 0)
 		return false;
-	*mapping = found;
+	found.space = state->space;
+	found.version = version;
+	state->mapping = found;
 	return true;
 }

@@ -2,10 +2,6 @@
 
 #include "bpf/common.h"
 
-struct mapping {
-	__u64 start, end;
-	__u64 file; /* a struct file, or 0 */
-};
-
-/* Finds the current process's mapping at `address`, and returns whether it did. */
-int find_mapping(__u64 address, struct mapping *mapping);
+/* Leaves the current process's mapping at `address` in state->mapping, and returns whether it did.
+ */
+int find_mapping(struct dw_task *state, __u64 address);

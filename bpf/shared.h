@@ -82,6 +82,12 @@ struct dw_status {
 	__u64 losing_since_ns[DW_RECORD_KIND_COUNT]; /* the reader resets it to 0 */
 };
 
+struct dw_kernel_mapping {
+	__u64 start, end;
+	__u64 file;           /* a struct file, or 0 */
+	__u32 space, version; /* of the mappings when it was found */
+};
+
 /* Task storage, which only recorded threads have. */
 struct dw_task {
 	__u32 id;    /* 0 before the thread is announced, and after its end */
@@ -92,8 +98,9 @@ struct dw_task {
 	__u64 poll_table; /* where its last poll kept its waits */
 	struct dw_open_call call;
 	__u64 fault_start_ns, fault_flags;
-	__u32 starts_at_exec;  /* set by the recorder on the command it has forked */
-	__u32 has_lost_marker; /* since the last that was sent */
+	struct dw_kernel_mapping mapping; /* of its last fault */
+	__u32 starts_at_exec;             /* set by the recorder on the command it has forked */
+	__u32 has_lost_marker;            /* since the last that was sent */
 };
 
 /*

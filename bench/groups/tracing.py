@@ -2,8 +2,8 @@
 
 The added time is the program's own elapsed time, less what it takes unprofiled, over the events of
 all its threads. The added CPU is that of the whole process tree, from the profiler's start to its
-finished file; perf has not unwound anything by then. Lost events cost less, so read the times
-beside the losses.
+finished file; perf has not unwound anything by then. Lost events cost less, so a peer that loses
+over 1% is left out of the ratios.
 
 perf copies its usual 8 KB of stack, and as "perf 1K" little more than this program needs. It takes
 no kernel stacks, and has a 256 MB ring for each CPU. Like dwell, it also records the end of each
@@ -89,6 +89,9 @@ def _measure_case(settings: Settings, kind: Kind, threads: int) -> None:
             table.add(LOST, tool, round(100 * max(0, 1 - recorded / events), 1))
             table.add(SIZE, tool, FILE.stat().st_size / recorded)
             FILE.unlink()
+    for tool in PERF_COPY_BYTES:
+        if table.median(LOST, tool) > 1:
+            table.leave_out_of_ratios(tool)
     table.print()
 
 
