@@ -131,6 +131,28 @@ struct dw_rule_cache {
 	struct dw_rule rules[DW_CACHE_RULES];
 };
 
+/* DW_RULE_RICH if the page has not been taught. */
+static inline __attribute__((always_inline)) struct dw_rule
+dw_cached_rule(const struct dw_rule_cache *cache, __u64 page, __u64 page_offset)
+{
+	__u64 entry = cache->pages[page % DW_CACHE_PAGES];
+	__u64 first = entry >> DW_PAGE_COUNT_BITS, count = entry % (1 << DW_PAGE_COUNT_BITS);
+
+	if (!count)
+		return (struct dw_rule){ .kind = DW_RULE_RICH };
+	/* A binary search without branches on the data, whose paths the verifier would explore. */
+	for (int step = 0; step < DW_PAGE_COUNT_BITS && count > 1; step++) {
+		__u64 half = count / 2;
+		__s64 ahead = (__s64)page_offset -
+			      cache->rules[(first + half) % DW_CACHE_RULES].page_offset;
+
+		__asm__("" : "+r"(ahead));
+		first += half & ~(ahead >> 63);
+		count -= half;
+	}
+	return cache->rules[first % DW_CACHE_RULES];
+}
+
 /* For a mapping without a file to take rules from. */
 #define DW_PAGES_GENERATED 0xffffffffU
 #define DW_PAGES_NO_RULES 0xfffffffeU

@@ -65,23 +65,7 @@ static __always_inline struct dw_rule find_rule(const struct scratch *scratch)
 		return DW_FRAME_POINTER_RULE;
 	if (first_page == DW_PAGES_NO_RULES || !cache)
 		return (struct dw_rule){ .kind = DW_RULE_NONE };
-
-	__u64 page = cache->pages[(first_page + offset / DW_PAGE_BYTES) % DW_CACHE_PAGES];
-	__u64 first = page >> DW_PAGE_COUNT_BITS, count = page % (1 << DW_PAGE_COUNT_BITS);
-
-	if (!count)
-		return (struct dw_rule){ .kind = DW_RULE_RICH };
-	/* A binary search without branches on the data, whose paths the verifier would explore. */
-	for (int step = 0; step < DW_PAGE_COUNT_BITS && count > 1; step++) {
-		__u64 half = count / 2;
-		__s64 ahead = offset % DW_PAGE_BYTES -
-			      cache->rules[(first + half) % DW_CACHE_RULES].page_offset;
-
-		barrier_var(ahead);
-		first += half & ~(ahead >> 63);
-		count -= half;
-	}
-	return cache->rules[first % DW_CACHE_RULES];
+	return dw_cached_rule(cache, first_page + offset / DW_PAGE_BYTES, offset % DW_PAGE_BYTES);
 }
 
 static __always_inline struct recent_rule *recent_rule(struct scratch *scratch)

@@ -102,6 +102,32 @@ static void unwind_copy(struct dw_stacks *stacks, struct user_stack *user)
 	user->count = walk.frame_count;
 }
 
+/*
+ * A cold start sends thousands of copies before its first lesson takes effect, and these need only
+ * the rules of that lesson. Returns false unless plain rules lead to the outermost frame.
+ */
+static bool unwind_copy_quickly(struct dw_stacks *stacks, struct user_stack *user)
+{
+	const struct dw_copy_start *start = &user->copy->start;
+	struct dw_position at = { start->registers[DW_PC] - start->in_syscall,
+				  start->registers[DW_SP], start->registers[DW_FP] };
+	enum dw_step step = DW_STEP_TAKEN;
+	uint32_t count = 0;
+
+	while (step == DW_STEP_TAKEN && count < DW_USER_FRAMES) {
+		struct dw_rule rule =
+			dw_teacher_rule(stacks->parts.teacher, &user->process->space, at.pc);
+
+		stacks->walked[count++] = at.pc;
+		step = rule.kind == DW_RULE_SIGNAL ? DW_STEP_TOO_RICH
+						   : dw_rule_step(rule, &at, read_copy, user);
+	}
+	user->root = DW_STACK_COMPLETE;
+	user->frames = stacks->walked;
+	user->count = count;
+	return step == DW_STEP_OUTERMOST;
+}
+
 /* A copy that was cut short proves nothing beyond its end. */
 static void compare_with_copy(struct dw_stacks *stacks, const struct user_stack *kernels)
 {
@@ -267,7 +293,8 @@ void dw_stacks_take(struct dw_stacks *stacks, struct dw_live_process *process,
 	};
 
 	if (missed && user.copy) {
-		unwind_copy(stacks, &user);
+		if (!unwind_copy_quickly(stacks, &user))
+			unwind_copy(stacks, &user);
 		dw_teach(stacks->parts.teacher, &process->space, user.frames, user.count,
 			 raw->revision, record->time_ns);
 	} else {

@@ -161,6 +161,23 @@ void dw_teach(struct dw_teacher *teacher, struct dw_address_space *space, const 
 		publish_table(teacher, space);
 }
 
+struct dw_rule dw_teacher_rule(const struct dw_teacher *teacher,
+			       const struct dw_address_space *space, uint64_t address)
+{
+	const struct dw_mapping *mapping = dw_address_space_find(space, address);
+
+	if (!mapping || !mapping->file || !mapping->image || !mapping->file->first_page)
+		return (struct dw_rule){ .kind = DW_RULE_RICH };
+
+	struct dw_span pages = code_pages(mapping->image);
+	uint64_t page = (address - mapping->image_bias) / DW_PAGE_BYTES;
+
+	if (!dw_span_has(pages, page))
+		return (struct dw_rule){ .kind = DW_RULE_RICH };
+	return dw_cached_rule(teacher->cache, mapping->file->first_page + page - pages.start,
+			      address % DW_PAGE_BYTES);
+}
+
 void dw_teacher_forget(struct dw_teacher *teacher, struct dw_address_space *space)
 {
 	bpf_map_delete_elem(teacher->tables_fd, &space->id);

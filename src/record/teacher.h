@@ -15,5 +15,9 @@ struct dw_teacher {
 void dw_teach(struct dw_teacher *teacher, struct dw_address_space *space, const uint64_t *frames,
 	      uint32_t frame_count, uint32_t table_revision, uint64_t missed_ns);
 
+/* What the kernel can be told about `address`: DW_RULE_RICH unless that has been compiled. */
+struct dw_rule dw_teacher_rule(const struct dw_teacher *teacher,
+			       const struct dw_address_space *space, uint64_t address);
+
 /* Takes away the space's code table, when it is stale or no longer needed. */
 void dw_teacher_forget(struct dw_teacher *teacher, struct dw_address_space *space);
