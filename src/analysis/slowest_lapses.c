@@ -61,11 +61,7 @@ static char *describe(const struct dw_scan *scan, const struct dw_event *event, 
 static struct dw_table *tabulate(const struct dw_scan *scan, const GArray *cases)
 {
 	static const struct dw_column columns[] = {
-		{ "duration_ns", "Duration", DW_CELL_NS },
-		{ "pid", NULL, DW_CELL_ID },
-		{ "tid", "TID", DW_CELL_ID },
-		{ "from_ns", "From", DW_CELL_TIME },
-		{ "to_ns", "To", DW_CELL_TIME },
+		DW_CASE_COLUMNS,
 		{ "partial", NULL, DW_CELL_BOOL },
 		{ "thread", "Thread", DW_CELL_TEXT },
 		{ "function", "Function", DW_CELL_TEXT, DW_ROLE_NAME },

@@ -179,11 +179,7 @@ static struct dw_table *tabulate_accounts(const struct watch *watch)
 static struct dw_table *tabulate_slowest(struct watch *watch)
 {
 	static const struct dw_column columns[] = {
-		{ "duration_ns", "Duration", DW_CELL_NS },
-		{ "pid", NULL, DW_CELL_ID },
-		{ "tid", "TID", DW_CELL_ID },
-		{ "from_ns", "From", DW_CELL_TIME },
-		{ "to_ns", "To", DW_CELL_TIME },
+		DW_CASE_COLUMNS,
 		{ "value", "Value", DW_CELL_INTEGER },
 		{ "partial", NULL, DW_CELL_BOOL },
 		{ "name", "Marker", DW_CELL_TEXT, DW_ROLE_NAME },

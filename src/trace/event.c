@@ -221,29 +221,11 @@ const struct dw_source_kind dw_source_kinds[] = {
 	{ 0 },
 };
 
-unsigned dw_event_field_count(enum dw_event_type type)
-{
-	unsigned count = 0;
-
-	while (dw_event_kinds[type].fields[count].name)
-		count++;
-	return count;
-}
-
 const char *dw_field_value_name(const struct dw_field *field, uint64_t value)
 {
 	if (field->type == DW_FIELD_EVENT_TYPE)
 		return value < DW_EVENT_TYPE_COUNT ? dw_event_kinds[value].name : "unknown";
 	return value < g_strv_length((char **)field->values) ? field->values[value] : "unknown";
-}
-
-const char *dw_source_name(enum dw_source source)
-{
-	for (const struct dw_source_kind *kind = dw_source_kinds; kind->name; kind++) {
-		if (kind->source == source)
-			return kind->name;
-	}
-	return "unknown";
 }
 
 static struct dw_error *unknown_source(const char *name)

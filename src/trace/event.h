@@ -175,8 +175,6 @@ struct dw_event_kind {
 
 extern const struct dw_event_kind dw_event_kinds[DW_EVENT_TYPE_COUNT];
 
-unsigned dw_event_field_count(enum dw_event_type type);
-
 /* The name of an enum's or event type's value; "unknown" for one from a later version. */
 const char *dw_field_value_name(const struct dw_field *field, uint64_t value);
 
@@ -188,8 +186,6 @@ struct dw_source_kind {
 };
 
 extern const struct dw_source_kind dw_source_kinds[];
-
-const char *dw_source_name(enum dw_source source);
 
 /* Adds the sources in a list such as "sample,context_switch" or "all" to *sources. */
 struct dw_error *dw_sources_parse(const char *list, unsigned *sources);

@@ -296,11 +296,6 @@ const char *dw_trace_string(const struct dw_trace *trace, uint64_t string)
 	return dw_strings_get(&trace->tables.strings, string);
 }
 
-uint32_t dw_trace_stack_count(const struct dw_trace *trace)
-{
-	return trace->tables.stacks->len;
-}
-
 struct dw_stack dw_trace_stack(const struct dw_trace *trace, uint32_t stack)
 {
 	return g_array_index(trace->tables.stacks, struct dw_stack, stack);

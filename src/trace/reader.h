@@ -68,7 +68,6 @@ struct dw_stack {
 	enum dw_stack_root root;
 };
 
-uint32_t dw_trace_stack_count(const struct dw_trace *trace);
 struct dw_stack dw_trace_stack(const struct dw_trace *trace, uint32_t stack);
 
 /* Frame ids start at 1; the count includes the unused 0. */
