@@ -4,6 +4,7 @@ library_sources += files(
   'error.c',
   'idmap.c',
   'io.c',
+  'library.c',
   'text.c',
   'units.c',
 )

@@ -1,34 +1,34 @@
 #include "symbols/debuginfod.h"
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
 
+#include "base/library.h"
+
 struct dw_debuginfod {
 	debuginfod_client *client;
-	typeof(debuginfod_find_debuginfo) *find_debuginfo;
-	typeof(debuginfod_end) *end;
+	DW_IMPORTED(debuginfod_begin);
+	DW_IMPORTED(debuginfod_find_debuginfo);
+	DW_IMPORTED(debuginfod_end);
 	int failure;
 };
 
-/* Linking it would have every command load libcurl and its thirty libraries. It stays loaded. */
+/* Linking it would have every command load libcurl and its thirty libraries. */
 struct dw_error *dw_debuginfod_open(struct dw_debuginfod **out)
 {
-	void *library = dlopen(DEBUGINFOD_SONAME, RTLD_NOW);
-
-	if (!library)
-		return dw_error_new(
-			"cannot use debuginfod: %s; install libdebuginfod1, or unset DEBUGINFOD_URLS",
-			dlerror());
-
-	typeof(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
-	struct dw_debuginfod servers = {
-		.find_debuginfo = dlsym(library, "debuginfod_find_debuginfo"),
-		.end = dlsym(library, "debuginfod_end"),
+	struct dw_debuginfod servers = { 0 };
+	const struct dw_import imports[] = {
+		DW_IMPORT(&servers, debuginfod_begin),
+		DW_IMPORT(&servers, debuginfod_find_debuginfo),
+		DW_IMPORT(&servers, debuginfod_end),
+		{ 0 },
 	};
+	struct dw_error *error = dw_library_load(
+		DEBUGINFOD_SONAME, "libdebuginfod1, or unset DEBUGINFOD_URLS", imports);
 
-	if (begin && servers.find_debuginfo && servers.end)
-		servers.client = begin();
+	if (error)
+		return dw_error_wrap(error, "cannot use debuginfod");
+	servers.client = servers.debuginfod_begin();
 	if (!servers.client)
 		return dw_error_new(
 			"cannot start a debuginfod client; reinstall libdebuginfod1, or unset DEBUGINFOD_URLS");
@@ -39,15 +39,15 @@ struct dw_error *dw_debuginfod_open(struct dw_debuginfod **out)
 void dw_debuginfod_close(struct dw_debuginfod *servers)
 {
 	if (servers)
-		servers->end(servers->client);
+		servers->debuginfod_end(servers->client);
 	g_free(servers);
 }
 
 struct dw_elf *dw_debuginfod_fetch(struct dw_debuginfod *servers, const char *build_id)
 {
 	g_autofree char *path = NULL;
-	int fd =
-		servers->find_debuginfo(servers->client, (const unsigned char *)build_id, 0, &path);
+	int fd = servers->debuginfod_find_debuginfo(servers->client,
+						    (const unsigned char *)build_id, 0, &path);
 
 	if (fd >= 0)
 		return dw_elf_adopt(fd, path);
