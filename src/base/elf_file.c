@@ -158,3 +158,72 @@ bool dw_elf_mentions(const struct dw_elf *file, const char *table, const char *e
 
 	return names && memmem(names->d_buf, names->d_size, ending, strlen(ending) + 1);
 }
+
+static bool read_at(const struct dw_elf *file, uint64_t offset, void *bytes, size_t size)
+{
+	return pread(file->fd, bytes, size, (off_t)offset) == (ssize_t)size;
+}
+
+static bool section_header(const struct dw_elf *file, size_t index, GElf_Shdr *out)
+{
+	return gelf_getshdr(elf_getscn(file->elf, index), out) != NULL;
+}
+
+/* Whether that entry of the table defines `name`. */
+static bool is_export(const struct dw_elf *file, const GElf_Shdr *table, uint64_t index,
+		      const char *name, Elf64_Sym *out)
+{
+	size_t size = strlen(name) + 1;
+	g_autofree char *found = g_malloc(size);
+	GElf_Shdr names;
+
+	return read_at(file, table->sh_offset + index * sizeof(*out), out, sizeof(*out)) &&
+	       out->st_shndx != SHN_UNDEF && section_header(file, table->sh_link, &names) &&
+	       read_at(file, names.sh_offset + out->st_name, found, size) &&
+	       memcmp(found, name, size) == 0;
+}
+
+bool dw_elf_find_export(const struct dw_elf *file, const char *name, Elf64_Sym *out)
+{
+	const unsigned max_chain = 256;
+	struct {
+		uint32_t bucket_count, first_symbol, filter_words, filter_shift;
+	} head;
+	struct dw_section hashes;
+	GElf_Shdr table;
+
+	if (gelf_getclass(file->elf) != ELFCLASS64 ||
+	    !dw_elf_find_section(file, ".gnu.hash", &hashes) ||
+	    !section_header(file, hashes.header.sh_link, &table) ||
+	    !read_at(file, hashes.header.sh_offset, &head, sizeof(head)) || !head.bucket_count)
+		return false;
+
+	uint32_t hash = (uint32_t)elf_gnu_hash(name), index, entry = 0;
+	uint64_t buckets = hashes.header.sh_offset + sizeof(head) + head.filter_words * 8ULL;
+	uint64_t chains = buckets + head.bucket_count * 4ULL - head.first_symbol * 4ULL;
+
+	if (!read_at(file, buckets + hash % head.bucket_count * 4ULL, &index, 4) || !index)
+		return false;
+	/* An entry is a symbol's hash, with its lowest bit set in the last of a chain. */
+	for (uint64_t i = index; i - index < max_chain && !(entry & 1); i++) {
+		if (!read_at(file, chains + i * 4, &entry, 4))
+			return false;
+		if ((entry | 1) == (hash | 1) && is_export(file, &table, i, name, out))
+			return true;
+	}
+	return false;
+}
+
+bool dw_elf_read(const struct dw_elf *file, uint64_t address, void *bytes, size_t size)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
+		uint64_t offset = address - segment.p_vaddr;
+
+		if (segment.p_type == PT_LOAD && offset < segment.p_filesz &&
+		    size <= segment.p_filesz - offset)
+			return read_at(file, segment.p_offset + offset, bytes, size);
+	}
+	return false;
+}

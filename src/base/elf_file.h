@@ -53,3 +53,12 @@ char *dw_build_id_format(const uint8_t *bytes, size_t size);
 
 /* Whether a string table holds a name that ends in `ending`. */
 bool dw_elf_mentions(const struct dw_elf *file, const char *table, const char *ending);
+
+/*
+ * Finds a symbol that the file exports, through its hash table. That takes a few small reads,
+ * however large the file.
+ */
+bool dw_elf_find_export(const struct dw_elf *file, const char *name, Elf64_Sym *out);
+
+/* Reads what the file has for a virtual address. False unless all of it is in the file. */
+bool dw_elf_read(const struct dw_elf *file, uint64_t address, void *bytes, size_t size);

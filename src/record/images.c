@@ -2,6 +2,7 @@
 
 #include "record/label.h"
 #include "record/procfs.h"
+#include "record/runtime.h"
 
 void dw_images_init(struct dw_images *images, struct dw_writer *writer, struct dw_teacher *teacher,
 		    bool keep_args)
@@ -32,8 +33,30 @@ void dw_images_begin(struct dw_live_process *process, const struct dw_live_proce
 	dw_address_space_init(&process->space, record->space, original ? &original->space : NULL);
 }
 
+static const struct dw_runtime *runtime_of(const struct dw_mapping *mapping)
+{
+	return mapping->image ? mapping->file->runtime : NULL;
+}
+
+static void leave_runtimes(struct dw_images *images, const struct dw_live_process *process)
+{
+	const GArray *mappings = process->space.mappings;
+
+	for (guint i = 0; i < mappings->len; i++) {
+		const struct dw_mapping *mapping = &g_array_index(mappings, struct dw_mapping, i);
+		const struct dw_runtime *runtime = runtime_of(mapping);
+
+		if (!runtime || !runtime->leaving)
+			continue;
+		if (process->jit)
+			dw_jit_poll(process->jit);
+		runtime->leaving(images, process, mapping);
+	}
+}
+
 static void drop_code(struct dw_images *images, struct dw_live_process *process)
 {
+	leave_runtimes(images, process);
 	if (process->jit)
 		g_ptr_array_remove_fast(images->jits, g_steal_pointer(&process->jit));
 	dw_teacher_forget(images->teacher, &process->space);
@@ -117,8 +140,14 @@ void dw_images_map(struct dw_images *images, struct dw_task_log log,
 
 	if (change == DW_MAPPING_REPLACED_CODE)
 		dw_teacher_forget(images->teacher, &process->space);
-	if (change != DW_MAPPING_KNOWN)
-		dw_log_mapping(log, thread, &mapping);
+	if (change == DW_MAPPING_KNOWN)
+		return;
+	dw_log_mapping(log, thread, &mapping);
+
+	const struct dw_runtime *runtime = runtime_of(&mapping);
+
+	if (runtime && runtime->mapped)
+		runtime->mapped(images, thread, &mapping);
 }
 
 struct maps_reading {

@@ -10,6 +10,7 @@ struct dw_images {
 	bool keep_args;
 	struct dw_mapped_files *files;
 	GPtrArray *jits;
+	unsigned runtime_notes; /* how many have been written */
 };
 
 /* Borrows `writer` and `teacher`. */

@@ -15,6 +15,7 @@
 #include "base/io.h"
 #include "preload/arena.h"
 #include "record/procfs.h"
+#include "record/runtime.h"
 
 #define HEAP_LIBRARY_PATH "/memfd:" DW_LIBRARY_NAME
 
@@ -45,6 +46,7 @@ static void free_file(void *pointer)
 {
 	struct dw_mapped_file *file = pointer;
 
+	g_free(file->runtime_facts);
 	dw_image_free(file->image);
 	dw_elf_close(file->elf);
 	g_free(file);
@@ -84,6 +86,8 @@ static struct dw_mapped_file *add_file(struct dw_mapped_files *files, const char
 
 	*file = (struct dw_mapped_file){ path, elf, elf ? dw_image_new(elf) : NULL };
 	file->is_ours = g_str_equal(path, HEAP_LIBRARY_PATH);
+	if (file->image)
+		dw_runtimes_recognise(file);
 	g_ptr_array_add(files->all, file);
 	return file;
 }

@@ -12,6 +12,10 @@ struct dw_mapped_file {
 	bool is_ours;           /* the heap library, whose frames never show */
 	uint64_t device, inode; /* as the kernel reports them for mappings */
 
+	/* Both are NULL unless it is the code of a language runtime. */
+	const struct dw_runtime *runtime;
+	void *runtime_facts;
+
 	/* 0 until a stack passes through the file. */
 	uint32_t module;        /* in the recording */
 	uint32_t unread_module; /* for mappings that the image does not explain */

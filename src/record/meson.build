@@ -35,6 +35,7 @@ library_sources += files(
   'resources.c',
   'ring.c',
   'roster.c',
+  'runtimes.c',
   'samples.c',
   'sources.c',
   'stack_copies.c',
