@@ -41,6 +41,7 @@ subdir('src/preload')
 subdir('src/record')
 subdir('src/analysis')
 subdir('src/formats')
+subdir('viewer')
 
 libdwell = declare_dependency(
   link_with: static_library('dwell', library_sources,

@@ -58,6 +58,13 @@ need_build_packages() {
 	need_packages gcc libc6-dev meson ninja-build pkg-config clang llvm bpftool libbpf-dev \
 		libelf-dev libdw-dev libdebuginfod-dev libdeflate-dev libzstd-dev libxxhash-dev \
 		libiberty-dev libglib2.0-dev libjson-c-dev zlib1g-dev liblzma-dev
+	need_program npm npm
+}
+
+# The viewer's linters and browser driver, in viewer/node_modules.
+need_viewer_tools() {
+	[[ viewer/node_modules/.package-lock.json -nt viewer/package-lock.json ]] ||
+		npm ci --prefix viewer --prefer-offline >&2
 }
 
 # The real programs that the tests and the benchmark profile.
