@@ -6,6 +6,8 @@
 #include "analysis/slots.h"
 #include "base/idmap.h"
 
+#define SUGGESTION_COUNT 5
+
 struct span {
 	uint32_t first, count;
 };
@@ -141,6 +143,68 @@ const uint32_t *dw_functions_at(struct dw_functions *functions, uint32_t frame, 
 		*span = resolve_frame(functions, dw_trace_frame(functions->trace, frame));
 	*count = span->count;
 	return &g_array_index(functions->frame_functions, uint32_t, span->first);
+}
+
+static bool is_exactly(const char *name, const char *wanted)
+{
+	return !strcmp(name, wanted);
+}
+
+/* "parse" also means "json::parse(char const*)" and "parse<int>". */
+static bool is_named(const char *name, const char *wanted)
+{
+	for (const char *at = name; *at && (at = strstr(at, wanted)); at++)
+		if ((at == name || strchr(": .", at[-1])) && strchr("(<", at[strlen(wanted)]) &&
+		    (size_t)(at - name) < strcspn(name, "("))
+			return true;
+	return false;
+}
+
+static bool contains(const char *name, const char *wanted)
+{
+	return strcasestr(name, wanted);
+}
+
+/* The ids of the matching functions, one for each distinct name. */
+static GArray *find_names(const struct dw_functions *functions, const char *wanted)
+{
+	static bool (*const matchers[])(const char *, const char *) = { is_exactly, is_named,
+									contains };
+	GArray *found = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+
+	for (size_t i = 0; i < G_N_ELEMENTS(matchers) && !found->len; i++) {
+		for (uint32_t id = 1; id < dw_functions_count(functions); id++) {
+			const struct dw_function *function = dw_functions_get(functions, id);
+
+			if (function->namesake != id || !matchers[i](function->name, wanted))
+				continue;
+			g_array_append_val(found, id);
+			if (matchers[i] == is_exactly)
+				break;
+		}
+	}
+	return found;
+}
+
+struct dw_error *dw_functions_resolve(const struct dw_functions *functions, const char **name)
+{
+	g_autoptr(GArray) found = find_names(functions, *name);
+	g_autoptr(GString) list = g_string_new(NULL);
+
+	if (!found->len)
+		return dw_error_new("no stack has a function like '%s'; "
+				    "'dwell report functions' lists them",
+				    *name);
+	if (found->len == 1) {
+		*name = dw_functions_get(functions, g_array_index(found, uint32_t, 0))->name;
+		return NULL;
+	}
+	for (unsigned i = 0; i < MIN(found->len, SUGGESTION_COUNT); i++)
+		g_string_append_printf(
+			list, "\n  %s",
+			dw_functions_get(functions, g_array_index(found, uint32_t, i))->name);
+	return dw_error_new("'%s' matches %u functions; give one in full, such as:%s", *name,
+			    found->len, list->str);
 }
 
 const char *dw_stack_root_name(enum dw_stack_root root)

@@ -34,5 +34,8 @@ uint32_t dw_functions_intern(struct dw_functions *functions, enum dw_function_ki
  */
 const uint32_t *dw_functions_at(struct dw_functions *functions, uint32_t frame, uint32_t *count);
 
+/* Replaces what a user typed by the full name of the one function seen so far that it means. */
+struct dw_error *dw_functions_resolve(const struct dw_functions *functions, const char **name);
+
 /* Why a stack is incomplete, as an identifier. */
 const char *dw_stack_root_name(enum dw_stack_root root);

@@ -71,12 +71,17 @@ static uint32_t descend(struct planter *planter, uint32_t node, uint32_t functio
 static uint32_t descend_by_name(struct planter *planter, uint32_t node, enum dw_function_kind kind,
 				const char *name)
 {
+	if (planter->shape & DW_BY_FRAME)
+		return dw_tree_builder_child(planter->builder, node, 0);
 	return descend(planter, node,
 		       dw_functions_intern(planter->profile->functions, kind, name, ""));
 }
 
 static uint32_t descend_by_frame(struct planter *planter, uint32_t node, uint32_t frame)
 {
+	if (planter->shape & DW_BY_FRAME)
+		return dw_tree_builder_child(planter->builder, node, frame);
+
 	uint32_t count = 0;
 	const uint32_t *functions = dw_functions_at(planter->profile->functions, frame, &count);
 

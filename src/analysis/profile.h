@@ -38,6 +38,7 @@ void dw_profile_add(struct dw_profile *profile, uint32_t thread_name, uint32_t s
 enum dw_profile_shape {
 	DW_BY_THREAD_NAME = 1 << 0,  /* the first level is the threads' names */
 	DW_MERGE_NAMESAKES = 1 << 1, /* equal names in different modules are one function */
+	DW_BY_FRAME = 1 << 2,        /* keys are frames, or 0 for what is none */
 };
 
 /* After the pass. Outermost frames first, heaviest first; free it with g_free(). */

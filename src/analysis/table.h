@@ -40,6 +40,7 @@ enum dw_column_role {
 	DW_ROLE_WORD,     /* short text that is never cut */
 	DW_ROLE_LABEL,    /* is cut in the middle, and later than other text */
 	DW_ROLE_SENTENCE, /* the last column; it goes on in further lines rather than being cut */
+	DW_ROLE_HEADING,  /* text without a title, put above the rows that share it */
 };
 
 struct dw_column {
@@ -58,6 +59,7 @@ enum dw_layout {
 	DW_LAYOUT_CALL_TREE, /* an only child is not indented, so that deep stacks fit */
 	DW_LAYOUT_PATH,      /* the last names, run together */
 	DW_LAYOUT_SECTIONS,  /* each row is a name and a table */
+	DW_LAYOUT_LISTING,   /* code, under headings: zeroes are blank, and gaps are marked */
 };
 
 struct dw_table {

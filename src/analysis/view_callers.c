@@ -2,8 +2,6 @@
 
 #include "analysis/view.h"
 
-#define SUGGESTION_COUNT 5
-
 enum relation {
 	CALLER,
 	FUNCTION,
@@ -17,75 +15,13 @@ struct neighbour {
 	struct dw_tally as[RELATION_COUNT];
 };
 
-static bool is_exactly(const char *name, const char *wanted)
-{
-	return !strcmp(name, wanted);
-}
-
-/* "parse" also means "json::parse(char const*)" and "parse<int>". */
-static bool is_named(const char *name, const char *wanted)
-{
-	for (const char *at = name; *at && (at = strstr(at, wanted)); at++)
-		if ((at == name || strchr(": .", at[-1])) && strchr("(<", at[strlen(wanted)]) &&
-		    (size_t)(at - name) < strcspn(name, "("))
-			return true;
-	return false;
-}
-
-static bool contains(const char *name, const char *wanted)
-{
-	return strcasestr(name, wanted);
-}
-
-/* The ids of the matching functions, one for each distinct name. */
-static GArray *find_names(const struct dw_functions *functions, const char *wanted)
-{
-	static bool (*const matchers[])(const char *, const char *) = { is_exactly, is_named,
-									contains };
-	GArray *found = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-
-	for (size_t i = 0; i < G_N_ELEMENTS(matchers) && !found->len; i++) {
-		for (uint32_t id = 1; id < dw_functions_count(functions); id++) {
-			const struct dw_function *function = dw_functions_get(functions, id);
-
-			if (function->namesake != id || !matchers[i](function->name, wanted))
-				continue;
-			g_array_append_val(found, id);
-			if (matchers[i] == is_exactly)
-				break;
-		}
-	}
-	return found;
-}
-
-static struct dw_error *resolve_name(const struct dw_functions *functions, const char **name)
-{
-	g_autoptr(GArray) found = find_names(functions, *name);
-	g_autoptr(GString) list = g_string_new(NULL);
-
-	if (!found->len)
-		return dw_error_new("no stack has a function like '%s'; "
-				    "'dwell report functions' lists them",
-				    *name);
-	if (found->len == 1) {
-		*name = dw_functions_get(functions, g_array_index(found, uint32_t, 0))->name;
-		return NULL;
-	}
-	for (unsigned i = 0; i < MIN(found->len, SUGGESTION_COUNT); i++)
-		g_string_append_printf(
-			list, "\n  %s",
-			dw_functions_get(functions, g_array_index(found, uint32_t, i))->name);
-	return dw_error_new("'%s' matches %u functions; give one in full, such as:%s", *name,
-			    found->len, list->str);
-}
-
 static struct neighbour *find_neighbours(const struct dw_functions *functions,
 					 const struct dw_tree *tree, const char *name)
 {
 	struct neighbour *neighbours = g_new0(struct neighbour, dw_functions_count(functions));
 
 	for (uint32_t id = 1; id < dw_functions_count(functions); id++)
-		neighbours[id].is_wanted = is_exactly(dw_functions_get(functions, id)->name, name);
+		neighbours[id].is_wanted = !strcmp(dw_functions_get(functions, id)->name, name);
 
 	for (uint32_t i = 1; i < tree->count; i++) {
 		const struct dw_node *node = &tree->nodes[i];
@@ -153,7 +89,7 @@ static struct dw_error *build(struct dw_scan *scan, const struct dw_view_options
 
 	g_autofree struct dw_tree *tree = dw_profile_tree(profile, 0);
 
-	DW_TRY(resolve_name(profile->functions, &name));
+	DW_TRY(dw_functions_resolve(profile->functions, &name));
 
 	g_autofree struct neighbour *neighbours = find_neighbours(profile->functions, tree, name);
 

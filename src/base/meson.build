@@ -7,4 +7,5 @@ library_sources += files(
   'library.c',
   'text.c',
   'units.c',
+  'user.c',
 )

@@ -79,6 +79,8 @@ static char *format_cell(const struct dw_table *table, unsigned row, unsigned co
 		return cell.integer == DW_CELL_NO_INTEGER
 			       ? g_strdup("-")
 			       : g_strdup_printf("%" PRId64, cell.integer);
+	if (!cell.number && table->layout == DW_LAYOUT_LISTING)
+		return g_strdup("");
 	if (cell.number == DW_CELL_UNKNOWN)
 		return g_strdup("-");
 	if (type == DW_CELL_ID)
@@ -276,11 +278,29 @@ static void write_detail(const struct grid *grid, unsigned line, const struct dw
 		write_line(text, DIM, style, stream);
 }
 
+/* What goes above a row of a listing: its heading if that is new, or a mark for a gap. */
+static void write_break(const struct grid *grid, const struct dw_outline_entry *entry,
+			const struct dw_text_style *style, FILE *stream)
+{
+	const struct dw_table *table = grid->table;
+	int column = dw_table_find_role(table, DW_ROLE_HEADING);
+	g_autofree char *heading = format_cell(table, entry->row, column);
+
+	if (entry == grid->outline->entries ||
+	    dw_table_row(table, entry->row)[column].text !=
+		    dw_table_row(table, entry[-1].row)[column].text)
+		write_line(heading, BOLD, style, stream);
+	else if (entry->row != entry[-1].row + 1)
+		write_line("...", DIM, style, stream);
+}
+
 static void write_grid(const struct grid *grid, const struct dw_text_style *style, FILE *stream)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
 
 	for (unsigned line = 0; line <= grid->outline->count; line++) {
+		if (line && grid->table->layout == DW_LAYOUT_LISTING)
+			write_break(grid, &grid->outline->entries[line - 1], style, stream);
 		g_string_truncate(out, 0);
 		for (unsigned i = 0; i < grid->columns->len; i++) {
 			struct grid_column *column = DW_SLOT(grid->columns, struct grid_column, i);

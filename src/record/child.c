@@ -1,8 +1,6 @@
 #include "record/child.h"
 
 #include <errno.h>
-#include <grp.h>
-#include <pwd.h>
 #include <stdlib.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
@@ -17,70 +15,6 @@ struct failure {
 	int code;
 	bool in_exec; /* else in changing user */
 };
-
-static bool parse_id(const char *text, guint64 *id)
-{
-	return text && g_ascii_string_to_unsigned(text, 10, 0, UINT32_MAX - 1, id, NULL);
-}
-
-static struct dw_user *new_user(const struct passwd *account, uid_t uid)
-{
-	struct dw_user *user = g_new(struct dw_user, 1);
-
-	*user = (struct dw_user){ uid, uid };
-	if (account)
-		*user = (struct dw_user){ account->pw_uid, account->pw_gid,
-					  g_strdup(account->pw_name), g_strdup(account->pw_dir) };
-	return user;
-}
-
-struct dw_error *dw_user_find(const char *text, struct dw_user **out)
-{
-	guint64 uid = 0;
-	bool is_number = parse_id(text, &uid);
-	const struct passwd *account = is_number ? getpwuid((uid_t)uid) : getpwnam(text);
-
-	if (!account && !is_number)
-		return dw_error_new("there is no user '%s'; give a login name or a uid", text);
-	*out = new_user(account, (uid_t)uid);
-	return NULL;
-}
-
-struct dw_user *dw_user_behind_sudo(void)
-{
-	guint64 uid, gid;
-
-	if (geteuid() != 0 || !parse_id(g_getenv("SUDO_UID"), &uid) || uid == 0)
-		return NULL;
-
-	struct dw_user *user = new_user(getpwuid((uid_t)uid), (uid_t)uid);
-
-	if (parse_id(g_getenv("SUDO_GID"), &gid))
-		user->gid = (gid_t)gid;
-	return user;
-}
-
-void dw_user_free(struct dw_user *user)
-{
-	if (!user)
-		return;
-	g_free(user->name);
-	g_free(user->home);
-	g_free(user);
-}
-
-bool dw_user_become(const struct dw_user *user)
-{
-	if (!user || user->uid == geteuid())
-		return true;
-	if ((user->name ? initgroups(user->name, user->gid) : setgroups(0, NULL)) != 0 ||
-	    setgid(user->gid) != 0 || setuid(user->uid) != 0)
-		return false;
-	/* sudo has set these to root's. */
-	return !user->name ||
-	       (setenv("HOME", user->home, true) == 0 && setenv("USER", user->name, true) == 0 &&
-		setenv("LOGNAME", user->name, true) == 0);
-}
 
 /* If the recorder fails or dies first, the socket closes and the command never runs. */
 static _Noreturn void run_child(int socket, char *const *argv, const struct dw_user *user,

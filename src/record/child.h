@@ -4,27 +4,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "base/error.h"
-
-struct dw_user {
-	uid_t uid;
-	gid_t gid;
-	char *name, *home; /* NULL for a uid that has no account */
-};
-
-/* `text` is a name or a uid. */
-struct dw_error *dw_user_find(const char *text, struct dw_user **out);
-
-/* Who ran sudo, or NULL if we are not root through sudo. */
-struct dw_user *dw_user_behind_sudo(void);
-
-/* For good. NULL changes nothing. Returns false with errno set. */
-bool dw_user_become(const struct dw_user *user);
-
-void dw_user_free(struct dw_user *user);
-
-typedef struct dw_user dw_user;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(dw_user, dw_user_free)
+#include "base/user.h"
 
 struct dw_child {
 	const char *program;
