@@ -101,6 +101,15 @@ uint32_t dw_functions_intern(struct dw_functions *functions, enum dw_function_ki
 	return id - 1;
 }
 
+uint32_t dw_functions_stand_in(struct dw_functions *functions, uint32_t stack)
+{
+	if (stack == DW_STACK_COMPLETE)
+		return dw_functions_intern(functions, DW_FUNCTION_USER, "[unknown]", "");
+	return dw_functions_intern(functions, DW_FUNCTION_MARK,
+				   stack == DW_STACK_UNSAMPLED ? DW_UNSAMPLED_NAME : "[incomplete]",
+				   "");
+}
+
 /* Only in a file does an offset identify code. Elsewhere, all that is known is the module. */
 static char *name_by_place(const struct dw_module *module, uint64_t offset)
 {

@@ -3,6 +3,10 @@
 
 #include "trace/reader.h"
 
+/* Stands for the stack in running time that no sample tells about. */
+#define DW_STACK_UNSAMPLED UINT32_MAX
+#define DW_UNSAMPLED_NAME "[unsampled]"
+
 enum dw_function_kind {
 	DW_FUNCTION_USER,
 	DW_FUNCTION_KERNEL,
@@ -27,6 +31,9 @@ const struct dw_function *dw_functions_get(const struct dw_functions *functions,
 
 uint32_t dw_functions_intern(struct dw_functions *functions, enum dw_function_kind kind,
 			     const char *name, const char *module_path);
+
+/* What is shown for a stack without frames: a root, or DW_STACK_UNSAMPLED. */
+uint32_t dw_functions_stand_in(struct dw_functions *functions, uint32_t stack);
 
 /*
  * The functions at a frame, at least one, in the order of its location's names: inlined ones first.

@@ -11,6 +11,7 @@ struct dw_measure {
 	const char *summary; /* "CPU time" */
 	enum dw_cell_type unit;
 	unsigned sources; /* that must have been recorded */
+	bool is_timed;    /* each weight has a thread and a time: it uses dw_profile_add_timed() */
 	/* Adds the observers that call dw_profile_add(). What it returns is passed to finish(). */
 	void *(*watch)(struct dw_scan *scan, struct dw_profile *profile);
 	/* Optional: adds what was still open when the pass ended. */

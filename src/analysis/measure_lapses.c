@@ -12,7 +12,11 @@ static void weigh(void *state, const struct dw_lapse *lapse)
 	if (unit != DW_CELL_COUNT)
 		weight = unit == DW_CELL_NS ? lapse->ns : lapse->bytes;
 	if (lapse->event->thread)
-		dw_profile_add(profile, lapse->thread->name, lapse->event->stack, weight);
+		dw_profile_add_timed(
+			profile, lapse->thread,
+			MAX(dw_began_ns(lapse->event, lapse->whole_ns),
+			    profile->scan->filter->from_ns),
+			(struct dw_weight){ lapse->thread->name, lapse->event->stack, weight });
 }
 
 static void *watch_syscalls(struct dw_scan *scan, struct dw_profile *profile)
@@ -38,6 +42,7 @@ const struct dw_measure dw_measure_syscalls = {
 	.summary = "syscalls",
 	.unit = DW_CELL_COUNT,
 	.sources = DW_SOURCE_SYSCALL,
+	.is_timed = true,
 	.watch = watch_syscalls,
 };
 
@@ -46,6 +51,7 @@ const struct dw_measure dw_measure_syscall_time = {
 	.summary = "time in syscalls",
 	.unit = DW_CELL_NS,
 	.sources = DW_SOURCE_SYSCALL,
+	.is_timed = true,
 	.watch = watch_syscalls,
 };
 
@@ -54,6 +60,7 @@ const struct dw_measure dw_measure_faults = {
 	.summary = "page faults",
 	.unit = DW_CELL_COUNT,
 	.sources = DW_SOURCE_PAGE_FAULT,
+	.is_timed = true,
 	.watch = watch_faults,
 };
 
@@ -62,6 +69,7 @@ const struct dw_measure dw_measure_io_bytes = {
 	.summary = "block I/O",
 	.unit = DW_CELL_BYTES,
 	.sources = DW_SOURCE_IO,
+	.is_timed = true,
 	.watch = watch_requests,
 };
 
@@ -70,5 +78,6 @@ const struct dw_measure dw_measure_io_time = {
 	.summary = "time in block requests",
 	.unit = DW_CELL_NS,
 	.sources = DW_SOURCE_IO,
+	.is_timed = true,
 	.watch = watch_requests,
 };

@@ -7,8 +7,9 @@ static void weigh_state(struct dw_profile *profile, const struct dw_interval *in
 			enum dw_thread_state state)
 {
 	if (interval->selected && interval->state == state)
-		dw_profile_add(profile, interval->thread_name, interval->stack,
-			       dw_interval_ns(interval));
+		dw_profile_add_timed(profile, interval->thread, interval->from_ns,
+				     (struct dw_weight){ interval->thread_name, interval->stack,
+							 dw_interval_ns(interval) });
 }
 
 static void weigh_blocked(void *profile, const struct dw_interval *interval)
@@ -135,6 +136,7 @@ const struct dw_measure dw_measure_blocked = {
 	.summary = "blocked time",
 	.unit = DW_CELL_NS,
 	.sources = DW_SOURCE_CONTEXT_SWITCH,
+	.is_timed = true,
 	.watch = watch_blocked,
 };
 
@@ -143,6 +145,7 @@ const struct dw_measure dw_measure_runnable = {
 	.summary = "waiting for a CPU",
 	.unit = DW_CELL_NS,
 	.sources = DW_SOURCE_CONTEXT_SWITCH,
+	.is_timed = true,
 	.watch = watch_runnable,
 };
 

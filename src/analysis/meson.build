@@ -1,5 +1,6 @@
 library_sources += files(
   'blocks.c',
+  'columns.c',
   'coverage.c',
   'cpu_time.c',
   'filter.c',
@@ -24,6 +25,7 @@ library_sources += files(
   'parallelism.c',
   'path.c',
   'path_walk.c',
+  'places.c',
   'profile.c',
   'scan.c',
   'shares.c',

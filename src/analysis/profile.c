@@ -2,11 +2,6 @@
 
 #include "analysis/slots.h"
 
-struct weight {
-	uint32_t thread_name, stack;
-	uint64_t amount;
-};
-
 static void free_profile(void *state)
 {
 	struct dw_profile *profile = state;
@@ -25,7 +20,7 @@ struct dw_profile *dw_profile_watch(struct dw_scan *scan, const struct dw_measur
 		.measure = measure,
 		.scan = scan,
 		.functions = dw_functions_new(scan->trace),
-		.weights = DW_SLOTS_NEW(struct weight),
+		.weights = DW_SLOTS_NEW(struct dw_weight),
 	};
 	profile->measure_state = measure->watch(scan, profile);
 	dw_scan_observe(scan, (struct dw_observer){ .state = profile, .free_state = free_profile });
@@ -48,9 +43,26 @@ void dw_profile_add(struct dw_profile *profile, uint32_t thread_name, uint32_t s
 
 	uint32_t next_id = profile->weights->len + 1;
 	uint32_t index = dw_idmap_intern(&profile->weight_ids, stack, thread_name, next_id) - 1;
-	struct weight *slot = DW_SLOT(profile->weights, struct weight, index);
+	struct dw_weight *slot = DW_SLOT(profile->weights, struct dw_weight, index);
 
-	*slot = (struct weight){ thread_name, stack, slot->amount + weight };
+	*slot = (struct dw_weight){ thread_name, stack, slot->amount + weight };
+}
+
+void dw_profile_add_timed(struct dw_profile *profile, const struct dw_thread *thread,
+			  uint64_t time_ns, struct dw_weight weight)
+{
+	if (!profile->listen)
+		dw_profile_add(profile, weight.thread_name, weight.stack, weight.amount);
+	else if (weight.amount)
+		profile->listen(profile->listener_state, thread, time_ns, weight);
+}
+
+const GArray *dw_profile_weights(struct dw_profile *profile)
+{
+	if (!profile->is_finished && profile->measure->finish)
+		profile->measure->finish(profile->measure_state);
+	profile->is_finished = true;
+	return profile->weights;
 }
 
 struct planter {
@@ -68,13 +80,11 @@ static uint32_t descend(struct planter *planter, uint32_t node, uint32_t functio
 	return dw_tree_builder_child(planter->builder, node, function);
 }
 
-static uint32_t descend_by_name(struct planter *planter, uint32_t node, enum dw_function_kind kind,
-				const char *name)
+static uint32_t descend_without_frame(struct planter *planter, uint32_t node, uint32_t function)
 {
 	if (planter->shape & DW_BY_FRAME)
 		return dw_tree_builder_child(planter->builder, node, 0);
-	return descend(planter, node,
-		       dw_functions_intern(planter->profile->functions, kind, name, ""));
+	return descend(planter, node, function);
 }
 
 static uint32_t descend_by_frame(struct planter *planter, uint32_t node, uint32_t frame)
@@ -94,12 +104,11 @@ static uint32_t descend_by_frame(struct planter *planter, uint32_t node, uint32_
 static uint32_t plant_stack(struct planter *planter, uint32_t top, uint32_t stack)
 {
 	const struct dw_trace *trace = planter->profile->scan->trace;
+	struct dw_functions *functions = planter->profile->functions;
 	uint32_t node = 0;
 
-	if (stack == DW_STACK_COMPLETE)
-		return descend_by_name(planter, top, DW_FUNCTION_USER, "[unknown]");
-	if (stack == DW_STACK_UNSAMPLED)
-		return descend_by_name(planter, top, DW_FUNCTION_MARK, DW_UNSAMPLED_NAME);
+	if (stack == DW_STACK_COMPLETE || stack == DW_STACK_UNSAMPLED)
+		return descend_without_frame(planter, top, dw_functions_stand_in(functions, stack));
 
 	g_array_set_size(planter->pending, 0);
 	for (; stack >= DW_STACK_ROOT_COUNT; stack = dw_trace_stack(trace, stack).caller) {
@@ -109,7 +118,8 @@ static uint32_t plant_stack(struct planter *planter, uint32_t top, uint32_t stac
 		g_array_append_val(planter->pending, stack);
 	}
 	if (!node)
-		node = stack ? descend_by_name(planter, top, DW_FUNCTION_MARK, "[incomplete]")
+		node = stack ? descend_without_frame(planter, top,
+						     dw_functions_stand_in(functions, stack))
 			     : top;
 
 	for (unsigned i = planter->pending->len; i-- > 0;) {
@@ -124,19 +134,18 @@ struct dw_tree *dw_profile_tree(struct dw_profile *profile, unsigned shape)
 {
 	g_autoptr(GArray) pending = DW_SLOTS_NEW(uint32_t);
 	struct planter planter = { profile, shape, dw_tree_builder_new(), .pending = pending };
+	const GArray *weights = dw_profile_weights(profile);
 
-	if (!profile->is_finished && profile->measure->finish)
-		profile->measure->finish(profile->measure_state);
-	profile->is_finished = true;
-
-	for (unsigned i = 0; i < profile->weights->len; i++) {
-		const struct weight *weight = &g_array_index(profile->weights, struct weight, i);
+	for (unsigned i = 0; i < weights->len; i++) {
+		const struct dw_weight *weight = &g_array_index(weights, struct dw_weight, i);
 		uint32_t top = 0;
 
 		if (shape & DW_BY_THREAD_NAME)
-			top = descend_by_name(
-				&planter, 0, DW_FUNCTION_THREAD,
-				dw_scan_task_name(profile->scan, weight->thread_name));
+			top = descend_without_frame(
+				&planter, 0,
+				dw_functions_intern(
+					profile->functions, DW_FUNCTION_THREAD,
+					dw_scan_task_name(profile->scan, weight->thread_name), ""));
 		dw_tree_builder_weigh(planter.builder, plant_stack(&planter, top, weight->stack),
 				      weight->amount);
 	}

@@ -9,10 +9,22 @@
 #include "analysis/tree.h"
 #include "base/idmap.h"
 
+struct dw_weight {
+	uint32_t thread_name, stack;
+	uint64_t amount;
+};
+
+/* `time_ns` is when a sample was taken, or when what was weighed began. */
+typedef void dw_weight_listener(void *state, const struct dw_thread *thread, uint64_t time_ns,
+				struct dw_weight weight);
+
 struct dw_profile {
 	const struct dw_measure *measure;
 	struct dw_scan *scan;
 	struct dw_functions *functions; /* the keys of its trees */
+	/* Optional, for a timed measure: it gets each weight, and the profile stays empty. */
+	dw_weight_listener *listen;
+	void *listener_state;
 
 	GArray *weights;
 	struct dw_idmap weight_ids;
@@ -27,13 +39,16 @@ struct dw_profile *dw_profile_watch(struct dw_scan *scan, const struct dw_measur
 struct dw_error *dw_profile_collect(struct dw_scan *scan, const struct dw_measure *measure,
 				    struct dw_profile **out);
 
-/* Stands for the stack in running time that no sample tells about. */
-#define DW_STACK_UNSAMPLED UINT32_MAX
-#define DW_UNSAMPLED_NAME "[unsampled]"
-
 /* For measures. `thread_name` is the string that the thread was called at the time. */
 void dw_profile_add(struct dw_profile *profile, uint32_t thread_name, uint32_t stack,
 		    uint64_t weight);
+
+/* For timed measures. */
+void dw_profile_add_timed(struct dw_profile *profile, const struct dw_thread *thread,
+			  uint64_t time_ns, struct dw_weight weight);
+
+/* After the pass: a struct dw_weight for each stack under each thread name. */
+const GArray *dw_profile_weights(struct dw_profile *profile);
 
 enum dw_profile_shape {
 	DW_BY_THREAD_NAME = 1 << 0,  /* the first level is the threads' names */

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -56,4 +57,13 @@ static inline uint32_t dw_idmap_intern(struct dw_idmap *map, uint64_t wide, uint
 		map->count++;
 	}
 	return entry->id;
+}
+
+/* Numbers keys from 1, in the order they come. Sets *id, and returns whether the key is new. */
+static inline bool dw_idmap_add(struct dw_idmap *map, uint64_t wide, uint32_t narrow, uint32_t *id)
+{
+	uint32_t next = map->count + 1;
+
+	*id = dw_idmap_intern(map, wide, narrow, next);
+	return *id == next;
 }

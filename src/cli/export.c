@@ -1,6 +1,7 @@
 #include "formats/export.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "cli/output.h"
@@ -39,6 +40,10 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		if (!request->format)
 			argp_error(state,
 				   "--format is missing; try --format svg or --format folded");
+		else if (request->format->is_binary && !request->output_path &&
+			 isatty(STDOUT_FILENO))
+			argp_error(state, "%s is not text; name a file with -o",
+				   request->format->name);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;

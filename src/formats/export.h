@@ -11,6 +11,7 @@ struct dw_export_format {
 	/* Runs the scan. Write errors stay in the stream, for ferror(). */
 	struct dw_error *(*write)(struct dw_scan *scan, const struct dw_measure *measure,
 				  FILE *stream);
+	bool is_binary;
 };
 
 /* NULL-terminated. */
@@ -18,3 +19,4 @@ extern const struct dw_export_format *const dw_export_formats[];
 
 extern const struct dw_export_format dw_export_folded;
 extern const struct dw_export_format dw_export_svg;
+extern const struct dw_export_format dw_export_pprof;

@@ -7,6 +7,7 @@ library_sources += files(
   'inventory_json.c',
   'inventory_text.c',
   'outline.c',
+  'pprof.c',
   'table_csv.c',
   'table_json.c',
   'table_text.c',
@@ -20,3 +21,13 @@ foreach extension : ['css', 'js']
   assets.set('FLAMEGRAPH_' + extension.to_upper(), '"' + escaped + '"')
 endforeach
 configure_file(output: 'flamegraph_assets.h', configuration: assets)
+
+libraries += dependency('libprotobuf-c')
+protoc = find_program('protoc-c')
+foreach schema : ['pprof']
+  library_sources += custom_target(
+    input: schema + '.proto',
+    output: ['@BASENAME@.pb-c.c', '@BASENAME@.pb-c.h'],
+    command: [protoc, '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', '@INPUT@'],
+  )
+endforeach
