@@ -1,4 +1,5 @@
 library_sources += files(
+  'annotate.c',
   'blocks.c',
   'columns.c',
   'coverage.c',
@@ -15,6 +16,8 @@ library_sources += files(
   'lapse.c',
   'ledger.c',
   'ledger_views.c',
+  'listing_instructions.c',
+  'listing_lines.c',
   'marked.c',
   'marker_spans.c',
   'measure.c',

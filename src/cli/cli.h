@@ -14,6 +14,7 @@ enum dw_exit_status {
 };
 
 /* A subcommand returns the exit status. Its argv[0] is "dwell NAME", which argp shows. */
+int dw_command_annotate(int argc, char **argv);
 int dw_command_events(int argc, char **argv);
 int dw_command_export(int argc, char **argv);
 int dw_command_info(int argc, char **argv);

@@ -1,4 +1,5 @@
 cli_sources = files(
+  'annotate.c',
   'cli.c',
   'events.c',
   'export.c',
