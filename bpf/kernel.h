@@ -19,6 +19,7 @@
 #define TS_COMPAT 0x2
 #define AT_FDCWD (-100)
 #define CLONE_THREAD 0x10000
+#define PF_KTHREAD 0x200000
 #define MAX_PID_NS_LEVEL 32
 #define USER_CS_64 0x33
 
@@ -99,6 +100,24 @@ struct thread_info {
 	__u32 cpu;
 };
 
+struct kernfs_node {
+	__u64 id;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+};
+
+struct css_set {
+	struct cgroup *dfl_cgrp; /* in the unified hierarchy */
+};
+
 struct files_struct;
 struct fs_struct;
 
@@ -124,6 +143,7 @@ struct task_struct {
 	struct pid *thread_pid;
 	__u64 start_time;
 	const struct cred *cred;
+	struct css_set *cgroups;
 	char comm[16];
 	struct signal_struct *signal;
 	unsigned long sas_ss_sp, sas_ss_size;

@@ -12,6 +12,9 @@ enum dw_record_kind {
 	DW_RECORD_EXEC, /* the arguments follow */
 	DW_RECORD_THREAD_EXIT,
 	DW_RECORD_SNAPSHOT, /* from the task iterator */
+	DW_RECORD_MOVE,     /* to another cgroup */
+	DW_RECORD_ARRIVAL,  /* a move into the recorded cgroup */
+	DW_RECORD_DEPARTURE,
 
 	DW_RECORD_FILE,           /* struct dw_file_record, in the control ring */
 	DW_RECORD_STATE_SNAPSHOT, /* struct dw_state_record, from an iterator */
@@ -63,6 +66,8 @@ struct dw_sched_counts {
 
 #define DW_NAME_BYTES 16
 #define DW_ARGS_BYTES 30720
+/* A creator that is not recorded. */
+#define DW_OUTSIDER 0xffffffffU
 
 struct dw_task_record {
 	struct dw_record head;
@@ -76,6 +81,8 @@ struct dw_task_record {
 	__u32 pid, tid, parent_pid; /* in the recorder's namespace */
 	__u32 own_pid;              /* as the process sees it */
 	__u32 uid;
+	__u32 cgroup; /* the low half of its id */
+	__u32 is_kernel_thread;
 	__u32 creator;        /* THREAD_START: a thread, or 0 */
 	__u32 wait_status;    /* THREAD_EXIT: the process's, if this thread is its last */
 	__u16 args_bytes;     /* EXEC */
@@ -308,6 +315,6 @@ _Static_assert(sizeof(struct dw_call_record) == 112, "no padding");
 _Static_assert(sizeof(struct dw_switch_record) == 56, "no padding");
 _Static_assert(sizeof(struct dw_waking_record) == 72, "no padding");
 _Static_assert(sizeof(struct dw_record) == 16, "no padding");
-_Static_assert(sizeof(struct dw_task_record) == 120, "no padding");
+_Static_assert(sizeof(struct dw_task_record) == 128, "no padding");
 _Static_assert(sizeof(struct dw_raw_stack) == 16, "no padding");
 _Static_assert(sizeof(struct dw_copy_start) == 152, "no padding");

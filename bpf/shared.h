@@ -56,9 +56,18 @@ struct dw_lane_layout {
 	} places[DW_CONTEXT_COUNT];
 };
 
+/* Which threads are recorded. */
+enum dw_scope {
+	DW_SCOPE_CHOSEN, /* those of a command or of some processes, and all that they start */
+	DW_SCOPE_ALL,    /* in the recorder's pid namespace, but for its own */
+	DW_SCOPE_CGROUP, /* the same, while they are in or below one cgroup */
+};
+
 /* Fixed before the programs are loaded. */
 struct dw_settings {
 	__u64 control_ring_bytes;
+	__u64 cgroup_id;
+	__u32 scope, recorder_pid;
 	__u32 pid_namespace; /* the inode of the recorder's */
 	__u32 verify_stacks; /* send a copy with every stack */
 	__u16 records_switches, records_calls, records_heap;

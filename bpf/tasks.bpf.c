@@ -1,5 +1,7 @@
-/* Which threads are recorded, and their starts, names and execs. */
+/* Which threads are recorded, and their starts, names, execs and moves. */
 #include "bpf/tasks.h"
+
+#define MAX_CGROUP_DEPTH 64
 
 struct exec_record {
 	struct dw_task_record task;
@@ -13,7 +15,7 @@ struct {
 	__type(value, struct exec_record);
 } exec_records SEC(".maps");
 
-/* The pids being attached to, each with the id of its address space. The recorder sets the size. */
+/* The set of pids being attached to. The recorder sets the size. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
@@ -35,6 +37,35 @@ __noinline int visible_id(__u64 pid_address)
 	return 0;
 }
 
+__noinline int is_in_cgroup(__u64 task_address)
+{
+	struct task_struct *task = (struct task_struct *)task_address;
+	struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+
+	for (int depth = 0; cgroup && depth < MAX_CGROUP_DEPTH; depth++) {
+		if (BPF_CORE_READ(cgroup, kn, id) == settings.cgroup_id)
+			return true;
+		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+	}
+	return false;
+}
+
+static __always_inline bool is_outside_cgroup(struct task_struct *task)
+{
+	return settings.scope == DW_SCOPE_CGROUP && !is_in_cgroup(as_number(task));
+}
+
+/* Whether to record a thread, whoever started it. The recorder would feed on its own events. */
+static __always_inline bool is_in_scope(struct task_struct *task)
+{
+	__u32 pid = visible_id((__u64)BPF_CORE_READ(task, group_leader, thread_pid));
+
+	if (settings.scope == DW_SCOPE_CHOSEN)
+		return bpf_map_lookup_elem(&targets, &pid) &&
+		       task->pid != bpf_get_current_task_btf()->pid;
+	return pid && pid != settings.recorder_pid && !is_outside_cgroup(task);
+}
+
 static __always_inline __u32 new_id(void)
 {
 	return __sync_fetch_and_add(&status.last_id, 1) + 1;
@@ -47,6 +78,18 @@ static __always_inline bool claim(struct dw_task *state)
 	return __sync_val_compare_and_swap(&state->id, 0, new_id()) == 0;
 }
 
+/* Of a thread whose creator we did not see. Its leader keeps it, even after its own end. */
+static __always_inline __u32 space_of_process(struct task_struct *task)
+{
+	struct dw_task *leader = bpf_task_storage_get(&tasks, task->group_leader, NULL,
+						      BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!leader)
+		return new_id();
+	__sync_val_compare_and_swap(&leader->space, 0, new_id());
+	return leader->space;
+}
+
 static __always_inline __u64 user_sp(struct task_struct *task)
 {
 	struct user_regs *regs = (struct user_regs *)bpf_task_pt_regs(task);
@@ -54,6 +97,12 @@ static __always_inline __u64 user_sp(struct task_struct *task)
 
 	bpf_probe_read_kernel(&sp, sizeof(sp), &regs->sp);
 	return sp;
+}
+
+/* C libraries put a thread's control block just above its stack. */
+static __always_inline __u64 top_of_stack(struct task_struct *task)
+{
+	return task->pid == task->tgid ? BPF_CORE_READ(task, mm, start_stack) : task->thread.fsbase;
 }
 
 static __always_inline void inherit_code_table(__u32 parent_space, __u32 space)
@@ -72,7 +121,7 @@ int BPF_PROG(on_new_task, struct task_struct *task, __u64 clone_flags)
 	struct dw_task *creator = recorded(creator_task);
 	struct dw_task_record record;
 
-	if (!creator)
+	if (settings.scope == DW_SCOPE_CHOSEN ? !creator : !is_in_scope(task))
 		return 0;
 
 	struct dw_task *state =
@@ -86,15 +135,20 @@ int BPF_PROG(on_new_task, struct task_struct *task, __u64 clone_flags)
 	__u64 sp = user_sp(task);
 
 	state->mm = (__u64)BPF_CORE_READ(task, mm);
-	state->stack_top =
-		sp == user_sp(creator_task) ? creator->stack_top : sp + 2 * sizeof(__u64);
+	if (sp != user_sp(creator_task))
+		state->stack_top = sp + 2 * sizeof(__u64);
+	else
+		state->stack_top = creator ? creator->stack_top : top_of_stack(creator_task);
 	state->call.has_entered = true; /* its return from clone is its creator's call */
-	state->space = clone_flags & CLONE_THREAD ? creator->space : state->id;
-	if (state->space != creator->space)
+	if (!(clone_flags & CLONE_THREAD))
+		state->space = state->id;
+	else
+		state->space = creator ? creator->space : space_of_process(creator_task);
+	if (creator && state->space != creator->space)
 		inherit_code_table(creator->space, state->space);
 
 	describe_task(&record, DW_RECORD_THREAD_START, task, state);
-	record.creator = creator->id;
+	record.creator = creator ? creator->id : DW_OUTSIDER;
 	send_to_control_ring(&record.head, sizeof(record));
 	return 0;
 }
@@ -112,6 +166,8 @@ int BPF_PROG(on_rename, struct task_struct *task, const char *name)
 		return 0;
 	if (state->starts_at_exec) {
 		state->starts_at_exec = false;
+		if (is_outside_cgroup(task))
+			return 0;
 		state->space = new_id();
 		kind = DW_RECORD_THREAD_START;
 	} else if (!state->id) {
@@ -159,10 +215,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 
 static __always_inline struct dw_task *attach(struct task_struct *task)
 {
-	__u32 pid = visible_id((__u64)BPF_CORE_READ(task, group_leader, thread_pid));
-	__u32 *space = bpf_map_lookup_elem(&targets, &pid);
-
-	if (!space || task->exit_state)
+	if (task->exit_state || !is_in_scope(task))
 		return NULL;
 
 	struct dw_task *state =
@@ -172,33 +225,54 @@ static __always_inline struct dw_task *attach(struct task_struct *task)
 		count_loss(DW_RECORD_THREAD_START);
 		return NULL;
 	}
-	if (!claim(state))
+	if (state->starts_at_exec || !claim(state))
 		return NULL;
-	state->space = *space;
-	state->call.left_cpu_ns = bpf_ktime_get_ns();
+	state->space = space_of_process(task);
+	state->call = (struct dw_open_call){ .left_cpu_ns = bpf_ktime_get_ns() };
 	state->mm = (__u64)BPF_CORE_READ(task, mm);
-	/* C libraries put a thread's control block just above its stack. */
-	state->stack_top = task->pid == task->tgid ? BPF_CORE_READ(task, mm, start_stack)
-						   : task->thread.fsbase;
+	state->stack_top = top_of_stack(task);
 	__sync_fetch_and_add(&status.attach_count, 1);
 	return state;
 }
 
-/* Describes every recorded thread, after adding those of `targets`. */
+/* Describes a thread that is recorded, or is from now on, or was until now. False for any other. */
+static __always_inline bool review(struct task_struct *task, struct dw_task_record *record,
+				   enum dw_record_kind kind, enum dw_record_kind kind_if_new)
+{
+	struct dw_task *state = recorded(task);
+
+	if (!state)
+		kind = kind_if_new;
+	else if (is_outside_cgroup(task))
+		kind = DW_RECORD_DEPARTURE;
+	if (!state && !(state = attach(task)))
+		return false;
+	describe_task(record, kind, task, state);
+	if (kind == DW_RECORD_DEPARTURE)
+		state->id = 0;
+	return true;
+}
+
+/* When a whole process moves, this sees its leader, and leaves the rest to a snapshot. */
+SEC("tp_btf/cgroup_attach_task")
+int BPF_PROG(on_move, struct cgroup *cgroup, const char *path, struct task_struct *task)
+{
+	struct dw_task_record record;
+
+	if (review(task, &record, DW_RECORD_MOVE, DW_RECORD_ARRIVAL)) {
+		send_to_control_ring(&record.head, sizeof(record));
+		wake_reader(DW_NEWS);
+	}
+	return 0;
+}
+
 SEC("iter/task")
 int take_snapshot(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 	struct dw_task_record record;
 
-	if (!task)
-		return 0;
-
-	struct dw_task *state = recorded(task);
-
-	if (!state && !(state = attach(task)))
-		return 0;
-	describe_task(&record, DW_RECORD_SNAPSHOT, task, state);
-	bpf_seq_write(context->meta->seq, &record, sizeof(record));
+	if (task && review(task, &record, DW_RECORD_SNAPSHOT, DW_RECORD_SNAPSHOT))
+		bpf_seq_write(context->meta->seq, &record, sizeof(record));
 	return 0;
 }

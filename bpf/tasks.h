@@ -39,6 +39,8 @@ static __always_inline void describe_task(struct dw_task_record *record, enum dw
 		.process_start_ns = BPF_CORE_READ(task, group_leader, start_time),
 		.own_pid = BPF_CORE_READ(innermost, nr),
 		.uid = BPF_CORE_READ(task, cred, fsuid.val),
+		.cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id),
+		.is_kernel_thread = (task->flags & PF_KTHREAD) != 0,
 		.cpu_ns = task->se.sum_exec_runtime,
 		.tid_address = (__u64)BPF_CORE_READ(task, clear_child_tid),
 		.counts = sched_counts(task),

@@ -90,6 +90,7 @@ static struct dw_table *build_overview(const struct dw_summary *summary, void *s
 	};
 	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));
 	const struct dw_scan *scan = summary->scan;
+	const struct dw_trace_header *header = &dw_trace_info(scan->trace)->header;
 	unsigned process_count = 0;
 	const struct dw_process *subject = find_subject(summary, &process_count);
 	const char *command = NULL;
@@ -103,10 +104,12 @@ static struct dw_table *build_overview(const struct dw_summary *summary, void *s
 		command = dw_scan_task_name(scan, image->args ? image->args : image->label);
 		g_string_printf(text, "%s (pid %u, %s)%s", command, subject->pid,
 				dw_process_status(subject).text, process_count > 1 ? ", " : "");
-		g_strdelimit(text->str, "\n", '?');
 	}
 	if (process_count != 1)
 		g_string_append_printf(text, "%s processes", dw_count_format(process_count).text);
+	if (*header->scope)
+		g_string_append_printf(text, " (%s on %s)", header->scope, header->host);
+	g_strdelimit(text->str, "\n", '?');
 	g_string_append_c(text, '\n');
 	describe_times(text, summary, elapsed_ns, kernel_ns);
 	table->caption = g_string_free(text, FALSE);

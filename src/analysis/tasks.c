@@ -119,6 +119,16 @@ static void update_process(struct dw_process *process, const struct dw_event *ev
 		process->image = event->process_start.image;
 		process->parent = event->process_start.parent;
 		process->started_ns = event->process_start.started_ns;
+		process->cgroup = event->process_start.cgroup;
+		process->is_kernel = event->process_start.is_kernel;
+		break;
+	case DW_EVENT_THREAD_RENAME:
+		/* It runs no program, and gets its name after it has started. */
+		if (process->is_kernel)
+			process->image.label = event->thread_rename.name;
+		break;
+	case DW_EVENT_PROCESS_MOVE:
+		process->cgroup = event->process_move.cgroup;
 		break;
 	case DW_EVENT_PROCESS_EXEC:
 		process->image = event->process_exec;

@@ -11,6 +11,8 @@ struct dw_process {
 	uint32_t pid;
 	uint32_t parent; /* an id, or 0 */
 	struct dw_image_fields image;
+	uint32_t cgroup; /* a string */
+	bool is_kernel;
 	uint64_t started_ns, ended_ns;
 	uint64_t exit_code, exit_signal;
 };

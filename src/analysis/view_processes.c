@@ -6,6 +6,10 @@
 #include "analysis/slots.h"
 #include "analysis/view.h"
 
+enum {
+	CGROUP = 14
+};
+
 static const struct dw_column columns[] = {
 	{ "depth", NULL, DW_CELL_ID, DW_ROLE_DEPTH },
 	{ "pid", "PID", DW_CELL_ID },
@@ -21,6 +25,8 @@ static const struct dw_column columns[] = {
 	{ "label", "Process", DW_CELL_TEXT, DW_ROLE_NAME },
 	{ "executable", NULL, DW_CELL_TEXT },
 	{ "args", NULL, DW_CELL_TEXT },
+	[CGROUP] = { "cgroup", NULL, DW_CELL_TEXT, DW_ROLE_LABEL },
+	{ "kernel_thread", NULL, DW_CELL_BOOL },
 };
 
 struct dw_quantity dw_process_status(const struct dw_process *process)
@@ -85,15 +91,32 @@ static void add_row(struct dw_table *table, const struct dw_scan *scan, const st
 	bool has_exited = process->ended_ns != DW_NOT_ENDED && !process->exit_signal;
 	struct dw_quantity status = dw_process_status(process);
 
-	DW_TABLE_ADD(table, { node->depth - 1 }, { process->pid },
-		     { parent ? parent->pid : DW_CELL_UNKNOWN }, { process->started_ns },
-		     { end_ns - process->started_ns }, { use->ns }, { use->is_estimate },
-		     { node->total }, { .text = status.text },
-		     { has_exited ? process->exit_code : DW_CELL_UNKNOWN },
-		     { process->exit_signal ? process->exit_signal : DW_CELL_UNKNOWN },
-		     { .text = dw_scan_task_name(scan, image->label) },
-		     { .text = dw_trace_string(scan->trace, image->executable) },
-		     { .text = image->args ? dw_trace_string(scan->trace, image->args) : NULL });
+	DW_TABLE_ADD(
+		table, { node->depth - 1 }, { process->pid },
+		{ parent ? parent->pid : DW_CELL_UNKNOWN }, { process->started_ns },
+		{ end_ns - process->started_ns }, { use->ns }, { use->is_estimate },
+		{ node->total }, { .text = status.text },
+		{ has_exited ? process->exit_code : DW_CELL_UNKNOWN },
+		{ process->exit_signal ? process->exit_signal : DW_CELL_UNKNOWN },
+		{ .text = dw_scan_task_name(scan, image->label) },
+		{ .text = dw_trace_string(scan->trace, image->executable) },
+		{ .text = image->args ? dw_trace_string(scan->trace, image->args) : NULL },
+		{ .text = process->cgroup ? dw_trace_string(scan->trace, process->cgroup) : NULL },
+		{ process->is_kernel });
+}
+
+static bool has_several_cgroups(const struct dw_table *table)
+{
+	const char *first = NULL;
+
+	for (unsigned row = 0; row < table->row_count; row++) {
+		const char *cgroup = dw_table_row(table, row)[CGROUP].text;
+
+		if (first && cgroup && !g_str_equal(first, cgroup))
+			return true;
+		first = first ?: cgroup;
+	}
+	return false;
 }
 
 static struct dw_error *build(struct dw_scan *scan, const struct dw_view_options *options,
@@ -110,12 +133,14 @@ static struct dw_error *build(struct dw_scan *scan, const struct dw_view_options
 	(*out)->layout = DW_LAYOUT_TREE;
 	for (uint32_t i = 1; i < tree->count; i++)
 		add_row(*out, scan, &tree->nodes[i], &uses[tree->nodes[i].key]);
+	if (has_several_cgroups(*out))
+		(*out)->columns[CGROUP].title = "Cgroup";
 	return NULL;
 }
 
 const struct dw_view dw_view_processes = {
 	.name = "processes",
-	.summary = "the process tree, with start, duration, CPU time and exit status",
+	.summary = "the process tree, with start, duration, CPU time, exit status and cgroup",
 	.text_rows = 50,
 	.build = build,
 };

@@ -113,7 +113,9 @@ static struct dw_error *record_until_done(struct session *session)
 			pass_signal_on(session);
 			end_ns = MIN(end_ns,
 				     progress.duration_ns +
-					     (session->request->recorder.pids ? 0 : GRACE_NS));
+					     (dw_recorder_attaches(&session->request->recorder)
+						      ? 0
+						      : GRACE_NS));
 			watched[0].revents = 0;
 		}
 		if (session->on_terminal && !session->child_has_ended)
@@ -154,7 +156,8 @@ static struct dw_error *begin(struct session *session)
 	const struct dw_user *user = request->user ? request->user : invoker;
 	struct dw_recorder_options options = request->recorder;
 
-	if ((options.sources & DW_SOURCE_HEAP) && !options.pids) {
+	if ((options.sources & DW_SOURCE_HEAP) && request->command && !options.pids &&
+	    !options.cgroup) {
 		DW_TRY(dw_heap_keeper_start(user, &session->heap_keeper));
 		options.heap_keeper = session->heap_keeper;
 	}

@@ -12,6 +12,7 @@
 enum {
 	OPTION_ONLY = 0x100,
 	OPTION_SYSCALLS,
+	OPTION_CGROUP,
 	OPTION_ARGS,
 	OPTION_USER,
 	OPTION_VERIFY_STACKS
@@ -27,12 +28,25 @@ static const struct argp_option options[] = {
 	{ "frequency", 'F', "HZ", 0, "Samples for each second of CPU time (1000)" },
 	{ "duration", 'd', "DURATION", 0, "Stop recording after this long, such as 10s or 500ms" },
 	{ "pid", 'p', "PIDS", 0, "Record these running processes, and all they start from now on" },
+	{ "all", 'a', NULL, 0, "Record every process and kernel thread" },
+	{ "cgroup", OPTION_CGROUP, "PATH", 0, "Record whatever is in or below this cgroup" },
 	{ "args", OPTION_ARGS, NULL, 0, "Store whole command lines, which can hold secrets" },
 	{ "user", OPTION_USER, "USER", 0, "Run COMMAND as USER (by default, whoever ran sudo)" },
 	{ "verify-stacks", OPTION_VERIFY_STACKS, NULL, 0,
 	  "Unwind every stack a second way and count differences (slow)" },
 	{ 0 },
 };
+
+static void check_target(const struct dw_record_request *request, const struct argp_state *state)
+{
+	const struct dw_recorder_options *recorder = &request->recorder;
+
+	if (!!recorder->pids + recorder->all_processes + !!recorder->cgroup > 1)
+		argp_error(state, "give only one of -p, -a and --cgroup");
+	if (!request->command && !dw_recorder_attaches(recorder))
+		argp_error(state,
+			   "nothing to record; give '-- COMMAND', '-p PID', -a or '--cgroup PATH'");
+}
 
 static error_t parse(int key, char *argument, struct argp_state *state)
 {
@@ -68,6 +82,12 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		dw_cli_check_usage(state, "-p", dw_id_list_parse(argument, request->pids));
 		request->recorder.pids = request->pids;
 		return 0;
+	case 'a':
+		request->recorder.all_processes = true;
+		return 0;
+	case OPTION_CGROUP:
+		request->recorder.cgroup = argument;
+		return 0;
 	case OPTION_ARGS:
 		request->recorder.keep_args = true;
 		return 0;
@@ -84,8 +104,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		state->next = state->argc;
 		return 0;
 	case ARGP_KEY_END:
-		if (!request->command && !request->recorder.pids)
-			argp_error(state, "nothing to record; give '-- COMMAND' or '-p PID'");
+		check_target(request, state);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -109,12 +128,13 @@ static char *list_types(int key, const char *text, void *input)
 static const struct argp command_line = {
 	.options = options,
 	.parser = parse,
-	.args_doc = "-- COMMAND [ARG...]\n-p PIDS [-- COMMAND [ARG...]]",
-	.doc = "Record COMMAND and all it starts; or, with -p, running processes, for as long as "
+	.args_doc = "-- COMMAND [ARG...]\n{-p PIDS | -a | --cgroup PATH} [-- COMMAND [ARG...]]",
+	.doc = "Record COMMAND and all it starts; or, with -p, -a or --cgroup, running processes, for as long as "
 	       "COMMAND runs or until Ctrl-C. Exits with COMMAND's status, or 125 if dwell fails.\v"
 	       "Examples:\n"
 	       "  sudo dwell record -- python3 script.py\n"
 	       "  sudo dwell record -p 4242 -d 10s -o server.dwell\n"
+	       "  sudo dwell record -a -d 10s\n"
 	       "  sudo dwell record -F 10000 --args -- make -j8",
 	.help_filter = list_types,
 };

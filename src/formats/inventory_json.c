@@ -31,6 +31,8 @@ static void put_header(json_object *object, const struct dw_trace_info *info)
 	put_number(object, "start_monotonic_ns", header->start_monotonic_ns);
 	put_number(object, "start_unix_ns", header->start_unix_ns);
 	json_object_object_add(object, "kernel", dw_json_string(header->kernel_release));
+	json_object_object_add(object, "host", dw_json_string(header->host));
+	json_object_object_add(object, "scope", dw_json_string(header->scope));
 	put_number(object, "cpu_count", header->cpu_count);
 	json_object_object_add(object, "types", types);
 	put_number(object, "sample_hz", header->sample_hz);

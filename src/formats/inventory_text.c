@@ -32,7 +32,10 @@ static void describe_header(struct dw_table *table, const struct dw_trace_info *
 	say(table, "Recorded", "%s from %s", dw_duration_format(info->duration_ns).text, date);
 	say(table, "File", "%s, format %u, %s", dw_size_format(info->size_bytes).text,
 	    info->format_version, info->finished ? "finished" : "cut off");
-	say(table, "Machine", "Linux %s, %u CPUs", header->kernel_release, header->cpu_count);
+	say(table, "Machine", "%s%sLinux %s, %u CPUs", header->host, *header->host ? ", " : "",
+	    header->kernel_release, header->cpu_count);
+	if (*header->scope)
+		say(table, "Scope", "%s", header->scope);
 	say(table, "Types", "%s", types->str);
 }
 

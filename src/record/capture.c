@@ -90,14 +90,15 @@ static struct dw_error *configure(struct dw_capture *capture,
 		return dw_error_hint(dw_error_os(errno, "cannot find /proc/self/ns/pid"),
 				     "mount this pid namespace's proc on /proc");
 	settings->pid_namespace = (uint32_t)pid_namespace.st_ino;
+	settings->scope = options->scope;
+	settings->cgroup_id = options->cgroup_id;
+	settings->recorder_pid = (uint32_t)getpid();
 	settings->verify_stacks = options->verify_stacks;
 	settings->records_switches = (options->sources & DW_SOURCE_CONTEXT_SWITCH) != 0;
 	settings->records_calls = (options->sources & DW_SOURCE_SYSCALL) != 0;
 	settings->records_heap = (options->sources & DW_SOURCE_HEAP) != 0;
 	memcpy(settings->call_plans, options->call_plans, sizeof(settings->call_plans));
 	bpf->bss->status.wake_for = DW_NEWS;
-	/* The first ids are the address spaces of the targets. */
-	bpf->bss->status.last_id = options->target_count;
 
 	size_buffers(capture, options);
 	for (const struct dw_hook *hook = dw_hooks; hook->program; hook++)
@@ -328,10 +329,10 @@ struct dw_error *dw_capture_attach(struct dw_capture *capture, const GArray *pid
 	int targets = bpf_map__fd(capture->bpf->maps.targets);
 	uint32_t attached;
 
-	for (uint32_t space = 1; space <= pids->len; space++) {
-		const uint32_t *pid = &g_array_index(pids, uint32_t, space - 1);
+	for (guint i = 0; pids && i < pids->len; i++) {
+		const uint32_t *pid = &g_array_index(pids, uint32_t, i);
 
-		if (bpf_map_update_elem(targets, pid, &space, BPF_ANY) != 0)
+		if (bpf_map_update_elem(targets, pid, pid, BPF_ANY) != 0)
 			return dw_error_os(errno, "cannot attach to process %u", *pid);
 	}
 	/* A thread that was not yet recorded may have started others behind the iterator's back. */
@@ -341,7 +342,7 @@ struct dw_error *dw_capture_attach(struct dw_capture *capture, const GArray *pid
 	} while (capture->status->attach_count != attached);
 
 	/* The pids may be reused. */
-	for (guint i = 0; i < pids->len; i++)
+	for (guint i = 0; pids && i < pids->len; i++)
 		bpf_map_delete_elem(targets, &g_array_index(pids, uint32_t, i));
 	return list_states(capture, queue);
 }

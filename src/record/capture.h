@@ -11,6 +11,8 @@ struct dw_capture_options {
 	bool verify_stacks;
 	const struct dw_call_plan *call_plans;
 	const GArray *cpus;
+	enum dw_scope scope;
+	uint64_t cgroup_id;
 	uint32_t target_count; /* the pids that will be attached to */
 };
 
@@ -26,14 +28,14 @@ struct dw_capture {
 	struct dw_symbol_oracle symbol_oracle;
 };
 
-/* Nothing is recorded until a thread is chosen. */
+/* Nothing is recorded until a thread is chosen, or starts within the scope. */
 struct dw_error *dw_capture_open(const struct dw_capture_options *options, struct dw_capture **out);
 void dw_capture_close(struct dw_capture *capture);
 
 /* Records the process from its next exec on. */
 struct dw_error *dw_capture_follow_exec(struct dw_capture *capture, int pidfd);
 
-/* Records these processes (uint32_t) from now on, and queues a snapshot of their threads. */
+/* Records the scope and these processes (uint32_t, or NULL) from now on, and queues a snapshot. */
 struct dw_error *dw_capture_attach(struct dw_capture *capture, const GArray *pids,
 				   struct dw_queue *queue);
 

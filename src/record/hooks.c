@@ -13,6 +13,7 @@ const struct dw_hook dw_hooks[] = {
 	{ "on_new_task", ALWAYS, DW_RECORD_THREAD_START },
 	{ "on_rename", ALWAYS, DW_RECORD_RENAME },
 	{ "on_exec", ALWAYS, DW_RECORD_EXEC },
+	{ "on_move", ALWAYS, DW_RECORD_MOVE },
 	{ "on_switch", ALWAYS, DW_RECORD_SWITCH_OUT },
 	{ "take_snapshot", ALWAYS, DW_RECORD_SNAPSHOT },
 	{ "on_marker", ALWAYS, DW_RECORD_MARKER, DW_CONTEXT_MARKER, 2 },

@@ -63,6 +63,9 @@ static void take_record(void *context, const struct dw_record *record, uint32_t 
 	struct dw_intake *intake = context;
 
 	intake->news += record->kind == DW_RECORD_MMAP;
+	/* The other threads of its process have moved too, unseen. */
+	intake->doubts_states |=
+		record->kind == DW_RECORD_ARRIVAL || record->kind == DW_RECORD_DEPARTURE;
 	if (intake->heap) {
 		dw_heap_take_until(intake->heap, record->time_ns);
 		if (dw_heap_intercept(intake->heap, record))

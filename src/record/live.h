@@ -10,6 +10,9 @@ struct dw_live_process {
 	uint64_t started_ns;
 	struct dw_jit_owner identity;
 	char *label, *executable, *args;
+	char *cgroup;
+	uint32_t cgroup_id;
+	bool is_kernel;
 	GQueue threads;
 	GHashTable *joinable; /* its threads, by tid_address */
 	struct dw_address_space space;

@@ -5,6 +5,7 @@ library_sources += files(
   'call_plans.c',
   'calls.c',
   'capture.c',
+  'cgroups.c',
   'child.c',
   'cpu_idle.c',
   'faults.c',

@@ -6,7 +6,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-static char *read_proc_file(uint32_t pid, const char *name, gsize *size)
+char *dw_proc_read(uint32_t pid, const char *name, gsize *size)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%u/%s", pid, name);
 	char *contents = NULL;
@@ -24,7 +24,7 @@ static unsigned long status_number(const char *status, const char *key)
 
 bool dw_proc_still_sleeps(uint32_t tid, uint32_t switch_count)
 {
-	g_autofree char *status = read_proc_file(tid, "status", NULL);
+	g_autofree char *status = dw_proc_read(tid, "status", NULL);
 	unsigned long count = status_number(status, "\nvoluntary_ctxt_switches:") +
 			      status_number(status, "\nnonvoluntary_ctxt_switches:");
 
@@ -33,7 +33,7 @@ bool dw_proc_still_sleeps(uint32_t tid, uint32_t switch_count)
 
 struct dw_error *dw_proc_check_process(uint32_t pid)
 {
-	g_autofree char *status = read_proc_file(pid, "status", NULL);
+	g_autofree char *status = dw_proc_read(pid, "status", NULL);
 	unsigned long leader = status_number(status, "\nTgid:");
 
 	if (!status || !leader)
@@ -62,7 +62,7 @@ void dw_strip_deleted(char *path)
 void dw_proc_visit_mappings(uint32_t tid, void (*visit)(void *context, struct dw_mmap_record *),
 			    void *context)
 {
-	g_autofree char *maps = read_proc_file(tid, "maps", NULL);
+	g_autofree char *maps = dw_proc_read(tid, "maps", NULL);
 	struct dw_mmap_record record = { 0 };
 
 	for (char *rest = maps, *line; (line = strsep(&rest, "\n"));) {
@@ -102,7 +102,7 @@ GStrv dw_split_args(const char *bytes, size_t size)
 GStrv dw_proc_args(uint32_t tid)
 {
 	gsize size = 0;
-	g_autofree char *bytes = read_proc_file(tid, "cmdline", &size);
+	g_autofree char *bytes = dw_proc_read(tid, "cmdline", &size);
 
 	return dw_split_args(bytes, bytes ? size : 0);
 }

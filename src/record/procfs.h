@@ -3,6 +3,9 @@
 
 #include "record/mmap_watch.h"
 
+/* The file /proc/PID/NAME, or NULL. `size` may be NULL. */
+char *dw_proc_read(uint32_t pid, const char *name, gsize *size);
+
 /* Fails, saying what to do, unless `pid` is a live process other than ourselves. */
 struct dw_error *dw_proc_check_process(uint32_t pid);
 

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "record/beacon.h"
 #include "record/call_plans.h"
+#include "record/cgroups.h"
 #include "record/intake.h"
 #include "record/perf_events.h"
 #include "record/procfs.h"
@@ -59,9 +60,14 @@ static struct dw_error *open_capture(struct dw_recorder *recorder)
 		.call_plans = recorder->call_plans,
 		.verify_stacks = options->verify_stacks,
 		.cpus = recorder->cpus,
+		.scope = options->all_processes ? DW_SCOPE_ALL : DW_SCOPE_CHOSEN,
 		.target_count = options->pids ? options->pids->len : 0,
 	};
 
+	if (options->cgroup) {
+		capture.scope = DW_SCOPE_CGROUP;
+		DW_TRY(dw_cgroup_find(options->cgroup, &capture.cgroup_id));
+	}
 	dw_raise_descriptor_limit();
 	/* Early, so that running programs notice it while we load. */
 	DW_TRY(dw_beacon_light(options->sources, &recorder->beacon_fd));
@@ -100,6 +106,9 @@ void dw_recorder_free(struct dw_recorder *recorder)
 static struct dw_error *open_intake(struct dw_recorder *recorder, int fd)
 {
 	const struct dw_recorder_options *options = &recorder->options;
+	g_autofree char *scope = options->cgroup
+					 ? g_strconcat("cgroup ", options->cgroup, NULL)
+					 : g_strdup(options->all_processes ? "all processes" : "");
 	struct utsname system;
 
 	uname(&system);
@@ -110,8 +119,10 @@ static struct dw_error *open_intake(struct dw_recorder *recorder, int fd)
 		.sources = options->sources,
 		.sample_hz = options->sources & DW_SOURCE_SAMPLE ? options->sample_hz : 0,
 		.cpu_count = recorder->cpus->len,
-		.command_pid = options->pids ? 0 : options->command_pid,
+		.command_pid = options->pids || options->cgroup ? 0 : options->command_pid,
 		.kernel_release = system.release,
+		.host = system.nodename,
+		.scope = scope,
 	};
 	struct dw_intake_inputs inputs = {
 		.capture = recorder->capture,
@@ -136,10 +147,10 @@ struct dw_error *dw_recorder_start(struct dw_recorder *recorder, int fd)
 	const struct dw_recorder_options *options = &recorder->options;
 
 	dw_favour_this_thread();
-	if (options->pids)
-		DW_TRY(dw_capture_attach(recorder->capture, options->pids, recorder->queue));
-	else
+	if (options->command_pid && !options->pids)
 		DW_TRY(dw_capture_follow_exec(recorder->capture, options->command_pidfd));
+	if (dw_recorder_attaches(options))
+		DW_TRY(dw_capture_attach(recorder->capture, options->pids, recorder->queue));
 
 	/* The clock starts after the snapshot, so that all in that is there from the first moment.
 	 */

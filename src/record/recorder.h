@@ -14,12 +14,22 @@ struct dw_recorder_options {
 	bool keep_args;
 	bool verify_stacks; /* unwind every stack both ways, and compare */
 
-	/* What to record: running processes (uint32_t), or else a child that is about to exec. */
-	const GArray *pids;
+	/* What to record: at most one of these three, or else the command. */
+	const GArray *pids; /* of running processes (uint32_t) */
+	bool all_processes;
+	const char *cgroup;
+
+	/* A child that is about to exec, or 0. With `pids`, it is not recorded. */
 	uint32_t command_pid;
 	int command_pidfd;
 	struct dw_heap_keeper *heap_keeper; /* borrowed; NULL unless the child's heap is recorded */
 };
+
+/* Whether it records threads that are already running. */
+static inline bool dw_recorder_attaches(const struct dw_recorder_options *options)
+{
+	return options->pids || options->all_processes || options->cgroup;
+}
 
 struct dw_recorder;
 

@@ -1,5 +1,7 @@
 #include "record/roster.h"
 
+#include "record/cgroups.h"
+
 struct dw_roster {
 	struct dw_task_log log; /* at the record in hand */
 	struct dw_images *images;
@@ -42,6 +44,15 @@ size_t dw_roster_count(const struct dw_roster *roster)
 
 /* Starts and ends */
 
+/* Another process that is there spares us /proc, where a brief one may be gone already. */
+static char *find_cgroup(const struct dw_live_process *relative,
+			 const struct dw_task_record *record)
+{
+	if (relative && relative->cgroup_id == record->cgroup && *relative->cgroup)
+		return g_strdup(relative->cgroup);
+	return dw_cgroup_of(record->tid);
+}
+
 static struct dw_live_process *new_process(struct dw_roster *roster,
 					   const struct dw_task_record *record)
 {
@@ -54,6 +65,9 @@ static struct dw_live_process *new_process(struct dw_roster *roster,
 		.parent = parent ? parent->id : 0,
 		.started_ns = roster->log.moment.time_ns,
 		.identity = { record->pid, record->own_pid, record->uid, record->process_start_ns },
+		.cgroup = find_cgroup(parent, record),
+		.cgroup_id = record->cgroup,
+		.is_kernel = record->is_kernel_thread,
 		.joinable = g_hash_table_new(NULL, NULL),
 	};
 	dw_images_begin(process, creator ? creator->process : NULL, record);
@@ -115,6 +129,7 @@ static void remove_thread(struct dw_roster *roster, struct dw_live_thread *threa
 		g_hash_table_remove(roster->processes, GUINT_TO_POINTER(process->identity.pid));
 	dw_images_end(roster->images, process);
 	g_hash_table_unref(process->joinable);
+	g_free(process->cgroup);
 	g_free(process);
 }
 
@@ -122,7 +137,8 @@ static void end_thread(struct dw_roster *roster, struct dw_live_thread *thread,
 		       const struct dw_task_record *record)
 {
 	roster->observer.ending(roster->observer.context, thread, record, roster->log.moment);
-	if (record && thread->process->threads.length == 1)
+	if (record && record->head.kind == DW_RECORD_THREAD_EXIT &&
+	    thread->process->threads.length == 1)
 		dw_log_process_exit(roster->log, thread, (int)record->wait_status);
 	dw_log_task(roster->log, thread, DW_EVENT_THREAD_EXIT);
 	remove_thread(roster, thread);
@@ -137,7 +153,23 @@ static void follow_name(struct dw_roster *roster, struct dw_live_thread *thread,
 		return;
 	thread->tid = record->tid;
 	g_strlcpy(thread->name, record->name, sizeof(thread->name));
+	if (thread->process->is_kernel)
+		dw_images_read_description(roster->images, thread);
 	dw_log_task(roster->log, thread, DW_EVENT_THREAD_RENAME);
+}
+
+static void follow_cgroup(struct dw_roster *roster, struct dw_live_thread *thread,
+			  const struct dw_task_record *record)
+{
+	struct dw_live_process *process = thread->process;
+
+	/* Threads can be in cgroups of their own. */
+	if (process->cgroup_id == record->cgroup || record->tid != record->pid)
+		return;
+	g_free(process->cgroup);
+	process->cgroup = dw_cgroup_of(record->tid);
+	process->cgroup_id = record->cgroup;
+	dw_log_task(roster->log, thread, DW_EVENT_PROCESS_MOVE);
 }
 
 static void follow_exec(struct dw_roster *roster, struct dw_live_thread *thread,
@@ -152,17 +184,19 @@ static void update_thread(struct dw_roster *roster, const struct dw_task_record 
 {
 	struct dw_live_thread *thread = dw_roster_thread(roster, record->head.thread);
 	enum dw_record_kind kind = record->head.kind;
+	bool is_last = kind == DW_RECORD_THREAD_EXIT || kind == DW_RECORD_DEPARTURE;
 
-	roster->log.moment.cpu = kind == DW_RECORD_SNAPSHOT ? DW_NO_CPU : record->cpu;
+	/* From a snapshot on, the kinds are sent from wherever someone looks at the thread. */
+	roster->log.moment.cpu = kind >= DW_RECORD_SNAPSHOT ? DW_NO_CPU : record->cpu;
 	if (!thread) {
 		/* A thread that has lost its pid is past running any code of its own. */
-		if (kind != DW_RECORD_THREAD_EXIT && record->tid)
+		if (!is_last && record->tid)
 			start_thread(roster, record);
 		return;
 	}
 	thread->last_cpu_ns = record->cpu_ns;
 	thread->snapshot = roster->snapshot;
-	if (kind == DW_RECORD_THREAD_EXIT) {
+	if (is_last) {
 		end_thread(roster, thread, record);
 		return;
 	}
@@ -175,6 +209,7 @@ static void update_thread(struct dw_roster *roster, const struct dw_task_record 
 
 	thread->process->identity.uid = record->uid;
 	follow_name(roster, thread, record);
+	follow_cgroup(roster, thread, record);
 	if (missed_exec)
 		dw_images_read_description(roster->images, thread);
 	if (kind == DW_RECORD_EXEC)

@@ -139,10 +139,10 @@ static void end_thread(void *state, struct dw_live_thread *thread,
 {
 	struct switches *switches = state;
 
-	if (record)
-		confirm_run(switches, thread, record->counts, moment);
-	else
+	if (!record)
 		void_state(switches, thread, moment.time_ns);
+	else if (record->head.kind == DW_RECORD_THREAD_EXIT)
+		confirm_run(switches, thread, record->counts, moment);
 }
 
 /* Records */

@@ -45,6 +45,11 @@ void dw_log_task(struct dw_task_log log, const struct dw_live_thread *thread,
 		event.process_start.image = image_of(log.writer, process);
 		event.process_start.parent = process->parent;
 		event.process_start.started_ns = process->started_ns;
+		event.process_start.cgroup = dw_writer_string(log.writer, process->cgroup);
+		event.process_start.is_kernel = process->is_kernel;
+		break;
+	case DW_EVENT_PROCESS_MOVE:
+		event.process_move.cgroup = dw_writer_string(log.writer, process->cgroup);
 		break;
 	case DW_EVENT_PROCESS_EXEC:
 		event.process_exec = image_of(log.writer, process);

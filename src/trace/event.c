@@ -76,6 +76,11 @@ const struct dw_event_kind dw_event_kinds[DW_EVENT_TYPE_COUNT] = {
 		IMAGE_FIELDS,
 		{ "parent", DW_FIELD_PROCESS },
 		{ "started_ns", DW_FIELD_TIME },
+		{ "cgroup", DW_FIELD_STRING },
+		{ "kernel_thread", DW_FIELD_BOOL },
+	} },
+	[DW_EVENT_PROCESS_MOVE] = { "process_move", .fields = {
+		{ "cgroup", DW_FIELD_STRING },
 	} },
 	[DW_EVENT_PROCESS_EXEC] = { "process_exec", .fields = {
 		IMAGE_FIELDS,

@@ -52,6 +52,7 @@ enum dw_event_type {
 	DW_EVENT_KMALLOC = 23,
 	DW_EVENT_KFREE = 24,
 	DW_EVENT_MARKER = 25,
+	DW_EVENT_PROCESS_MOVE = 26,
 	DW_EVENT_TYPE_COUNT
 };
 
@@ -75,7 +76,8 @@ struct dw_image_fields {
 /*
  * Threads have ids of their own, since pids are reused; a process has the id of its first thread.
  * A thread's first event is its THREAD_START, followed by PROCESS_START if its process is new. Its
- * last is THREAD_EXIT, after PROCESS_EXIT if it was the last of its process.
+ * last is THREAD_EXIT, after PROCESS_EXIT if it was the last of its process. A thread that leaves
+ * the recorded cgroup ends too, but its process does not exit.
  *
  * Strings and stacks are ids of the writer or reader that the event goes to or came from. String 0
  * is "".
@@ -108,7 +110,12 @@ struct dw_event {
 			struct dw_image_fields image;
 			uint64_t parent; /* a process, or 0 if it is not recorded */
 			uint64_t started_ns;
+			uint64_t cgroup; /* its path in the unified hierarchy, or "" if unknown */
+			uint64_t is_kernel; /* a kernel thread */
 		} process_start;
+		struct {
+			uint64_t cgroup;
+		} process_move;
 		struct dw_image_fields process_exec;
 		struct {
 			uint64_t code;   /* what it passed to exit() */

@@ -12,6 +12,8 @@ enum dw_header_column {
 	DW_HEADER_CPU_COUNT,
 	DW_HEADER_COMMAND_PID,
 	DW_HEADER_KERNEL_RELEASE,
+	DW_HEADER_HOST,
+	DW_HEADER_SCOPE,
 };
 
 enum dw_events_column {

@@ -12,6 +12,9 @@ struct dw_trace_header {
 	uint32_t cpu_count;   /* online */
 	uint32_t command_pid; /* of the recorded command; 0 when attached */
 	const char *kernel_release;
+	const char *host;
+	const char
+		*scope; /* "all processes" or "cgroup PATH"; "" for a command or chosen processes */
 };
 
 /* 0.3% longer than round, so that the timer drifts through work that repeats each millisecond or

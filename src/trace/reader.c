@@ -49,6 +49,11 @@ static const struct dw_chunk *chunk_at(const struct dw_trace *trace, guint index
 	return &g_array_index(trace->contents.chunks, struct dw_chunk, index);
 }
 
+static const char *take_text(struct dw_trace *trace, struct dw_cursor *column)
+{
+	return dw_strings_share(&trace->tables.strings, dw_cursor_string(column));
+}
+
 static struct dw_error *load_header(struct dw_trace *trace)
 {
 	g_autoptr(dw_payload) payload = NULL;
@@ -67,9 +72,9 @@ static struct dw_error *load_header(struct dw_trace *trace)
 		.sample_hz = (uint32_t)dw_cursor_uleb(&columns[DW_HEADER_SAMPLE_HZ]),
 		.cpu_count = (uint32_t)dw_cursor_uleb(&columns[DW_HEADER_CPU_COUNT]),
 		.command_pid = (uint32_t)dw_cursor_uleb(&columns[DW_HEADER_COMMAND_PID]),
-		.kernel_release =
-			dw_strings_share(&trace->tables.strings,
-					 dw_cursor_string(&columns[DW_HEADER_KERNEL_RELEASE])),
+		.kernel_release = take_text(trace, &columns[DW_HEADER_KERNEL_RELEASE]),
+		.host = take_text(trace, &columns[DW_HEADER_HOST]),
+		.scope = take_text(trace, &columns[DW_HEADER_SCOPE]),
 	};
 	return NULL;
 }

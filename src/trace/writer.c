@@ -32,8 +32,9 @@ static void write_header(struct dw_writer *writer, const struct dw_trace_header 
 	dw_column_put(&columns, DW_HEADER_SAMPLE_HZ, header->sample_hz);
 	dw_column_put(&columns, DW_HEADER_CPU_COUNT, header->cpu_count);
 	dw_column_put(&columns, DW_HEADER_COMMAND_PID, header->command_pid);
-	if (header->kernel_release)
-		dw_column_put_string(&columns, DW_HEADER_KERNEL_RELEASE, header->kernel_release);
+	dw_column_put_string(&columns, DW_HEADER_KERNEL_RELEASE, header->kernel_release ?: "");
+	dw_column_put_string(&columns, DW_HEADER_HOST, header->host ?: "");
+	dw_column_put_string(&columns, DW_HEADER_SCOPE, header->scope ?: "");
 	dw_chunk_write(&writer->file, (struct dw_chunk_header){ .kind = DW_CHUNK_HEADER },
 		       &columns);
 	dw_columns_clear(&columns);
