@@ -63,7 +63,8 @@ static __always_inline bool is_in_scope(struct task_struct *task)
 	if (settings.scope == DW_SCOPE_CHOSEN)
 		return bpf_map_lookup_elem(&targets, &pid) &&
 		       task->pid != bpf_get_current_task_btf()->pid;
-	return pid && pid != settings.recorder_pid && !is_outside_cgroup(task);
+	return pid && pid != settings.own_pids[0] && pid != settings.own_pids[1] &&
+	       !is_outside_cgroup(task);
 }
 
 static __always_inline __u32 new_id(void)

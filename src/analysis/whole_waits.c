@@ -20,7 +20,8 @@ static void see_interval(void *state, const struct dw_interval *interval)
 {
 	struct joiner *joiner = state;
 
-	if (!interval->selected || interval->state != DW_STATE_BLOCKED)
+	if (!interval->selected || interval->state != DW_STATE_BLOCKED ||
+	    interval->wait.kind == DW_WAIT_IDLE)
 		return;
 
 	struct dw_whole_wait *held =

@@ -1,4 +1,7 @@
-/* The selected waits as a person counts them: timed waits repeated on one futex are one. */
+/*
+ * The selected waits as a person counts them: timed waits repeated on one futex are one, and a
+ * kernel thread without work is not waiting.
+ */
 #pragma once
 
 #include "analysis/waits.h"

@@ -92,7 +92,8 @@ static struct dw_error *configure(struct dw_capture *capture,
 	settings->pid_namespace = (uint32_t)pid_namespace.st_ino;
 	settings->scope = options->scope;
 	settings->cgroup_id = options->cgroup_id;
-	settings->recorder_pid = (uint32_t)getpid();
+	settings->own_pids[0] = (uint32_t)getpid();
+	settings->own_pids[1] = options->keeper_pid;
 	settings->verify_stacks = options->verify_stacks;
 	settings->records_switches = (options->sources & DW_SOURCE_CONTEXT_SWITCH) != 0;
 	settings->records_calls = (options->sources & DW_SOURCE_SYSCALL) != 0;

@@ -13,6 +13,7 @@ struct dw_capture_options {
 	const GArray *cpus;
 	enum dw_scope scope;
 	uint64_t cgroup_id;
+	uint32_t keeper_pid;   /* of the heap keeper, which is never recorded; or 0 */
 	uint32_t target_count; /* the pids that will be attached to */
 };
 

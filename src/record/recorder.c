@@ -61,6 +61,7 @@ static struct dw_error *open_capture(struct dw_recorder *recorder)
 		.verify_stacks = options->verify_stacks,
 		.cpus = recorder->cpus,
 		.scope = options->all_processes ? DW_SCOPE_ALL : DW_SCOPE_CHOSEN,
+		.keeper_pid = options->heap_keeper ? options->heap_keeper->pid : 0,
 		.target_count = options->pids ? options->pids->len : 0,
 	};
 

@@ -137,9 +137,8 @@ static void end_thread(struct dw_roster *roster, struct dw_live_thread *thread,
 		       const struct dw_task_record *record)
 {
 	roster->observer.ending(roster->observer.context, thread, record, roster->log.moment);
-	if (record && record->head.kind == DW_RECORD_THREAD_EXIT &&
-	    thread->process->threads.length == 1)
-		dw_log_process_exit(roster->log, thread, (int)record->wait_status);
+	if (record && thread->process->threads.length == 1)
+		dw_log_process_exit(roster->log, thread, record);
 	dw_log_task(roster->log, thread, DW_EVENT_THREAD_EXIT);
 	remove_thread(roster, thread);
 }

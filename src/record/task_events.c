@@ -62,12 +62,13 @@ void dw_log_task(struct dw_task_log log, const struct dw_live_thread *thread,
 }
 
 void dw_log_process_exit(struct dw_task_log log, const struct dw_live_thread *thread,
-			 int wait_status)
+			 const struct dw_task_record *record)
 {
 	struct dw_event event = begin(log, thread, DW_EVENT_PROCESS_EXIT);
 
-	event.process_exit.code = WEXITSTATUS(wait_status);
-	event.process_exit.signal = WTERMSIG(wait_status);
+	event.process_exit.code = WEXITSTATUS(record->wait_status);
+	event.process_exit.signal = WTERMSIG(record->wait_status);
+	event.process_exit.has_left = record->head.kind == DW_RECORD_DEPARTURE;
 	dw_writer_add_event(log.writer, &event);
 }
 

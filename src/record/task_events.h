@@ -15,7 +15,7 @@ void dw_log_task(struct dw_task_log log, const struct dw_live_thread *thread,
 		 enum dw_event_type type);
 
 void dw_log_process_exit(struct dw_task_log log, const struct dw_live_thread *thread,
-			 int wait_status);
+			 const struct dw_task_record *record);
 
 void dw_log_mapping(struct dw_task_log log, const struct dw_live_thread *thread,
 		    const struct dw_mapping *mapping);

@@ -6,8 +6,10 @@
 #include "record/syscall_names.h"
 
 /* Bits of a task's state in the kernel. */
+#define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_STOPPED 0x4
 #define TASK_TRACED 0x8
+#define TASK_NOLOAD 0x400
 #define TASK_FROZEN 0x8000
 
 #define MAX_TRACING_FRAMES 8
@@ -198,6 +200,10 @@ struct dw_wait_fields dw_wait_describe(struct dw_wait_namer *namer,
 	if ((wait->task_state & TASK_FROZEN) || g_str_equal(function, "get_signal") ||
 	    g_str_has_prefix(function, "do_freezer_trap"))
 		return named(namer, DW_WAIT_STOPPED, "frozen");
+	/* The load average draws the same line. */
+	if (process->is_kernel && !wait->in_iowait &&
+	    (wait->task_state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) != TASK_UNINTERRUPTIBLE)
+		return named(namer, DW_WAIT_IDLE, function);
 	/* A call on a stored file is one wait, wherever in the kernel it sleeps. */
 	if (frames.count && !(file && file->type == DW_FILE_STORED))
 		described = describe_by_frames(namer, frames, sleeper);

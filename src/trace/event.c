@@ -11,8 +11,9 @@
 static const char *const state_names[] = { "unknown", "running", "runnable", "blocked", NULL };
 
 static const char *const wait_kind_names[] = {
-	"none", "kernel", "futex",  "thread", "child",      "pipe",        "socket",  "file",
-	"poll", "sleep",  "signal", "disk",   "page_fault", "kernel_lock", "stopped", NULL,
+	"none",       "kernel",      "futex",   "thread", "child",  "pipe",
+	"socket",     "file",        "poll",    "sleep",  "signal", "disk",
+	"page_fault", "kernel_lock", "stopped", "idle",   NULL,
 };
 
 static const char *const waker_kind_names[] = {
@@ -88,6 +89,7 @@ const struct dw_event_kind dw_event_kinds[DW_EVENT_TYPE_COUNT] = {
 	[DW_EVENT_PROCESS_EXIT] = { "process_exit", .fields = {
 		{ "code", DW_FIELD_NUMBER },
 		{ "signal", DW_FIELD_NUMBER },
+		{ "left", DW_FIELD_BOOL },
 	} },
 	[DW_EVENT_MAPPING] = { "mapping", .fields = {
 		{ "address", DW_FIELD_ADDRESS },

@@ -76,8 +76,7 @@ struct dw_image_fields {
 /*
  * Threads have ids of their own, since pids are reused; a process has the id of its first thread.
  * A thread's first event is its THREAD_START, followed by PROCESS_START if its process is new. Its
- * last is THREAD_EXIT, after PROCESS_EXIT if it was the last of its process. A thread that leaves
- * the recorded cgroup ends too, but its process does not exit.
+ * last is THREAD_EXIT, after PROCESS_EXIT if it was the last of its process.
  *
  * Strings and stacks are ids of the writer or reader that the event goes to or came from. String 0
  * is "".
@@ -118,8 +117,9 @@ struct dw_event {
 		} process_move;
 		struct dw_image_fields process_exec;
 		struct {
-			uint64_t code;   /* what it passed to exit() */
-			uint64_t signal; /* what killed it, or 0 */
+			uint64_t code;     /* what it passed to exit() */
+			uint64_t signal;   /* what killed it, or 0 */
+			uint64_t has_left; /* the recorded cgroup, rather than ended */
 		} process_exit;
 		/* Executable memory. It supersedes what the process had at those addresses. */
 		struct {

@@ -36,6 +36,7 @@ enum dw_wait_kind {
 	DW_WAIT_PAGE_FAULT = 12, /* "page fault" */
 	DW_WAIT_KERNEL_LOCK = 13, /* "rwsem in do_exit" */
 	DW_WAIT_STOPPED = 14,     /* "stopped", "traced" or "frozen" */
+	DW_WAIT_IDLE = 15,        /* the function in which a kernel thread waits for work */
 	DW_WAIT_KIND_COUNT
 };
 

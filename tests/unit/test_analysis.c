@@ -163,12 +163,13 @@ static void processes_use_the_kernels_count_only_for_whole_lives(void **state)
 	g_autoptr(synthetic) s = record_shell();
 
 	ASSERT_VIEW(s, processes,
-		    "0,101,,0,5000000,1000007,false,5000014,3,,sh,,\n"
-		    "1,102,101,1000000,3000000,4000007,false,4000007,,9,cc,,\n",
+		    "0,101,,0,5000000,1000007,false,5000014,3,,sh,,,,false\n"
+		    "1,102,101,1000000,3000000,4000007,false,4000007,,9,cc,,,,false\n",
 		    0);
 	s->filter->to_ns = 3 * MS;
 	assert_ok(dw_id_list_parse("102", s->filter->pids));
-	ASSERT_VIEW(s, processes, "0,102,101,1000000,2000000,2000000,true,2000000,,,cc,,\n", 0);
+	ASSERT_VIEW(s, processes, "0,102,101,1000000,2000000,2000000,true,2000000,,,cc,,,,false\n",
+		    0);
 }
 
 static void inventory_counts_stacks_losses_and_expected_samples(void **state)

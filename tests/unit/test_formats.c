@@ -195,7 +195,7 @@ static void events_show_pids_and_hide_checkpoints(void **state)
 		"\"existing\":false,\"started_ns\":5}\n"
 		"{\"type\":\"process_start\",\"time_ns\":5,\"pid\":102,\"tid\":102,\"cpu\":0,"
 		"\"comm\":\"\\\"\uFFFD\",\"label\":\"\\\"\uFFFD\",\"executable\":\"\",\"args\":\"\","
-		"\"parent\":101,\"started_ns\":5}\n"
+		"\"parent\":101,\"started_ns\":5,\"cgroup\":\"\",\"kernel_thread\":false}\n"
 		"{\"type\":\"sample\",\"time_ns\":5,\"pid\":101,\"tid\":101,\"cpu\":0,"
 		"\"comm\":\"sh\",\"period_ns\":9,\"incomplete\":true,\"incomplete_reason\":\"stale\","
 		"\"stack\":[{\"function\":\"f\",\"module\":\"[kernel]\",\"offset\":177675,"
