@@ -1,9 +1,13 @@
-/* Loads and attaches the BPF programs, and maps the memory they share with us. */
+/* Where records come from: BPF programs or, for a user who may not load those, perf events. */
 #pragma once
 
+#include <poll.h>
+
+#include "record/file_names.h"
 #include "record/kernel_symbols.h"
+#include "record/losses.h"
 #include "record/queue.h"
-#include "record/ring.h"
+#include "record/stack_copies.h"
 
 struct dw_capture_options {
 	unsigned sources;
@@ -13,35 +17,67 @@ struct dw_capture_options {
 	const GArray *cpus;
 	enum dw_scope scope;
 	uint64_t cgroup_id;
-	uint32_t keeper_pid;   /* of the heap keeper, which is never recorded; or 0 */
+	uint32_t keeper_pid;
 	uint32_t target_count; /* the pids that will be attached to */
 };
 
-struct dw_capture {
-	struct dw_bpf *bpf;
-	GPtrArray *links; /* those that the skeleton does not hold */
+/* What a capture delivers to; all borrowed. */
+struct dw_capture_sink {
+	dw_record_visitor *visit;
+	void *context;
+	struct dw_stack_copies *copies;
+	struct dw_file_names *files;
+	struct dw_losses *losses;
+};
 
-	struct dw_status *status;
-	struct dw_lanes lanes;
-	struct dw_ring control_ring, copy_ring;
+#define DW_CAPTURE_FDS 2
+
+/* Each way of capture has a larger struct that begins with this one. */
+struct dw_capture {
+	const struct dw_capture_driver *driver;
+	unsigned sources; /* that it records */
+	uint64_t news;    /* grows with whatever is worth waking the recorder for */
+
 	struct dw_rule_cache *rule_cache;
 	int code_tables_fd;
 	struct dw_symbol_oracle symbol_oracle;
+	__u64 *file_epoch;
 };
 
-/* Nothing is recorded until a thread is chosen, or starts within the scope. */
+struct dw_capture_driver {
+	void (*close)(struct dw_capture *capture);
+
+	/* Records the process from its next exec on. */
+	struct dw_error *(*follow_exec)(struct dw_capture *capture, uint32_t pid, int pidfd);
+
+	/* Records these processes (uint32_t), or with NULL the scope's, and takes a snapshot. */
+	struct dw_error *(*attach)(struct dw_capture *capture, const GArray *pids);
+
+	/*
+	 * The next drain will have a record for each thread, between SNAPSHOT_BEGIN and
+	 * SNAPSHOT_END; then their states.
+	 */
+	struct dw_error *(*snapshot)(struct dw_capture *capture);
+
+	/* While the recorder is polling, news need not wake it. */
+	void (*set_polling)(struct dw_capture *capture, bool is_polling);
+
+	/* Fills in what to sleep on until the next drain, and returns for how long at most. */
+	uint64_t (*doze)(struct dw_capture *capture, struct pollfd fds[DW_CAPTURE_FDS]);
+
+	/* As for a queue: the first collects, and the second visits all up to `now_ns` in order. */
+	void (*begin_drain)(struct dw_capture *capture, const struct dw_capture_sink *sink,
+			    uint64_t now_ns);
+	void (*end_drain)(struct dw_capture *capture, const struct dw_capture_sink *sink);
+
+	/* Counts the losses that are too costly to ask for at each drain. */
+	void (*poll_losses)(struct dw_capture *capture, struct dw_losses *losses);
+};
+
+/* Nothing is recorded until a thread is chosen. */
 struct dw_error *dw_capture_open(const struct dw_capture_options *options, struct dw_capture **out);
 void dw_capture_close(struct dw_capture *capture);
 
-/* Records the process from its next exec on. */
-struct dw_error *dw_capture_follow_exec(struct dw_capture *capture, int pidfd);
-
-/* Records the scope and these processes (uint32_t, or NULL) from now on, and queues a snapshot. */
-struct dw_error *dw_capture_attach(struct dw_capture *capture, const GArray *pids,
-				   struct dw_queue *queue);
-
-/* Queues a record for each thread, between SNAPSHOT_BEGIN and SNAPSHOT_END; then their states. */
-struct dw_error *dw_capture_snapshot(struct dw_capture *capture, struct dw_queue *queue);
-
-/* Adds, by record kind, how often the kernel has not run a hook because it was already running. */
-void dw_capture_count_skipped(const struct dw_capture *capture, uint64_t *counts);
+/* The ways that dw_capture_open() chooses from. */
+struct dw_error *dw_bpf_capture_open(const struct dw_capture_options *options,
+				     struct dw_capture **out);

@@ -62,7 +62,7 @@ static void take_record(void *context, const struct dw_record *record, uint32_t 
 {
 	struct dw_intake *intake = context;
 
-	intake->news += record->kind == DW_RECORD_MMAP;
+	intake->inputs.capture->news += record->kind == DW_RECORD_MMAP;
 	/* The other threads of its process have moved too, unseen. */
 	intake->doubts_states |=
 		record->kind == DW_RECORD_ARRIVAL || record->kind == DW_RECORD_DEPARTURE;
@@ -78,20 +78,6 @@ static void take_record(void *context, const struct dw_record *record, uint32_t 
 		dw_roster_update(intake->services.roster, record, moment.time_ns);
 }
 
-static void take_control_record(void *context, const void *bytes, size_t size_bytes)
-{
-	struct dw_intake *intake = context;
-	const struct dw_record *record = bytes;
-
-	/* Anything shorter was only sent to wake us. */
-	if (size_bytes < sizeof(*record))
-		return;
-	if (record->kind == DW_RECORD_FILE)
-		dw_file_names_add(intake->services.files, bytes);
-	else
-		dw_queue_add(intake->inputs.queue, record);
-}
-
 static void write_losses(struct dw_intake *intake)
 {
 	dw_losses_write(&intake->losses, intake->services.writer, intake->services.start_ns,
@@ -101,20 +87,16 @@ static void write_losses(struct dw_intake *intake)
 void dw_intake_drain(struct dw_intake *intake)
 {
 	struct dw_capture *capture = intake->inputs.capture;
-	struct dw_queue *queue = intake->inputs.queue;
+	struct dw_capture_sink sink = { take_record, intake, intake->copies, intake->services.files,
+					&intake->losses };
 	uint64_t now_ns = dw_now_ns();
 
-	dw_queue_begin_drain(queue, now_ns);
-	dw_losses_add(&intake->losses, DW_EVENT_MAPPING,
-		      dw_mmap_watch_collect(intake->inputs.mmaps, queue), intake->time_ns);
 	dw_file_names_trim(intake->services.files);
-	dw_ring_drain(&capture->control_ring, take_control_record, intake);
-	intake->news += dw_stack_copies_collect(intake->copies, &capture->copy_ring);
-	dw_losses_poll_dropped(&intake->losses, capture->status);
+	capture->driver->begin_drain(capture, &sink, now_ns);
 	dw_images_poll_jits(&intake->images);
 	if (intake->heap)
 		dw_heap_gather(intake->heap);
-	dw_queue_end_drain(queue, take_record, intake);
+	capture->driver->end_drain(capture, &sink);
 	if (intake->heap)
 		dw_heap_end_drain(intake->heap, now_ns);
 
@@ -129,12 +111,13 @@ bool dw_intake_needs_mending(const struct dw_intake *intake)
 
 struct dw_error *dw_intake_mend(struct dw_intake *intake)
 {
+	struct dw_capture *capture = intake->inputs.capture;
 	uint64_t lost_before = intake->losses.total;
 
 	if (intake->losses.affects_tasks)
 		dw_roster_distrust(intake->services.roster);
 	intake->losses.affects_tasks = intake->doubts_states = false;
-	DW_TRY(dw_capture_snapshot(intake->inputs.capture, intake->inputs.queue));
+	DW_TRY(capture->driver->snapshot(capture));
 	dw_intake_drain(intake);
 	if (intake->losses.total == lost_before)
 		intake->losses.affected_sources = 0;
@@ -186,7 +169,7 @@ static void assemble(struct dw_intake *intake, struct dw_writer *writer,
 		.stacks = dw_stacks_new((struct dw_stacks_parts){
 			writer, &intake->images, &intake->teacher, intake->copies, intake->namer }),
 		.kernel = dw_kernel_frames_new(capture->symbol_oracle),
-		.files = dw_file_names_new(&capture->status->file_epoch),
+		.files = dw_file_names_new(capture->file_epoch),
 		.losses = &intake->losses,
 		.sources = header->sources,
 		.sample_hz = header->sample_hz,
@@ -240,7 +223,9 @@ static void write_location(void *writer, const struct dw_location *location)
 
 struct dw_error *dw_intake_flush(struct dw_intake *intake)
 {
-	dw_losses_poll_skipped(&intake->losses, intake->inputs.capture);
+	struct dw_capture *capture = intake->inputs.capture;
+
+	capture->driver->poll_losses(capture, &intake->losses);
 	doubt_states(intake);
 	dw_sources_tick(intake->sources, dw_intake_duration_ns(intake));
 	dw_namer_collect(intake->namer, false, write_location, intake->services.writer);
@@ -249,14 +234,15 @@ struct dw_error *dw_intake_flush(struct dw_intake *intake)
 
 struct dw_error *dw_intake_finish(struct dw_intake *intake)
 {
+	struct dw_capture *capture = intake->inputs.capture;
 	struct dw_roster *roster = intake->services.roster;
 
 	dw_intake_drain(intake);
 	intake->services.is_ending = true;
 	/* For the CPU time, the waits and the calls of the threads that go on. */
 	if (dw_roster_count(roster))
-		DW_TRY(dw_capture_snapshot(intake->inputs.capture, intake->inputs.queue));
-	dw_losses_poll_skipped(&intake->losses, intake->inputs.capture);
+		DW_TRY(capture->driver->snapshot(capture));
+	capture->driver->poll_losses(capture, &intake->losses);
 	dw_intake_drain(intake);
 
 	uint64_t duration_ns = dw_intake_duration_ns(intake);

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "record/capture.h"
 #include "record/heap.h"
 #include "record/heap_keeper.h"
 #include "record/sources.h"
@@ -9,8 +10,6 @@
 /* All borrowed. */
 struct dw_intake_inputs {
 	struct dw_capture *capture;
-	struct dw_mmap_watch *mmaps;
-	struct dw_queue *queue;
 	const struct dw_call_plan *call_plans;
 	struct dw_heap_keeper *heap_keeper; /* or NULL */
 	bool keep_args;
@@ -29,7 +28,6 @@ struct dw_intake {
 
 	uint64_t time_ns; /* monotonic; all before it has been taken in */
 	bool doubts_states;
-	uint64_t news; /* grows with each mapping and stack copy */
 };
 
 /* Starts the file on `fd`, which is borrowed. */

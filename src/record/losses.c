@@ -84,12 +84,10 @@ void dw_losses_poll_dropped(struct dw_losses *losses, struct dw_status *status)
 	}
 }
 
-void dw_losses_poll_skipped(struct dw_losses *losses, const struct dw_capture *capture)
+void dw_losses_update_skipped(struct dw_losses *losses, const uint64_t *counts)
 {
-	uint64_t counts[DW_RECORD_KIND_COUNT] = { 0 };
 	uint64_t now_ns = dw_now_ns();
 
-	dw_capture_count_skipped(capture, counts);
 	for (int kind = 0; kind < DW_RECORD_KIND_COUNT; kind++) {
 		if (counts[kind] <= losses->kernel_skipped[kind])
 			continue;

@@ -1,7 +1,7 @@
 /* Counts what did not reach the recording, and writes that as events. */
 #pragma once
 
-#include "record/capture.h"
+#include "bpf/shared.h"
 #include "trace/writer.h"
 
 /* A zeroed struct has lost nothing. Times are monotonic. */
@@ -30,8 +30,8 @@ void dw_losses_add_orphan(struct dw_losses *losses, const struct dw_record *reco
 /* Records that did not fit their buffer. Cheap. */
 void dw_losses_poll_dropped(struct dw_losses *losses, struct dw_status *status);
 
-/* Hooks that the kernel did not run. A syscall for each. */
-void dw_losses_poll_skipped(struct dw_losses *losses, const struct dw_capture *capture);
+/* Hooks that the kernel did not run: its counts so far, by record kind. */
+void dw_losses_update_skipped(struct dw_losses *losses, const uint64_t *counts);
 
 void dw_losses_write(struct dw_losses *losses, struct dw_writer *writer, uint64_t start_ns,
 		     uint64_t now_ns);

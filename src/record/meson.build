@@ -2,6 +2,7 @@ library_sources += files(
   'address_space.c',
   'beacon.c',
   'block_io.c',
+  'bpf_capture.c',
   'call_plans.c',
   'calls.c',
   'capture.c',

@@ -32,8 +32,6 @@ struct dw_recorder {
 	GArray *cpus;
 	int beacon_fd;
 	struct dw_capture *capture;
-	struct dw_mmap_watch *mmaps;
-	struct dw_queue *queue;
 	struct dw_intake *intake; /* once it has started */
 
 	uint64_t next_flush_ns, next_mend_ns; /* monotonic */
@@ -72,9 +70,7 @@ static struct dw_error *open_capture(struct dw_recorder *recorder)
 	dw_raise_descriptor_limit();
 	/* Early, so that running programs notice it while we load. */
 	DW_TRY(dw_beacon_light(options->sources, &recorder->beacon_fd));
-	DW_TRY(dw_capture_open(&capture, &recorder->capture));
-	recorder->queue = dw_queue_new(recorder->capture->lanes);
-	return dw_mmap_watch_open(recorder->cpus, &recorder->mmaps);
+	return dw_capture_open(&capture, &recorder->capture);
 }
 
 struct dw_error *dw_recorder_new(const struct dw_recorder_options *options,
@@ -96,8 +92,6 @@ void dw_recorder_free(struct dw_recorder *recorder)
 	if (!recorder)
 		return;
 	g_clear_pointer(&recorder->intake, dw_intake_close);
-	dw_queue_free(recorder->queue);
-	dw_mmap_watch_close(recorder->mmaps);
 	dw_fd_drop(&recorder->beacon_fd);
 	dw_capture_close(recorder->capture);
 	g_clear_pointer(&recorder->cpus, g_array_unref);
@@ -117,7 +111,7 @@ static struct dw_error *open_intake(struct dw_recorder *recorder, int fd)
 	struct dw_trace_header header = {
 		.start_monotonic_ns = dw_now_ns(),
 		.start_unix_ns = dw_clock_ns(CLOCK_REALTIME),
-		.sources = options->sources,
+		.sources = recorder->capture->sources,
 		.sample_hz = options->sources & DW_SOURCE_SAMPLE ? options->sample_hz : 0,
 		.cpu_count = recorder->cpus->len,
 		.command_pid = options->pids || options->cgroup ? 0 : options->command_pid,
@@ -127,8 +121,6 @@ static struct dw_error *open_intake(struct dw_recorder *recorder, int fd)
 	};
 	struct dw_intake_inputs inputs = {
 		.capture = recorder->capture,
-		.mmaps = recorder->mmaps,
-		.queue = recorder->queue,
 		.call_plans = recorder->call_plans,
 		.heap_keeper = options->heap_keeper,
 		.keep_args = options->keep_args,
@@ -146,12 +138,14 @@ static bool has_lost_all_targets(const struct dw_recorder *recorder)
 struct dw_error *dw_recorder_start(struct dw_recorder *recorder, int fd)
 {
 	const struct dw_recorder_options *options = &recorder->options;
+	struct dw_capture *capture = recorder->capture;
 
 	dw_favour_this_thread();
 	if (options->command_pid && !options->pids)
-		DW_TRY(dw_capture_follow_exec(recorder->capture, options->command_pidfd));
+		DW_TRY(capture->driver->follow_exec(capture, options->command_pid,
+						    options->command_pidfd));
 	if (dw_recorder_attaches(options))
-		DW_TRY(dw_capture_attach(recorder->capture, options->pids, recorder->queue));
+		DW_TRY(capture->driver->attach(capture, options->pids));
 
 	/* The clock starts after the snapshot, so that all in that is there from the first moment.
 	 */
@@ -202,26 +196,20 @@ static bool await_work(struct dw_recorder *recorder, uint64_t deadline_ns, struc
 		       unsigned watched_count)
 {
 	enum {
-		KERNEL,
-		MMAPS,
-		HEAP,
+		HEAP = DW_CAPTURE_FDS,
 		OWN_COUNT
 	};
-	struct dw_status *status = recorder->capture->status;
-	struct timespec timeout = time_to_next_chore(recorder, deadline_ns);
-	bool is_ready = false;
 	struct pollfd fds[OWN_COUNT + DW_RECORDER_MAX_WATCHED] = {
-		[KERNEL] = { recorder->capture->control_ring.fd, POLLIN },
-		[MMAPS] = { dw_mmap_watch_fd(recorder->mmaps), POLLIN },
 		[HEAP] = { recorder->intake->heap ? dw_heap_fd(recorder->intake->heap) : -1,
 			   POLLIN },
 	};
+	uint64_t patience_ns = recorder->capture->driver->doze(recorder->capture, fds);
+	struct timespec timeout =
+		time_to_next_chore(recorder, MIN(deadline_ns, dw_now_ns() + patience_ns));
+	bool is_ready = false;
 
 	memcpy(fds + OWN_COUNT, watched, watched_count * sizeof(*watched));
-	__atomic_store_n(&status->wake_for, recorder->is_polling ? DW_URGENT : DW_NEWS,
-			 __ATOMIC_SEQ_CST);
 	ppoll(fds, OWN_COUNT + watched_count, &timeout, NULL);
-	__atomic_store_n(&status->wake_for, DW_READER_BUSY, __ATOMIC_SEQ_CST);
 
 	for (unsigned i = 0; i < watched_count; i++) {
 		watched[i].revents = fds[OWN_COUNT + i].revents;
@@ -233,23 +221,24 @@ static bool await_work(struct dw_recorder *recorder, uint64_t deadline_ns, struc
 /* Returns whether there was news. */
 static bool drain(struct dw_recorder *recorder)
 {
-	uint64_t news = recorder->intake->news;
+	uint64_t news = recorder->capture->news;
 
 	dw_intake_drain(recorder->intake);
-	return recorder->intake->news != news;
+	return recorder->capture->news != news;
 }
 
 static void drain_and_choose_pace(struct dw_recorder *recorder)
 {
+	struct dw_capture *capture = recorder->capture;
 	bool was_polling = recorder->is_polling;
 
 	recorder->is_polling = drain(recorder);
 	if (was_polling && !recorder->is_polling) {
 		/* Once more, for what came while we could not be woken. */
-		dw_mmap_watch_mute(recorder->mmaps, false);
+		capture->driver->set_polling(capture, false);
 		recorder->is_polling = drain(recorder);
 	}
-	dw_mmap_watch_mute(recorder->mmaps, recorder->is_polling);
+	capture->driver->set_polling(capture, recorder->is_polling);
 }
 
 struct dw_error *dw_recorder_run(struct dw_recorder *recorder, uint64_t until_ns,
