@@ -5,13 +5,15 @@
 #include "analysis/listing.h"
 #include "base/user.h"
 
-/* A row keeps a limited listing's attention for this many rows on either side. */
 #define CONTEXT_ROWS 3
+/* The function's own work matters more here than its callees'. */
+#define SELF_WEIGHT 3
 
 enum {
 	RANK_COLUMN,
 	HEADING_COLUMN,
-	TOTAL_COLUMN = 3
+	SELF_COLUMN,
+	TOTAL_COLUMN
 };
 
 void dw_annotation_free(struct dw_annotation *annotation)
@@ -146,8 +148,9 @@ static void rank_rows(struct dw_table *table)
 {
 	for (unsigned row = 0; row < table->row_count; row++) {
 		const union dw_cell *cells = dw_table_row(table, row);
-		uint64_t total = cells[TOTAL_COLUMN].number;
-		uint64_t rank = total ? ((__uint128_t)total << 40) / table->whole : 0;
+		__uint128_t weight = (__uint128_t)cells[SELF_COLUMN].number * SELF_WEIGHT +
+				     cells[TOTAL_COLUMN].number;
+		uint64_t rank = (weight << 40) / table->whole;
 
 		for (unsigned near = row - MIN(row, CONTEXT_ROWS);
 		     near <= row + CONTEXT_ROWS && near < table->row_count; near++) {
@@ -191,8 +194,9 @@ static char *summarise(const struct dw_annotation *result, const struct dw_profi
 	return g_strdup_printf("%s%s%s: %s, %s of all; %s in its own code", result->function,
 			       *result->module ? " in " : "", result->module, total,
 			       dw_share_format(result->total, whole).text,
-			       result->self ? dw_amount_format(profile->measure->unit, result->self).text
-					    : "none");
+			       result->self
+				       ? dw_amount_format(profile->measure->unit, result->self).text
+				       : "none");
 }
 
 static void clear_listing(struct dw_listing *listing)

@@ -30,7 +30,7 @@ struct lister {
 struct piece {
 	const struct dw_frame_cost *end;
 	uint64_t start;
-	bool is_inlined;
+	bool is_inlined, is_named;
 	const char *name;
 	char *heading;
 };
@@ -80,13 +80,14 @@ static void add_row(struct lister *lister, const struct piece *piece, uint64_t a
 	bool is_inlined = location->name_count > 1;
 	g_autofree char *hexadecimal = g_strdup_printf("%" PRIx64, address);
 	g_autofree char *file = g_path_get_basename(name.file);
-	g_autofree char *source = g_strdup_printf("%s:%u%s%s", file, name.line,
-						  is_inlined ? " " : "", is_inlined ? name.function : "");
+	g_autofree char *source =
+		g_strdup_printf("%s:%u%s%s", file, name.line, is_inlined ? " " : "",
+				is_inlined ? name.function : "");
 
 	DW_TABLE_ADD(lister->table, DW_LISTING_CELLS(piece->heading, cost), { .text = piece->name },
 		     { address }, { .text = hexadecimal }, { .text = text },
-		     { .text = *name.function ? name.function : piece->name }, { .text = name.file },
-		     { name.line ? name.line : DW_CELL_UNKNOWN },
+		     { .text = *name.function ? name.function : piece->name },
+		     { .text = name.file }, { name.line ? name.line : DW_CELL_UNKNOWN },
 		     { .text = name.line ? source : NULL });
 }
 
@@ -124,6 +125,11 @@ static void disassemble_piece(struct lister *lister, const struct piece *piece)
 {
 	struct dw_region region = dw_image_region(lister->image, piece->start);
 	bool has_end = region.kind == DW_REGION_FUNCTION;
+
+	/* With neither a symbol nor unwind data, it is not known where instructions start. */
+	if (!piece->is_named && !(has_end && region.fde.start == piece->start))
+		return;
+
 	size_t size = has_end ? MIN(region.end - piece->start, MAX_CODE_BYTES) : MAX_CODE_BYTES;
 	g_autofree uint8_t *code = g_malloc(size);
 
@@ -164,11 +170,14 @@ static void list_piece(struct lister *lister, const struct dw_module *module)
 {
 	struct dw_location first = recorded_at(lister, lister->next->frame);
 	bool is_inlined = lister->next->is_inlined;
-	const char *name = is_inlined ? outermost(&first).function : lister->listing->result->function;
+	const char *name =
+		is_inlined ? outermost(&first).function : lister->listing->result->function;
 	g_autofree char *heading =
 		g_strdup_printf("%s: %s%s at %" PRIx64, module->path,
 				is_inlined ? "inlined into " : "", name, first.function_start);
-	struct piece piece = { lister->next, first.function_start, is_inlined, name, heading };
+	struct piece piece = { lister->next, first.function_start,
+			       is_inlined,   *outermost(&first).function,
+			       name,         heading };
 
 	while (piece.end < lister->end && piece.end->frame.module == module->id &&
 	       recorded_at(lister, piece.end->frame).function_start == piece.start)
@@ -191,9 +200,10 @@ static struct dw_error *refuse(struct lister *lister, const struct dw_module *mo
 				       "not %s",
 				       module->path, *file->build_id ? file->build_id : "absent",
 				       module->build_id)
-			: dw_error_new("%s has been touched since it was recorded, and has no build "
-				       "id to tell whether its code is the same",
-				       module->path);
+			: dw_error_new(
+				  "%s has been touched since it was recorded, and has no build "
+				  "id to tell whether its code is the same",
+				  module->path);
 
 	if (!lister->listing->result->refusal)
 		lister->listing->result->refusal = g_strdup(error->message);
@@ -204,7 +214,8 @@ static struct dw_error *open_module(struct lister *lister, const struct dw_modul
 				    struct dw_elf **out)
 {
 	if (module->kind != DW_MODULE_ELF || !g_path_is_absolute(module->path))
-		return dw_error_new("the code of %s is in no file that can be checked", module->path);
+		return dw_error_new("the code of %s is in no file that can be checked",
+				    module->path);
 
 	*out = dw_debug_search_module(lister->search, module->path, module->build_id);
 	if (*out)

@@ -66,9 +66,8 @@ static struct dw_source_file *read_source(struct reader *reader, const struct dw
 }
 
 /* Lists the passage of the first of `costs`, and returns those that belong to others. */
-static const struct dw_line_cost *add_passage(struct reader *reader,
-					      const struct dw_line_cost *costs,
-					      const struct dw_line_cost *end)
+static const struct dw_line_cost *
+add_passage(struct reader *reader, const struct dw_line_cost *costs, const struct dw_line_cost *end)
 {
 	const struct dw_listing *listing = reader->listing;
 	const uint32_t index = costs->passage;
@@ -76,11 +75,11 @@ static const struct dw_line_cost *add_passage(struct reader *reader,
 	const char *function = dw_functions_get(listing->functions, passage->function)->name;
 	g_autoptr(dw_source_file) file = read_source(reader, passage);
 	bool is_inlined = passage->function != listing->function;
-	g_autofree char *heading =
-		g_strconcat(*passage->file ? passage->file : "(no file)", ": ", function,
-			    is_inlined ? ", inlined" : "", NULL);
+	g_autofree char *heading = g_strconcat(*passage->file ? passage->file : "(no file)", ": ",
+					       function, is_inlined ? ", inlined" : "", NULL);
 	uint64_t next = MAX(passage->first_line, CONTEXT_LINES + 1) - CONTEXT_LINES;
-	uint64_t last = file ? MIN((uint64_t)passage->last_line + CONTEXT_LINES, file->lines->len) : 0;
+	uint64_t last =
+		file ? MIN((uint64_t)passage->last_line + CONTEXT_LINES, file->lines->len) : 0;
 
 	for (;;) {
 		bool has_cost = costs < end && costs->passage == index;
@@ -120,10 +119,12 @@ struct dw_table *dw_list_lines(struct dw_listing *listing)
 	};
 
 	if (!has_lines(listing)) {
-		g_ptr_array_add(listing->result->notes,
-				g_strdup_printf("the recording has no source lines for %s; build it "
-						"with -g, or add debug files with 'dwell symbolize'",
-						listing->result->function));
+		g_ptr_array_add(
+			listing->result->notes,
+			g_strdup_printf(
+				"the recording has no source lines for %s; those of programs "
+				"come from -g, or from debug files by 'dwell symbolize'",
+				listing->result->function));
 		return NULL;
 	}
 

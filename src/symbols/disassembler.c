@@ -69,7 +69,9 @@ static void skip_operands(struct dw_cursor *cursor)
  */
 static size_t vector_length(const uint8_t *code, size_t size)
 {
-	static const uint8_t map_1_immediates[] = { 0x70, 0x71, 0x72, 0x73, 0xc2, 0xc4, 0xc5, 0xc6 };
+	static const uint8_t map_1_immediates[] = {
+		0x70, 0x71, 0x72, 0x73, 0xc2, 0xc4, 0xc5, 0xc6
+	};
 	const unsigned vzeroupper = 0x77;
 	struct dw_cursor cursor = dw_cursor_over(code, size);
 	unsigned prefix = dw_cursor_unsigned(&cursor, 1);
