@@ -1,5 +1,6 @@
 #include "analysis/scan.h"
 
+#include "analysis/digest.h"
 #include "analysis/slots.h"
 
 G_STATIC_ASSERT(DW_EVENT_TYPE_COUNT <= 64);
@@ -25,6 +26,7 @@ struct dw_scan *dw_scan_new(struct dw_trace *trace, const struct dw_filter *filt
 		.tasks = dw_tasks_new(),
 		.observers = DW_SLOTS_NEW(struct dw_observer),
 		.selections = DW_SLOTS_NEW(struct selection),
+		.event_types = DW_TASK_EVENTS | DW_EVENT_BIT(DW_EVENT_LOST),
 		.horizon_ns = MAX(filter->to_ns, dw_trace_losses_reported_ns(trace, filter->to_ns)),
 	};
 	return scan;
@@ -48,6 +50,8 @@ void dw_scan_free(struct dw_scan *scan)
 void dw_scan_observe(struct dw_scan *scan, struct dw_observer observer)
 {
 	g_array_append_val(scan->observers, observer);
+	scan->event_types |= observer.event_types;
+	scan->has_laggards |= observer.catch_up != NULL;
 	if (observer.reads_to_end)
 		scan->horizon_ns = UINT64_MAX;
 }
@@ -115,22 +119,48 @@ static struct dw_sighting sight(struct dw_scan *scan, const struct dw_event *eve
 static bool visit(void *context, const struct dw_event *event)
 {
 	struct dw_scan *scan = context;
+	const struct dw_observer *first = (void *)scan->observers->data;
+	const struct dw_observer *end = first + scan->observers->len;
 
 	/* In a quiet time range, only the checkpoint after it may tell of the threads. */
-	scan->has_seen_news |= !(event->flags & DW_EVENT_RESTATED);
+	if (!scan->has_seen_news)
+		scan->has_seen_news = !(event->flags & DW_EVENT_RESTATED) ||
+				      (scan->last_event_ns && event->time_ns > scan->last_event_ns);
 	if (event->time_ns > scan->horizon_ns && scan->has_seen_news && !scan->open_count)
 		return false;
 	scan->last_event_ns = event->time_ns;
 
+	for (const struct dw_observer *observer = first; scan->has_laggards && observer < end;
+	     observer++)
+		if (observer->catch_up)
+			observer->catch_up(observer->state, event->time_ns);
+
 	struct dw_sighting sighting = sight(scan, event);
 
-	for (unsigned i = 0; i < scan->observers->len; i++) {
-		struct dw_observer *observer = DW_SLOT(scan->observers, struct dw_observer, i);
-
+	for (const struct dw_observer *observer = first; observer < end; observer++)
 		if (observer->event_types & DW_EVENT_BIT(event->type))
 			observer->see(observer->state, &sighting);
-	}
-	return !scan->stopped;
+	return dw_scan_goes_on(scan, event->time_ns);
+}
+
+/* Where reading the file would begin. */
+static uint64_t first_segment_ns(const struct dw_scan *scan)
+{
+	for (uint32_t i = 0; i < dw_trace_info(scan->trace)->segment_count; i++)
+		if (dw_trace_segment_range(scan->trace, i).to_ns >= scan->filter->from_ns)
+			return i ? dw_trace_segment_range(scan->trace, i).from_ns : 0;
+	return UINT64_MAX;
+}
+
+/* The last events of a segment can have the time at which the next begins. */
+static bool visit_from_checkpoint(void *context, const struct dw_event *event)
+{
+	const struct dw_scan *scan = context;
+
+	if (!scan->last_event_ns && event->time_ns && !(event->flags & DW_EVENT_RESTATED) &&
+	    event->time_ns == first_segment_ns(scan))
+		return true;
+	return visit(context, event);
 }
 
 struct dw_error *dw_scan_run(struct dw_scan *scan)
@@ -138,14 +168,19 @@ struct dw_error *dw_scan_run(struct dw_scan *scan)
 	if (scan->filter->marker)
 		DW_TRY(dw_marked_find(scan->trace, scan->filter->marker, &scan->marked));
 	scan->has_run = true;
-	DW_TRY(dw_trace_read(scan->trace, scan->filter->from_ns, UINT64_MAX, visit, scan));
+	if (scan->digest && !(scan->event_types & ~DW_DIGEST_EVENTS))
+		dw_digest_read(scan->digest,
+			       (struct dw_time_range){ first_segment_ns(scan), UINT64_MAX },
+			       scan->event_types, visit_from_checkpoint, scan);
+	else
+		DW_TRY(dw_trace_read(scan->trace, scan->filter->from_ns, UINT64_MAX, visit, scan));
 	for (unsigned i = 0; i < scan->observers->len; i++) {
 		struct dw_observer *observer = DW_SLOT(scan->observers, struct dw_observer, i);
 
 		if (observer->finish)
 			observer->finish(observer->state);
 	}
-	return NULL;
+	return scan->is_abandoned ? dw_error_new("the reading was called off") : NULL;
 }
 
 bool dw_scan_has_sources(const struct dw_scan *scan, unsigned sources)

@@ -11,6 +11,11 @@
 
 #define DW_EVENT_BIT(type) (UINT64_C(1) << (type))
 #define DW_ALL_EVENTS UINT64_MAX
+/* Those that make the task model. */
+#define DW_TASK_EVENTS \
+	((DW_EVENT_BIT(DW_EVENT_PROCESS_EXIT + 1) - 1) | DW_EVENT_BIT(DW_EVENT_PROCESS_MOVE))
+
+struct dw_digest;
 
 struct dw_sighting {
 	const struct dw_event *event;
@@ -26,6 +31,8 @@ struct dw_observer {
 	GDestroyNotify free_state;   /* if set, the scan owns the state */
 	bool reads_to_end;           /* it needs events from long after the time range */
 	void (*finish)(void *state); /* optional: called after the pass, in order of joining */
+	/* Optional: called with the time of each event, before that is applied. */
+	void (*catch_up)(void *state, uint64_t time_ns);
 };
 
 /* By event type; the last counts types from a later version. */
@@ -36,9 +43,18 @@ struct dw_losses {
 
 const char *dw_loss_name(unsigned type);
 
+/* Is told now and then how far a pass has come. Returns false to make it fail. */
+struct dw_pulse {
+	bool (*beat)(void *context, uint64_t time_ns);
+	void *context;
+};
+
 struct dw_scan {
 	struct dw_trace *trace;         /* borrowed */
 	const struct dw_filter *filter; /* borrowed */
+	/* Optional: set these two before anything joins. The digest saves reading the file. */
+	const struct dw_digest *digest;
+	struct dw_pulse pulse;
 	struct dw_tasks *tasks;
 	struct dw_marked *marked; /* from the start of the pass, if the filter has a marker */
 	struct dw_losses losses;  /* in the time range; no loss belongs to a thread */
@@ -53,7 +69,9 @@ struct dw_scan {
 	GArray *observers;
 	GArray *selections;
 	uint64_t horizon_ns;
-	bool has_seen_news;
+	bool has_seen_news, has_laggards, is_abandoned;
+	uint64_t event_types; /* that it needs */
+	uint32_t step_count;
 };
 
 struct dw_scan *dw_scan_new(struct dw_trace *trace, const struct dw_filter *filter);
@@ -66,6 +84,15 @@ void dw_scan_observe(struct dw_scan *scan, struct dw_observer observer);
 
 /* Call it once. */
 struct dw_error *dw_scan_run(struct dw_scan *scan);
+
+/* Counts a step of the pass, for the pulse. */
+static inline bool dw_scan_goes_on(struct dw_scan *scan, uint64_t time_ns)
+{
+	if (!(uint16_t)++scan->step_count && scan->pulse.beat &&
+	    !scan->pulse.beat(scan->pulse.context, time_ns))
+		scan->stopped = scan->is_abandoned = true;
+	return !scan->stopped;
+}
 
 bool dw_scan_has_sources(const struct dw_scan *scan, unsigned sources);
 

@@ -1,5 +1,6 @@
 #include "analysis/states.h"
 
+#include "analysis/interval_sink.h"
 #include "analysis/slots.h"
 
 /* A thread that does more than this after a timeout has done work, not just looked again. */
@@ -33,8 +34,7 @@ struct course {
 
 struct dw_states {
 	struct dw_scan *scan;
-	dw_interval_visitor *visit;
-	void *state;
+	struct dw_interval_sink sink;
 	GArray *courses;        /* by thread index */
 	struct dw_keyed queues; /* uint32_t: how many threads are blocked on each futex */
 	uint64_t live_count;
@@ -54,66 +54,14 @@ static void set_name(struct dw_states *states, struct course *course, uint32_t n
 						     dw_trace_string(states->scan->trace, name));
 }
 
-static void visit_interval(struct dw_states *states, const struct dw_interval *interval)
-{
-	states->scan->selected_events += interval->selected;
-	states->visit(states->state, interval);
-}
-
-static void visit_part(struct dw_states *states, const struct dw_interval *whole, uint64_t from_ns,
-		       uint64_t to_ns, bool selected)
-{
-	struct dw_interval part = *whole;
-
-	part.from_ns = from_ns;
-	part.to_ns = to_ns;
-	part.selected = selected;
-	part.starts_earlier |= from_ns > whole->from_ns;
-	part.ends_later |= to_ns < whole->to_ns;
-	part.is_sequel &= from_ns == whole->from_ns;
-	if (to_ns > from_ns)
-		visit_interval(states, &part);
-}
-
-/* Cuts an interval at the edges of the marker's spans, and selects only the parts within. */
-static void visit_parts(struct dw_states *states, const struct dw_interval *whole)
-{
-	struct dw_windows windows = dw_marked_windows(states->scan->marked, whole->thread->id,
-						      whole->from_ns, whole->to_ns);
-	uint64_t done_ns = whole->from_ns;
-
-	if (windows.count && whole->from_ns == whole->to_ns)
-		visit_interval(states, whole);
-	for (unsigned i = 0; i < windows.count; i++) {
-		uint64_t from_ns = MAX(windows.items[i].from_ns, done_ns);
-
-		visit_part(states, whole, done_ns, from_ns, false);
-		done_ns = MIN(windows.items[i].to_ns, whole->to_ns);
-		visit_part(states, whole, from_ns, done_ns, true);
-	}
-	visit_part(states, whole, done_ns, whole->to_ns, false);
-}
-
 /* Gives out the open interval up to `to_ns`, where what is left of it then starts. */
 static void emit(struct dw_states *states, struct course *course, uint64_t to_ns)
 {
-	const struct dw_filter *filter = states->scan->filter;
 	struct dw_interval *open = &course->open;
-	uint64_t from_ns = open->from_ns;
 
-	if (from_ns < filter->to_ns && (to_ns > filter->from_ns || from_ns >= filter->from_ns)) {
-		open->crosses_segments = from_ns < states->segment_ns;
-		open->starts_earlier |= from_ns < filter->from_ns;
-		open->ends_later |= to_ns > filter->to_ns;
-		open->from_ns = MAX(from_ns, filter->from_ns);
-		open->to_ns = MIN(to_ns, filter->to_ns);
-		open->selected = course->is_allowed &&
-				 (!filter->cpus->len || dw_filter_allows_cpu(filter, open->cpu));
-		if (states->scan->marked && open->selected)
-			visit_parts(states, open);
-		else
-			visit_interval(states, open);
-	}
+	open->crosses_segments = open->from_ns < states->segment_ns;
+	open->to_ns = to_ns;
+	dw_sink_take(&states->sink, open, course->is_allowed);
 	open->from_ns = to_ns;
 }
 
@@ -161,19 +109,6 @@ static bool may_retry(const struct dw_states *states, const struct course *cours
 	       course->timeout.first_try_ns < states->scan->filter->to_ns;
 }
 
-static void emit_late_waker(struct dw_states *states, const struct dw_interval *open)
-{
-	uint64_t end_ns = states->scan->filter->to_ns;
-	struct dw_interval last = *open;
-
-	if (open->from_ns < end_ns || !open->is_sequel || open->first_try_ns >= end_ns ||
-	    open->waker.kind != DW_WAKER_THREAD)
-		return;
-	last.from_ns = last.to_ns = end_ns;
-	last.selected = false;
-	visit_interval(states, &last);
-}
-
 /* Ends the open interval, and opens one in which nothing is known yet. */
 static void end_interval(struct dw_states *states, struct course *course, uint64_t to_ns)
 {
@@ -185,7 +120,8 @@ static void end_interval(struct dw_states *states, struct course *course, uint64
 		open->waiters = (*DW_KEYED_AT(&states->queues, uint32_t, course->queue - 1))--;
 	course->queue = 0;
 	link_timeouts(course, to_ns);
-	emit_late_waker(states, open);
+	if (open->is_sequel)
+		dw_sink_take_late_waker(&states->sink, open);
 	if (course->renames)
 		emit_earlier_names(states, course, to_ns);
 	if (open->state != DW_STATE_UNKNOWN || to_ns > open->from_ns)
@@ -426,8 +362,9 @@ struct dw_states *dw_states_new(struct dw_scan *scan, dw_interval_visitor *visit
 {
 	struct dw_states *states = g_new(struct dw_states, 1);
 
-	*states = (struct dw_states){ scan, visit, state, DW_SLOTS_NEW(struct course),
-				      DW_KEYED_NEW(uint32_t) };
+	*states = (struct dw_states){
+		scan, { scan, 0, visit, state }, DW_SLOTS_NEW(struct course), DW_KEYED_NEW(uint32_t)
+	};
 	return states;
 }
 
@@ -450,9 +387,23 @@ static void see(void *state, const struct dw_sighting *sighting)
 	states->scan->open_count += states->live_count;
 }
 
+void dw_selected_intervals_watch(struct dw_scan *scan, unsigned state_bits,
+				 dw_interval_visitor *visit, void *state)
+{
+	if (scan->digest) {
+		dw_sink_watch_digest((struct dw_interval_sink){ scan, state_bits, visit, state });
+		return;
+	}
+
+	struct dw_states *states = dw_states_new(scan, visit, state);
+
+	states->sink.states = state_bits;
+	dw_scan_observe(scan,
+			(struct dw_observer){ DW_ALL_EVENTS, see, states,
+					      (GDestroyNotify)dw_states_free, .finish = finish });
+}
+
 void dw_intervals_watch(struct dw_scan *scan, dw_interval_visitor *visit, void *state)
 {
-	dw_scan_observe(scan,
-			(struct dw_observer){ DW_ALL_EVENTS, see, dw_states_new(scan, visit, state),
-					      (GDestroyNotify)dw_states_free, .finish = finish });
+	dw_selected_intervals_watch(scan, 0, visit, state);
 }

@@ -45,6 +45,12 @@ typedef void dw_interval_visitor(void *state, const struct dw_interval *interval
 /* Joins a scan that has yet to run. Observers that join later finish after the last interval. */
 void dw_intervals_watch(struct dw_scan *scan, dw_interval_visitor *visit, void *state);
 
+#define DW_STATE_BIT(state) (1U << (state))
+
+/* The same, and faster, for only the selected intervals that are in some states. */
+void dw_selected_intervals_watch(struct dw_scan *scan, unsigned state_bits,
+				 dw_interval_visitor *visit, void *state);
+
 /* To read one segment again after the pass; the intervals that cross segments are then unsound. */
 struct dw_states;
 

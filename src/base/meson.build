@@ -5,6 +5,7 @@ library_sources += files(
   'idmap.c',
   'io.c',
   'library.c',
+  'packed.c',
   'text.c',
   'units.c',
   'user.c',

@@ -1,7 +1,10 @@
 /* Random schedules, recorded with random losses and damage, against what really happened. */
 #include "synthetic.h"
 
+#include "analysis/digest.h"
 #include "analysis/path.h"
+#include "analysis/why.h"
+#include "formats/render.h"
 
 enum {
 	THREADS = 6,
@@ -38,6 +41,7 @@ struct world {
 	struct synthetic *s;
 	GRand *random;
 	bool is_lossy, is_losing, is_damaged;
+	enum dw_wait_kind wait_kind;
 	struct actor actors[THREADS + 1]; /* by id */
 	uint64_t state_ns[DW_STATE_COUNT];
 };
@@ -53,10 +57,18 @@ static void put(struct world *world, struct dw_event event)
 		add_event(world->s, event);
 }
 
+static uint32_t locking_stack(struct world *world)
+{
+	return push_function(world->s, 0, world->s->program, "pthread_mutex_lock");
+}
+
 static void tell_state(struct world *world, uint32_t id)
 {
+	bool has_left_cpu = world->actors[id].blocked_ns;
+
 	put(world, (struct dw_event){ .type = DW_EVENT_THREAD_STATE,
 				      .thread = id,
+				      .stack = has_left_cpu ? locking_stack(world) : 0,
 				      .thread_state = world->actors[id].told });
 }
 
@@ -83,6 +95,10 @@ static void change(struct world *world, enum dw_thread_state state, struct dw_ev
 	}
 	void_drops(world, event.thread, 1);
 	actor->told = (struct dw_state_fields){ state, world->s->now_ns };
+	if (event.type == DW_EVENT_CONTEXT_SWITCH) {
+		actor->told.preempted = true;
+		actor->told.wait = event.context_switch.wait;
+	}
 	put(world, event);
 }
 
@@ -172,8 +188,8 @@ static void leave_cpu(struct world *world, uint32_t id)
 	       (struct dw_event){
 		       .type = DW_EVENT_CONTEXT_SWITCH,
 		       .thread = id,
-		       .stack = push_function(world->s, 0, world->s->program, "pthread_mutex_lock"),
-		       .context_switch = { state, { DW_WAIT_FUTEX, 0, actor->futex } } });
+		       .stack = locking_stack(world),
+		       .context_switch = { state, { world->wait_kind, 0, actor->futex } } });
 }
 
 static void act(struct world *world, uint32_t id)
@@ -376,7 +392,8 @@ static void time_is_right_or_unknown_and_adds_up(void **state)
 		g_autoptr(synthetic) s = synthetic_new();
 		g_autofree struct world *world = g_new0(struct world, 1);
 
-		*world = (struct world){ s, random, .is_lossy = seed % 2 };
+		*world = (struct world){ s, random, .is_lossy = seed % 2,
+					 .wait_kind = DW_WAIT_FUTEX };
 		simulate(world);
 		if (seed % 3) {
 			s->filter->from_ns = roll(world, TICKS);
@@ -393,10 +410,80 @@ static void time_is_right_or_unknown_and_adds_up(void **state)
 	assert_in_range(lossy_ns[DW_STATE_UNKNOWN], 1, 2 * lossy_ns[DW_STATE_RUNNING]);
 }
 
+static void ignore_interval(void *state, const struct dw_interval *interval)
+{
+}
+
+/* `why` if `view` is NULL. */
+static char *report(struct synthetic *s, const struct dw_digest *digest, const struct dw_view *view,
+		    const struct dw_measure *measure)
+{
+	struct dw_scan *scan = new_scan(s);
+	g_autoptr(dw_table) table = NULL;
+
+	scan->digest = digest;
+	assert_ok(view ? view->build(scan, &(struct dw_view_options){ measure }, &table)
+		       : dw_why_build(scan, &(struct dw_why_options){ 0 }, &table));
+	return CAPTURE(dw_table_write_json(table, stream));
+}
+
+static void compare_reports(struct synthetic *s, const struct dw_digest *digest)
+{
+	static const struct {
+		const struct dw_view *view;
+		const struct dw_measure *measure;
+	} cases[] = {
+		{ &dw_view_threads },
+		{ &dw_view_cpus },
+		{ &dw_view_waits },
+		{ &dw_view_processes },
+		{ &dw_view_functions, &dw_measure_cpu },
+		{ &dw_view_functions, &dw_measure_wall },
+		{ &dw_view_functions, &dw_measure_critical },
+		{ NULL },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_autofree char *read = report(s, NULL, cases[i].view, cases[i].measure);
+		g_autofree char *digested = report(s, digest, cases[i].view, cases[i].measure);
+
+		assert_string_equal(digested, read);
+	}
+}
+
+static void a_digest_gives_what_the_file_gives(void **state)
+{
+	for (uint32_t seed = 0; seed < SEEDS / 2; seed++) {
+		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+		g_autoptr(synthetic) s = synthetic_new();
+		g_autofree struct world *world = g_new0(struct world, 1);
+		g_autoptr(dw_filter) everything = dw_filter_new();
+
+		*world = (struct world){ s, random,
+					 .wait_kind = seed % 2 ? DW_WAIT_FUTEX : DW_WAIT_PIPE };
+		simulate(world);
+
+		g_autoptr(dw_scan) pass = dw_scan_new(new_scan(s)->trace, everything);
+		const struct dw_digest *digest = dw_digest_watch(pass, ignore_interval, NULL);
+		uint32_t tid = PID_BASE + 1 + roll(world, THREADS);
+
+		assert_ok(dw_scan_run(pass));
+		/* Only the digest knows that a futex wait repeats one from an earlier segment. */
+		if (world->wait_kind != DW_WAIT_FUTEX)
+			s->filter->from_ns = roll(world, TICKS);
+		s->filter->to_ns = s->filter->from_ns + 1 + roll(world, TICKS);
+		if (seed % 3 == 0)
+			g_array_append_val(s->filter->tids, tid);
+		compare_reports(s, digest);
+	}
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(
-		time_is_right_or_unknown_and_adds_up) };
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(time_is_right_or_unknown_and_adds_up),
+		cmocka_unit_test(a_digest_gives_what_the_file_gives),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

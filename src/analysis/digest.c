@@ -1,0 +1,321 @@
+#include "analysis/digest.h"
+
+#include "analysis/slots.h"
+
+#define BLOCK_ROWS 1024
+
+/* Above the state, and DW_INTERVAL_IS_SEQUEL. */
+enum interval_flag {
+	STARTS_EARLIER = 1 << 3,
+	ENDS_LATER = 1 << 4,
+	IS_PREEMPTED = 1 << 5,
+	CROSSES_SEGMENTS = 1 << 6,
+};
+
+/* Each blocked interval has a row of these too. */
+enum wait_column {
+	WAIT_KIND,
+	WAIT_NAME,
+	WAIT_OBJECT,
+	WAIT_GLOBAL,
+	WAIT_READY,
+	WAIT_WAITERS,
+	WAIT_RETRY_NS, /* from the first try until this one */
+	WAKER_KIND,
+	WAKER_THREAD,
+	WAKER_PID,
+	WAKER_NAME,
+	WAKER_STACK,
+	WAKER_DELIVERY_NS, /* plus one; 0 without a wake-up */
+	WAIT_COLUMN_COUNT
+};
+
+/* No type among DW_DIGEST_EVENTS has more. */
+#define KEPT_FIELDS 7
+
+enum event_column {
+	EVENT_TIME,
+	EVENT_TYPE,
+	EVENT_FLAGS,
+	EVENT_THREAD,
+	EVENT_CPU, /* plus one */
+	EVENT_STACK,
+	EVENT_FIRST_FIELD,
+	EVENT_COLUMN_COUNT = EVENT_FIRST_FIELD + KEPT_FIELDS
+};
+
+struct interval_block {
+	struct dw_packed *rows, *waits;
+	uint64_t earliest_ns, latest_ns;
+};
+
+struct event_block {
+	struct dw_packed *rows;
+	uint64_t types;
+	uint64_t latest_ns;
+};
+
+struct dw_digest {
+	const struct dw_tasks *tasks;
+	dw_interval_visitor *visit;
+	void *state;
+	GArray *interval_blocks, *event_blocks;
+	unsigned field_counts[DW_EVENT_TYPE_COUNT];
+
+	/* The blocks in the making. */
+	struct interval_block interval_block;
+	struct event_block event_block;
+	unsigned interval_count, wait_count, event_count;
+	uint64_t intervals[BLOCK_ROWS][DW_INTERVAL_COLUMN_COUNT];
+	uint64_t waits[BLOCK_ROWS][WAIT_COLUMN_COUNT];
+	uint64_t events[BLOCK_ROWS][EVENT_COLUMN_COUNT];
+};
+
+static void end_interval_block(struct dw_digest *digest)
+{
+	struct interval_block *block = &digest->interval_block;
+
+	if (!digest->interval_count)
+		return;
+	block->rows =
+		dw_pack(digest->intervals[0], digest->interval_count, DW_INTERVAL_COLUMN_COUNT);
+	block->waits = dw_pack(digest->waits[0], digest->wait_count, WAIT_COLUMN_COUNT);
+	g_array_append_vals(digest->interval_blocks, block, 1);
+	*block = (struct interval_block){ .earliest_ns = UINT64_MAX };
+	digest->interval_count = digest->wait_count = 0;
+}
+
+static void end_event_block(struct dw_digest *digest)
+{
+	struct event_block *block = &digest->event_block;
+
+	if (!digest->event_count)
+		return;
+	block->rows = dw_pack(digest->events[0], digest->event_count, EVENT_COLUMN_COUNT);
+	g_array_append_vals(digest->event_blocks, block, 1);
+	*block = (struct event_block){ 0 };
+	digest->event_count = 0;
+}
+
+static void keep_wait(uint64_t *row, const struct dw_interval *interval)
+{
+	const struct dw_waker *waker = &interval->waker;
+
+	row[WAIT_KIND] = interval->wait.kind;
+	row[WAIT_NAME] = interval->wait.name;
+	row[WAIT_OBJECT] = interval->wait.object;
+	row[WAIT_GLOBAL] = interval->wait.global;
+	row[WAIT_READY] = interval->ready;
+	row[WAIT_WAITERS] = interval->waiters;
+	row[WAIT_RETRY_NS] = interval->is_sequel ? interval->from_ns - interval->first_try_ns : 0;
+	row[WAKER_KIND] = waker->kind;
+	row[WAKER_THREAD] = waker->thread;
+	row[WAKER_PID] = waker->pid;
+	row[WAKER_NAME] = waker->name;
+	row[WAKER_STACK] = waker->stack;
+	row[WAKER_DELIVERY_NS] = waker->acted_ns ? interval->to_ns - waker->acted_ns + 1 : 0;
+}
+
+static void keep_interval(void *state, const struct dw_interval *interval)
+{
+	struct dw_digest *digest = state;
+	struct interval_block *block = &digest->interval_block;
+	uint64_t *row = digest->intervals[digest->interval_count++];
+	uint64_t earliest_ns = interval->from_ns;
+
+	row[DW_INTERVAL_TO] = interval->to_ns;
+	row[DW_INTERVAL_LENGTH] = dw_interval_ns(interval);
+	row[DW_INTERVAL_THREAD] = interval->thread->index;
+	row[DW_INTERVAL_STATE] = interval->state | interval->is_sequel * DW_INTERVAL_IS_SEQUEL |
+				 interval->starts_earlier * STARTS_EARLIER |
+				 interval->ends_later * ENDS_LATER |
+				 interval->is_preempted * IS_PREEMPTED |
+				 interval->crosses_segments * CROSSES_SEGMENTS;
+	row[DW_INTERVAL_CPU] = (uint32_t)(interval->cpu + 1);
+	row[DW_INTERVAL_NAME] = interval->thread_name;
+	row[DW_INTERVAL_STACK] = interval->stack;
+	if (interval->state == DW_STATE_BLOCKED) {
+		keep_wait(digest->waits[digest->wait_count++], interval);
+		earliest_ns = interval->is_sequel ? interval->first_try_ns : earliest_ns;
+	}
+	block->earliest_ns = MIN(block->earliest_ns, earliest_ns);
+	block->latest_ns = MAX(block->latest_ns, interval->to_ns);
+	if (digest->interval_count == BLOCK_ROWS)
+		end_interval_block(digest);
+	digest->visit(digest->state, interval);
+}
+
+static void keep_event(void *state, const struct dw_sighting *sighting)
+{
+	struct dw_digest *digest = state;
+	const struct dw_event *event = sighting->event;
+	uint64_t *row = digest->events[digest->event_count++];
+
+	row[EVENT_TIME] = event->time_ns;
+	row[EVENT_TYPE] = event->type;
+	row[EVENT_FLAGS] = event->flags;
+	row[EVENT_THREAD] = event->thread;
+	row[EVENT_CPU] = (uint32_t)(event->cpu + 1);
+	row[EVENT_STACK] = event->stack;
+	for (unsigned i = 0; i < KEPT_FIELDS; i++)
+		row[EVENT_FIRST_FIELD + i] =
+			i < digest->field_counts[event->type] ? event->fields[i] : 0;
+	digest->event_block.types |= DW_EVENT_BIT(event->type);
+	digest->event_block.latest_ns = event->time_ns;
+	if (digest->event_count == BLOCK_ROWS)
+		end_event_block(digest);
+}
+
+static void finish(void *digest)
+{
+	end_interval_block(digest);
+	end_event_block(digest);
+}
+
+static void free_digest(void *state)
+{
+	struct dw_digest *digest = state;
+
+	for (unsigned i = 0; i < digest->interval_blocks->len; i++) {
+		g_free(g_array_index(digest->interval_blocks, struct interval_block, i).rows);
+		g_free(g_array_index(digest->interval_blocks, struct interval_block, i).waits);
+	}
+	for (unsigned i = 0; i < digest->event_blocks->len; i++)
+		g_free(g_array_index(digest->event_blocks, struct event_block, i).rows);
+	g_array_unref(digest->interval_blocks);
+	g_array_unref(digest->event_blocks);
+	g_free(digest);
+}
+
+struct dw_digest *dw_digest_watch(struct dw_scan *scan, dw_interval_visitor *visit, void *state)
+{
+	struct dw_digest *digest = g_new0(struct dw_digest, 1);
+
+	digest->tasks = scan->tasks;
+	digest->visit = visit;
+	digest->state = state;
+	digest->interval_blocks = DW_SLOTS_NEW(struct interval_block);
+	digest->event_blocks = DW_SLOTS_NEW(struct event_block);
+	digest->interval_block.earliest_ns = UINT64_MAX;
+	for (unsigned type = 0; type < DW_EVENT_TYPE_COUNT; type++) {
+		unsigned *count = &digest->field_counts[type];
+
+		while (dw_event_kinds[type].fields[*count].name)
+			++*count;
+		g_assert(*count <= KEPT_FIELDS || !(DW_DIGEST_EVENTS & DW_EVENT_BIT(type)));
+	}
+	if (dw_scan_has_sources(scan, DW_SOURCE_CONTEXT_SWITCH))
+		dw_intervals_watch(scan, keep_interval, digest);
+	dw_scan_observe(scan, (struct dw_observer){ DW_DIGEST_EVENTS, keep_event, digest,
+						    free_digest, .finish = finish });
+	return digest;
+}
+
+const struct dw_tasks *dw_digest_tasks(const struct dw_digest *digest)
+{
+	return digest->tasks;
+}
+
+static void unpack_event(const struct dw_digest *digest, const struct dw_packed *rows, unsigned row,
+			 struct dw_event *event)
+{
+	event->flags = dw_packed_get(rows, row, EVENT_FLAGS);
+	event->thread = dw_packed_get(rows, row, EVENT_THREAD);
+	event->cpu = (uint32_t)dw_packed_get(rows, row, EVENT_CPU) - 1;
+	event->stack = dw_packed_get(rows, row, EVENT_STACK);
+	for (unsigned i = 0; i < digest->field_counts[event->type]; i++)
+		event->fields[i] = dw_packed_get(rows, row, EVENT_FIRST_FIELD + i);
+}
+
+void dw_digest_read(const struct dw_digest *digest, struct dw_time_range range, uint64_t types,
+		    dw_event_visitor *visit, void *context)
+{
+	struct dw_event event = { 0 };
+
+	for (unsigned i = 0; i < digest->event_blocks->len; i++) {
+		const struct event_block *block =
+			&g_array_index(digest->event_blocks, struct event_block, i);
+
+		if (block->latest_ns < range.from_ns || !(block->types & types))
+			continue;
+		for (unsigned row = 0; row < block->rows->row_count; row++) {
+			event.time_ns = dw_packed_get(block->rows, row, EVENT_TIME);
+			event.type = dw_packed_get(block->rows, row, EVENT_TYPE);
+			if (event.time_ns >= range.to_ns)
+				return;
+			if (event.time_ns < range.from_ns || !(types & DW_EVENT_BIT(event.type)))
+				continue;
+			unpack_event(digest, block->rows, row, &event);
+			if (!visit(context, &event))
+				return;
+		}
+	}
+}
+
+bool dw_interval_cursor_next_block(struct dw_interval_cursor *cursor)
+{
+	const GArray *blocks = cursor->digest->interval_blocks;
+
+	while (cursor->next_block < blocks->len) {
+		const struct interval_block *block =
+			&g_array_index(blocks, struct interval_block, cursor->next_block++);
+
+		if (block->latest_ns < cursor->range.from_ns ||
+		    block->earliest_ns >= cursor->range.to_ns)
+			continue;
+		cursor->rows = block->rows;
+		cursor->waits = block->waits;
+		cursor->next_row = cursor->next_wait = 0;
+		return true;
+	}
+	return false;
+}
+
+static void unpack_wait(const struct dw_packed *waits, unsigned row, struct dw_interval *interval)
+{
+	uint64_t delivery = dw_packed_get(waits, row, WAKER_DELIVERY_NS);
+
+	interval->wait = (struct dw_wait_fields){
+		.kind = dw_packed_get(waits, row, WAIT_KIND),
+		.name = dw_packed_get(waits, row, WAIT_NAME),
+		.object = dw_packed_get(waits, row, WAIT_OBJECT),
+		.global = dw_packed_get(waits, row, WAIT_GLOBAL),
+	};
+	interval->ready = dw_packed_get(waits, row, WAIT_READY);
+	interval->waiters = dw_packed_get(waits, row, WAIT_WAITERS);
+	if (interval->is_sequel)
+		interval->first_try_ns =
+			interval->from_ns - dw_packed_get(waits, row, WAIT_RETRY_NS);
+	interval->waker = (struct dw_waker){
+		.kind = dw_packed_get(waits, row, WAKER_KIND),
+		.thread = dw_packed_get(waits, row, WAKER_THREAD),
+		.pid = dw_packed_get(waits, row, WAKER_PID),
+		.name = dw_packed_get(waits, row, WAKER_NAME),
+		.stack = dw_packed_get(waits, row, WAKER_STACK),
+		.acted_ns = delivery ? interval->to_ns + 1 - delivery : 0,
+	};
+}
+
+void dw_interval_cursor_get(const struct dw_interval_cursor *cursor, struct dw_interval *interval)
+{
+	unsigned row = cursor->next_row - 1;
+	unsigned traits = dw_packed_get(cursor->rows, row, DW_INTERVAL_STATE);
+
+	*interval = (struct dw_interval){
+		.thread = dw_tasks_threads(cursor->digest->tasks)->pdata[cursor->thread],
+		.thread_name = dw_interval_cursor_name(cursor),
+		.state = cursor->state,
+		.from_ns = cursor->from_ns,
+		.to_ns = cursor->to_ns,
+		.cpu = dw_interval_cursor_cpu(cursor),
+		.stack = dw_packed_get(cursor->rows, row, DW_INTERVAL_STACK),
+		.starts_earlier = traits & STARTS_EARLIER,
+		.ends_later = traits & ENDS_LATER,
+		.is_preempted = traits & IS_PREEMPTED,
+		.crosses_segments = traits & CROSSES_SEGMENTS,
+		.is_sequel = traits & DW_INTERVAL_IS_SEQUEL,
+		.waiters = 1,
+	};
+	if (cursor->state == DW_STATE_BLOCKED)
+		unpack_wait(cursor->waits, cursor->next_wait - 1, interval);
+}
