@@ -61,6 +61,8 @@ enum dw_event_flag {
 	DW_EVENT_RESTATED = 1 << 0,
 	/* The recorder had to finish the stack from a copy; the kernel finished all others. */
 	DW_EVENT_UNWOUND_LATE = 1 << 1,
+	/* It holds only for an excerpt that begins or ends here. Other readers never see it. */
+	DW_EVENT_PROVISIONAL = 1 << 2,
 };
 
 #define DW_EVENT_MAX_FIELDS 13

@@ -2,6 +2,7 @@ library_sources += files(
   'chunk.c',
   'contents.c',
   'event.c',
+  'excerpt.c',
   'names_codec.c',
   'reader.c',
   'segment_decoder.c',

@@ -26,7 +26,8 @@ struct dw_trace {
 	GArray *segments; /* struct segment */
 	struct dw_tables tables;
 	struct dw_locations locations;
-	GPtrArray *warnings;
+	GPtrArray *warnings, *notes;
+	unsigned hidden_flags;
 };
 
 static double seconds(uint64_t ns)
@@ -105,9 +106,11 @@ static void load_names(struct dw_trace *trace)
 static void load_note(struct dw_trace *trace, const struct dw_chunk *chunk)
 {
 	g_autoptr(dw_payload) payload = dw_chunk_read(trace->fd, chunk);
+	const char *text = payload ? take_text(trace, &payload->by_id[DW_NOTE_TEXT])
+				   : "damage took a note from the recorder";
 
-	warn(trace, g_strdup(payload ? dw_cursor_string(&payload->by_id[DW_NOTE_TEXT])
-				     : "damage took a note from the recorder"));
+	g_ptr_array_add(trace->notes, (char *)text);
+	warn(trace, g_strdup(text));
 }
 
 static void add_to_segment(struct dw_trace *trace, guint index)
@@ -173,6 +176,8 @@ struct dw_error *dw_trace_open(const char *path, struct dw_trace **out)
 
 	trace->segments = g_array_new(FALSE, FALSE, sizeof(struct segment));
 	trace->warnings = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+	trace->notes = g_ptr_array_new();
+	trace->hidden_flags = DW_EVENT_PROVISIONAL;
 	dw_tables_init(&trace->tables);
 	dw_locations_init(&trace->locations);
 
@@ -210,6 +215,7 @@ void dw_trace_close(struct dw_trace *trace)
 		g_array_unref(trace->contents.chunks);
 	g_array_unref(trace->segments);
 	g_ptr_array_unref(trace->warnings);
+	g_ptr_array_unref(trace->notes);
 	dw_tables_clear(&trace->tables);
 	dw_locations_clear(&trace->locations);
 	g_free(trace);
@@ -219,7 +225,8 @@ void dw_trace_close(struct dw_trace *trace)
 static bool visit_segment(struct dw_trace *trace, const struct segment *segment,
 			  dw_event_visitor *visit, void *context)
 {
-	g_autoptr(dw_segment_decoder) decoder = dw_segment_decoder_new(&trace->tables);
+	g_autoptr(dw_segment_decoder) decoder =
+		dw_segment_decoder_new(&trace->tables, trace->hidden_flags);
 	uint64_t whole_until_ns = segment->range.from_ns;
 	uint32_t sequence = 0;
 
@@ -294,6 +301,16 @@ const struct dw_trace_info *dw_trace_info(const struct dw_trace *trace)
 const char *const *dw_trace_warnings(const struct dw_trace *trace)
 {
 	return (const char *const *)trace->warnings->pdata;
+}
+
+const GPtrArray *dw_trace_notes(const struct dw_trace *trace)
+{
+	return trace->notes;
+}
+
+void dw_trace_reveal_provisional(struct dw_trace *trace)
+{
+	trace->hidden_flags = 0;
 }
 
 const char *dw_trace_string(const struct dw_trace *trace, uint64_t string)

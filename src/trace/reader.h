@@ -34,6 +34,12 @@ const struct dw_trace_info *dw_trace_info(const struct dw_trace *trace);
  */
 const char *const *dw_trace_warnings(const struct dw_trace *trace);
 
+/* Of those, the recorder's notes alone. */
+const GPtrArray *dw_trace_notes(const struct dw_trace *trace);
+
+/* From now on, events that are flagged DW_EVENT_PROVISIONAL are read too. */
+void dw_trace_reveal_provisional(struct dw_trace *trace);
+
 /* Returns false to stop reading. The event is borrowed for the call. */
 typedef bool dw_event_visitor(void *context, const struct dw_event *event);
 

@@ -6,6 +6,7 @@
 
 struct dw_segment_decoder {
 	struct dw_tables *tables;
+	unsigned hidden_flags;
 	/* From the segment's numbers to the tables' ids; all uint32_t. */
 	GArray *strings, *modules, *frames, *stacks;
 
@@ -30,11 +31,12 @@ static uint32_t add_id(GArray *ids, uint32_t id)
 	return id;
 }
 
-struct dw_segment_decoder *dw_segment_decoder_new(struct dw_tables *tables)
+struct dw_segment_decoder *dw_segment_decoder_new(struct dw_tables *tables, unsigned hidden_flags)
 {
 	struct dw_segment_decoder *decoder = g_new0(struct dw_segment_decoder, 1);
 
 	decoder->tables = tables;
+	decoder->hidden_flags = hidden_flags;
 	decoder->strings = new_ids(1);
 	decoder->modules = new_ids(0);
 	decoder->frames = new_ids(0);
@@ -220,7 +222,8 @@ enum dw_decode_result dw_segment_decode(struct dw_segment_decoder *decoder,
 			continue;
 		event.type = (uint16_t)type;
 		take_event(decoder, &event);
-		if (!decoder->failed && !visit(context, &event))
+		if (!decoder->failed && !(event.flags & decoder->hidden_flags) &&
+		    !visit(context, &event))
 			return DW_DECODE_STOPPED;
 	}
 	return decoder->failed ? DW_DECODE_DAMAGED : DW_DECODE_DONE;

@@ -7,8 +7,11 @@
 
 struct dw_segment_decoder;
 
-/* What the segment defines goes into `tables`, whose ids the events then carry. */
-struct dw_segment_decoder *dw_segment_decoder_new(struct dw_tables *tables);
+/*
+ * What the segment defines goes into `tables`, whose ids the events then carry. Events with any of
+ * `hidden_flags` are not visited.
+ */
+struct dw_segment_decoder *dw_segment_decoder_new(struct dw_tables *tables, unsigned hidden_flags);
 void dw_segment_decoder_free(struct dw_segment_decoder *decoder);
 
 typedef struct dw_segment_decoder dw_segment_decoder;

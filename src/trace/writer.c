@@ -15,12 +15,36 @@ struct dw_writer {
 	uint64_t segment_start_ns;
 	uint64_t event_count;
 
-	GArray *modules; /* struct dw_module, by id less one */
+	GHashTable *modules; /* struct module, by id */
+	uint32_t last_module;
 	GPtrArray *notes;
 	struct dw_chunk_header losses; /* spans those since the last flush; kind 0 if none */
 	struct dw_locations unwritten;
 	struct dw_names_encoder names;
+
+	/* Where files follow each other: all the names of this one, and of the one before. */
+	bool relays_names;
+	struct dw_locations named, named_before;
 };
+
+struct module {
+	struct dw_module module; /* its strings are ours */
+	bool is_released;
+};
+
+static void free_module(void *pointer)
+{
+	struct module *module = pointer;
+
+	g_free((char *)module->module.path);
+	g_free((char *)module->module.build_id);
+	g_free(module);
+}
+
+static struct module *module_of(const struct dw_writer *writer, uint32_t id)
+{
+	return g_hash_table_lookup(writer->modules, GUINT_TO_POINTER(id));
+}
 
 static void write_header(struct dw_writer *writer, const struct dw_trace_header *header)
 {
@@ -47,9 +71,11 @@ struct dw_error *dw_writer_open(int fd, const struct dw_trace_header *header,
 
 	dw_chunk_writer_init(&writer->file, fd);
 	writer->segment = dw_segment_encoder_new(0, 0);
-	writer->modules = g_array_new(FALSE, FALSE, sizeof(struct dw_module));
+	writer->modules = g_hash_table_new_full(NULL, NULL, NULL, free_module);
 	writer->notes = g_ptr_array_new_with_free_func(g_free);
 	dw_locations_init(&writer->unwritten);
+	dw_locations_init(&writer->named);
+	dw_locations_init(&writer->named_before);
 	write_header(writer, header);
 	DW_TRY(dw_chunk_writer_error(&writer->file));
 
@@ -64,25 +90,30 @@ void dw_writer_free(struct dw_writer *writer)
 	dw_chunk_writer_clear(&writer->file);
 	dw_segment_encoder_free(writer->segment);
 	g_clear_pointer(&writer->ended, dw_segment_encoder_free);
-	g_array_unref(writer->modules);
+	g_hash_table_unref(writer->modules);
 	g_ptr_array_unref(writer->notes);
 	dw_locations_clear(&writer->unwritten);
+	dw_locations_clear(&writer->named);
+	dw_locations_clear(&writer->named_before);
 	dw_idmap_clear(&writer->names.string_numbers);
 	g_free(writer);
 }
 
 uint32_t dw_writer_add_module(struct dw_writer *writer, const struct dw_module *module)
 {
-	struct dw_strings *strings = &writer->unwritten.strings;
-	struct dw_module copy = {
-		.id = writer->modules->len + 1,
-		.kind = module->kind,
-		.path = dw_strings_share(strings, module->path),
-		.build_id = module->build_id ? dw_strings_share(strings, module->build_id) : "",
-	};
+	struct module *copy = g_new0(struct module, 1);
 
-	g_array_append_val(writer->modules, copy);
-	return copy.id;
+	copy->module =
+		(struct dw_module){ ++writer->last_module, module->kind, g_strdup(module->path),
+				    g_strdup(module->build_id ?: "") };
+	g_hash_table_insert(writer->modules, GUINT_TO_POINTER(copy->module.id), copy);
+	return copy->module.id;
+}
+
+void dw_writer_release_module(struct dw_writer *writer, uint32_t id)
+{
+	if (id)
+		module_of(writer, id)->is_released = true;
 }
 
 uint32_t dw_writer_string(struct dw_writer *writer, const char *text)
@@ -90,13 +121,32 @@ uint32_t dw_writer_string(struct dw_writer *writer, const char *text)
 	return dw_segment_encode_string(writer->segment, text);
 }
 
+/* Returns whether this file has the frame's name by now. */
+static bool relay_name(struct dw_writer *writer, struct dw_frame frame)
+{
+	if (dw_locations_get(&writer->named, frame))
+		return true;
+
+	const struct dw_location *location = dw_locations_get(&writer->named_before, frame);
+
+	if (location)
+		dw_writer_add_location(writer, location);
+	return location;
+}
+
 uint32_t dw_writer_push_frame(struct dw_writer *writer, uint32_t caller, struct dw_frame frame,
 			      bool *is_new)
 {
-	const struct dw_module *module =
-		&g_array_index(writer->modules, struct dw_module, frame.module - 1);
+	bool lacks_name;
+	uint32_t stack = dw_segment_encode_frame(writer->segment, caller,
+						 &module_of(writer, frame.module)->module,
+						 frame.offset, &lacks_name);
 
-	return dw_segment_encode_frame(writer->segment, caller, module, frame.offset, is_new);
+	if (lacks_name && writer->relays_names)
+		lacks_name = !relay_name(writer, frame);
+	if (is_new)
+		*is_new = lacks_name;
+	return stack;
 }
 
 /* A loss is reported when it is over, which a reader of an earlier time must be able to know. */
@@ -121,7 +171,7 @@ void dw_writer_add_event(struct dw_writer *writer, const struct dw_event *event)
 {
 	if (event->type == DW_EVENT_LOST)
 		span_loss(writer, event);
-	writer->event_count += !(event->flags & DW_EVENT_RESTATED);
+	writer->event_count += !(event->flags & (DW_EVENT_RESTATED | DW_EVENT_PROVISIONAL));
 	dw_segment_encode_event(writer->segment, event);
 	if (dw_segment_chunk_is_full(writer->segment))
 		dw_segment_write_chunk(writer->segment, 0, &writer->file);
@@ -130,6 +180,8 @@ void dw_writer_add_event(struct dw_writer *writer, const struct dw_event *event)
 void dw_writer_add_location(struct dw_writer *writer, const struct dw_location *location)
 {
 	dw_locations_set(&writer->unwritten, location);
+	if (writer->relays_names)
+		dw_locations_set(&writer->named, location);
 }
 
 void dw_writer_add_note(struct dw_writer *writer, const char *text)
@@ -160,7 +212,8 @@ void dw_writer_begin_segment(struct dw_writer *writer)
 {
 	struct dw_segment_encoder *full = writer->segment;
 
-	dw_segment_write_chunk(full, 0, &writer->file);
+	if (full->chunk_event_count || !full->header.sequence)
+		dw_segment_write_chunk(full, 0, &writer->file);
 	writer->segment_start_ns = full->header.to_ns;
 	writer->segment = dw_segment_encoder_new(full->header.segment + 1, full->header.to_ns);
 	g_clear_pointer(&writer->ended, dw_segment_encoder_free);
@@ -218,6 +271,49 @@ struct dw_error *dw_writer_finish(struct dw_writer *writer, uint64_t end_ns)
 
 	write_empty_chunk(writer, end);
 	dw_chunk_write_index(&writer->file);
+	return dw_chunk_writer_error(&writer->file);
+}
+
+void dw_writer_relay_names(struct dw_writer *writer)
+{
+	writer->relays_names = true;
+}
+
+/* The checkpoint may yet carry over a stack of the segment that is ending. */
+static gboolean is_obsolete(void *id, void *module, void *segment)
+{
+	return ((struct module *)module)->is_released &&
+	       !dw_idmap_get(&((struct dw_segment_encoder *)segment)->module_numbers,
+			     GPOINTER_TO_UINT(id), 0);
+}
+
+static void restart_names(struct dw_writer *writer)
+{
+	dw_idmap_clear(&writer->names.string_numbers);
+	writer->names.sequence = 0;
+	dw_locations_clear(&writer->unwritten);
+	dw_locations_init(&writer->unwritten);
+	dw_locations_clear(&writer->named_before);
+	writer->named_before = writer->named;
+	dw_locations_init(&writer->named);
+}
+
+struct dw_error *dw_writer_move_on(struct dw_writer *writer, uint64_t now_ns, int fd)
+{
+	DW_TRY(dw_writer_finish(writer, now_ns));
+
+	struct dw_chunk_writer old = writer->file;
+
+	dw_chunk_writer_init(&writer->file, fd);
+	for (guint i = 0; i < old.index->len; i++) {
+		const struct dw_chunk *chunk = &g_array_index(old.index, struct dw_chunk, i);
+
+		if (chunk->header.kind == DW_CHUNK_HEADER || chunk->header.kind == DW_CHUNK_NOTE)
+			dw_chunk_copy(&writer->file, old.fd, chunk);
+	}
+	dw_chunk_writer_clear(&old);
+	restart_names(writer);
+	g_hash_table_foreach_remove(writer->modules, is_obsolete, writer->segment);
 	return dw_chunk_writer_error(&writer->file);
 }
 

@@ -17,12 +17,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(dw_writer, dw_writer_free)
 /* Returns the new module's id; module->id is ignored. */
 uint32_t dw_writer_add_module(struct dw_writer *writer, const struct dw_module *module);
 
+/* No new stack will have the module, so a later file need not know it. `id` may be 0. */
+void dw_writer_release_module(struct dw_writer *writer, uint32_t id);
+
 /* String and stack ids hold until the next segment begins. */
 uint32_t dw_writer_string(struct dw_writer *writer, const char *text);
 
 /*
  * The stack `caller` (at first an enum dw_stack_root) with one more frame. If `is_new` is given, it
- * tells whether the segment had not seen that frame.
+ * tells whether the segment had not seen that frame, which may thus lack a name.
  */
 uint32_t dw_writer_push_frame(struct dw_writer *writer, uint32_t caller, struct dw_frame frame,
 			      bool *is_new);
@@ -54,6 +57,17 @@ struct dw_error *dw_writer_flush(struct dw_writer *writer, uint64_t now_ns);
 /* Flushes, marks the recording as finished at `end_ns`, and writes the index. */
 struct dw_error *dw_writer_finish(struct dw_writer *writer, uint64_t end_ns);
 
+/* Before any name is added: each file will get the names that it needs from the one before. */
+void dw_writer_relay_names(struct dw_writer *writer);
+
+/*
+ * Finishes the file, which must be readable, and goes on in `fd` on the same clock. Begin a segment
+ * next. The new file needs no earlier one, but the last names of a file may follow in later ones.
+ */
+struct dw_error *dw_writer_move_on(struct dw_writer *writer, uint64_t now_ns, int fd);
+
 /* Without those that are restated. */
 uint64_t dw_writer_event_count(const struct dw_writer *writer);
+
+/* Of the present file. */
 uint64_t dw_writer_size_bytes(const struct dw_writer *writer);
