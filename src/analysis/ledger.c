@@ -209,6 +209,11 @@ void dw_ledger_end_space(struct dw_ledger *ledger, const struct dw_sighting *sig
 	dw_blocks_clear(blocks);
 }
 
+uint64_t dw_ledger_live_bytes(const struct dw_ledger *ledger)
+{
+	return ledger->live_bytes;
+}
+
 uint32_t dw_ledger_site_count(const struct dw_ledger *ledger)
 {
 	return ledger->sites->len;

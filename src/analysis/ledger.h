@@ -54,6 +54,8 @@ enum dw_space_end {
 void dw_ledger_end_space(struct dw_ledger *ledger, const struct dw_sighting *sighting,
 			 uint32_t space, enum dw_space_end end);
 
+uint64_t dw_ledger_live_bytes(const struct dw_ledger *ledger);
+
 /* After the pass. */
 
 uint32_t dw_ledger_site_count(const struct dw_ledger *ledger);

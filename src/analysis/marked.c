@@ -159,7 +159,8 @@ static struct dw_error *explain_absence(const struct search *search)
 			    link ? ", or the others in 'dwell report markers'" : "");
 }
 
-struct dw_error *dw_marked_find(struct dw_trace *trace, const char *name, struct dw_marked **out)
+struct dw_error *dw_marked_find(struct dw_trace *trace, const struct dw_digest *digest,
+				const char *name, struct dw_marked **out)
 {
 	g_autoptr(dw_filter) everything = dw_filter_new();
 	g_autoptr(dw_scan) scan = dw_scan_new(trace, everything);
@@ -169,6 +170,7 @@ struct dw_error *dw_marked_find(struct dw_trace *trace, const char *name, struct
 
 	*marked = (struct dw_marked){ new_table(), new_table(), new_table(),
 				      DW_SLOTS_NEW(struct dw_window) };
+	scan->digest = digest;
 	dw_marker_spans_watch(scan, see_span, &search);
 
 	struct dw_error *error = dw_scan_run(scan);

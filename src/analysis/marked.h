@@ -17,10 +17,12 @@ struct dw_windows {
 	unsigned count;
 };
 
+struct dw_digest;
 struct dw_marked;
 
-/* Reads the whole recording. Fails if no span has that name. */
-struct dw_error *dw_marked_find(struct dw_trace *trace, const char *name, struct dw_marked **out);
+/* Reads the whole recording, or its digest if there is one. Fails if no span has that name. */
+struct dw_error *dw_marked_find(struct dw_trace *trace, const struct dw_digest *digest,
+				const char *name, struct dw_marked **out);
 void dw_marked_free(struct dw_marked *marked);
 
 /* Those of a thread's windows that touch [from_ns, to_ns]. */

@@ -13,6 +13,7 @@ const struct dw_measure *const dw_measures[] = {
 	&dw_measure_peak_bytes,
 	&dw_measure_syscalls,
 	&dw_measure_syscall_time,
+	&dw_measure_file_time,
 	&dw_measure_faults,
 	&dw_measure_io_bytes,
 	&dw_measure_io_time,

@@ -10,8 +10,9 @@ struct dw_measure {
 	const char *name;
 	const char *summary; /* "CPU time" */
 	enum dw_cell_type unit;
-	unsigned sources; /* that must have been recorded */
-	bool is_timed;    /* each weight has a thread and a time: it uses dw_profile_add_timed() */
+	unsigned sources;  /* that must have been recorded */
+	bool is_timed;     /* each weight has a thread and a time: it uses dw_profile_add_timed() */
+	bool has_subjects; /* it heeds the filter's `on` */
 	/* Adds the observers that call dw_profile_add(). What it returns is passed to finish(). */
 	void *(*watch)(struct dw_scan *scan, struct dw_profile *profile);
 	/* Optional: adds what was still open when the pass ended. */
@@ -33,6 +34,7 @@ extern const struct dw_measure dw_measure_leaked_bytes;
 extern const struct dw_measure dw_measure_peak_bytes;
 extern const struct dw_measure dw_measure_syscalls;
 extern const struct dw_measure dw_measure_syscall_time;
+extern const struct dw_measure dw_measure_file_time;
 extern const struct dw_measure dw_measure_faults;
 extern const struct dw_measure dw_measure_io_bytes;
 extern const struct dw_measure dw_measure_io_time;

@@ -1,6 +1,18 @@
-/* The measures that come from syscalls, page faults and block requests. */
+/* The measures that come from syscalls, file operations, page faults and block requests. */
+#include <string.h>
+
 #include "analysis/lapse.h"
 #include "analysis/profile.h"
+
+/* A folder stands for all that is in it. */
+static bool is_on(const struct dw_scan *scan, const struct dw_lapse *lapse)
+{
+	const char *name = dw_scan_task_name(scan, lapse->name), *on = scan->filter->on;
+	size_t length = strlen(on);
+
+	return !strncmp(name, on, length) &&
+	       (!name[length] || name[length] == '/' || g_str_has_suffix(on, "/"));
+}
 
 /* A request that no recorded thread made has no stack to weigh. */
 static void weigh(void *state, const struct dw_lapse *lapse)
@@ -11,7 +23,7 @@ static void weigh(void *state, const struct dw_lapse *lapse)
 
 	if (unit != DW_CELL_COUNT)
 		weight = unit == DW_CELL_NS ? lapse->ns : lapse->bytes;
-	if (lapse->event->thread)
+	if (lapse->event->thread && (!profile->scan->filter->on || is_on(profile->scan, lapse)))
 		dw_profile_add_timed(
 			profile, lapse->thread,
 			MAX(dw_began_ns(lapse->event, lapse->whole_ns),
@@ -22,6 +34,12 @@ static void weigh(void *state, const struct dw_lapse *lapse)
 static void *watch_syscalls(struct dw_scan *scan, struct dw_profile *profile)
 {
 	dw_lapses_watch(scan, DW_EVENT_SYSCALL, weigh, profile, NULL);
+	return NULL;
+}
+
+static void *watch_files(struct dw_scan *scan, struct dw_profile *profile)
+{
+	dw_lapses_watch(scan, DW_EVENT_FILESYSTEM, weigh, profile, NULL);
 	return NULL;
 }
 
@@ -43,6 +61,7 @@ const struct dw_measure dw_measure_syscalls = {
 	.unit = DW_CELL_COUNT,
 	.sources = DW_SOURCE_SYSCALL,
 	.is_timed = true,
+	.has_subjects = true,
 	.watch = watch_syscalls,
 };
 
@@ -52,7 +71,18 @@ const struct dw_measure dw_measure_syscall_time = {
 	.unit = DW_CELL_NS,
 	.sources = DW_SOURCE_SYSCALL,
 	.is_timed = true,
+	.has_subjects = true,
 	.watch = watch_syscalls,
+};
+
+const struct dw_measure dw_measure_file_time = {
+	.name = "file-time",
+	.summary = "time in file operations",
+	.unit = DW_CELL_NS,
+	.sources = DW_SOURCE_FILESYSTEM,
+	.is_timed = true,
+	.has_subjects = true,
+	.watch = watch_files,
 };
 
 const struct dw_measure dw_measure_faults = {
@@ -61,6 +91,7 @@ const struct dw_measure dw_measure_faults = {
 	.unit = DW_CELL_COUNT,
 	.sources = DW_SOURCE_PAGE_FAULT,
 	.is_timed = true,
+	.has_subjects = true,
 	.watch = watch_faults,
 };
 
@@ -70,6 +101,7 @@ const struct dw_measure dw_measure_io_bytes = {
 	.unit = DW_CELL_BYTES,
 	.sources = DW_SOURCE_IO,
 	.is_timed = true,
+	.has_subjects = true,
 	.watch = watch_requests,
 };
 
@@ -79,5 +111,6 @@ const struct dw_measure dw_measure_io_time = {
 	.unit = DW_CELL_NS,
 	.sources = DW_SOURCE_IO,
 	.is_timed = true,
+	.has_subjects = true,
 	.watch = watch_requests,
 };

@@ -3,34 +3,70 @@
 #include "analysis/profile.h"
 #include "analysis/shares.h"
 
-static void weigh_state(struct dw_profile *profile, const struct dw_interval *interval,
-			enum dw_thread_state state)
+static void weigh_interval(void *profile, const struct dw_interval *interval)
 {
-	if (interval->selected && interval->state == state)
-		dw_profile_add_timed(profile, interval->thread, interval->from_ns,
-				     (struct dw_weight){ interval->thread_name, interval->stack,
-							 dw_interval_ns(interval) });
+	dw_profile_add_timed(profile, interval->thread, interval->from_ns,
+			     (struct dw_weight){ interval->thread_name, interval->stack,
+						 dw_interval_ns(interval) });
 }
 
-static void weigh_blocked(void *profile, const struct dw_interval *interval)
+struct one_wait {
+	struct dw_profile *profile;
+	struct dw_sites *sites;
+	struct dw_waits *waits;
+	GArray *verdicts; /* by wait */
+};
+
+struct verdict {
+	bool is_known, is_wanted;
+};
+
+static void weigh_one_wait(void *state, const struct dw_interval *interval)
 {
-	weigh_state(profile, interval, DW_STATE_BLOCKED);
+	struct one_wait *one = state;
+	uint32_t wait = dw_waits_identify(one->waits, interval);
+	struct verdict *verdict = DW_SLOT(one->verdicts, struct verdict, wait);
+
+	if (!verdict->is_known)
+		*verdict = (struct verdict){
+			true, dw_waits_answers_to(one->waits, wait, one->profile->scan->filter->on)
+		};
+	if (verdict->is_wanted)
+		weigh_interval(one->profile, interval);
 }
 
-static void weigh_runnable(void *profile, const struct dw_interval *interval)
+static void free_one_wait(void *state)
 {
-	weigh_state(profile, interval, DW_STATE_RUNNABLE);
+	struct one_wait *one = state;
+
+	dw_waits_free(one->waits);
+	dw_sites_free(one->sites);
+	g_array_unref(one->verdicts);
+	g_free(one);
 }
 
 static void *watch_blocked(struct dw_scan *scan, struct dw_profile *profile)
 {
-	dw_intervals_watch(scan, weigh_blocked, profile);
+	const unsigned blocked = DW_STATE_BIT(DW_STATE_BLOCKED);
+
+	if (!scan->filter->on) {
+		dw_selected_intervals_watch(scan, blocked, weigh_interval, profile);
+		return NULL;
+	}
+
+	struct one_wait *one = g_new(struct one_wait, 1);
+	struct dw_sites *sites = dw_sites_new(scan->trace);
+
+	*one = (struct one_wait){ profile, sites, dw_waits_new(scan, sites),
+				  DW_SLOTS_NEW(struct verdict) };
+	dw_selected_intervals_watch(scan, blocked, weigh_one_wait, one);
+	dw_scan_observe(scan, (struct dw_observer){ .state = one, .free_state = free_one_wait });
 	return NULL;
 }
 
 static void *watch_runnable(struct dw_scan *scan, struct dw_profile *profile)
 {
-	dw_intervals_watch(scan, weigh_runnable, profile);
+	dw_selected_intervals_watch(scan, DW_STATE_BIT(DW_STATE_RUNNABLE), weigh_interval, profile);
 	return NULL;
 }
 
@@ -52,9 +88,9 @@ static void weigh_wall(void *state, const struct dw_interval *interval)
 {
 	struct wall *wall = state;
 
-	weigh_blocked(wall->profile, interval);
-	weigh_runnable(wall->profile, interval);
-	if (interval->selected && interval->state == DW_STATE_RUNNING)
+	if (interval->state != DW_STATE_RUNNING)
+		weigh_interval(wall->profile, interval);
+	else
 		dw_shares_add_time(&wall->shares,
 				   pool_of(wall, interval->thread, interval->thread_name),
 				   dw_interval_ns(interval));
@@ -98,7 +134,8 @@ static void *watch_wall(struct dw_scan *scan, struct dw_profile *profile)
 	struct wall *wall = g_new(struct wall, 1);
 
 	*wall = (struct wall){ profile, DW_KEYED_NEW(uint32_t), dw_shares_new() };
-	dw_intervals_watch(scan, weigh_wall, wall);
+	dw_selected_intervals_watch(scan, DW_ALL_STATES & ~DW_STATE_BIT(DW_STATE_UNKNOWN),
+				    weigh_wall, wall);
 	dw_scan_observe(scan, (struct dw_observer){ DW_EVENT_BIT(DW_EVENT_SAMPLE), see_sample, wall,
 						    free_wall });
 	return wall;
@@ -137,6 +174,7 @@ const struct dw_measure dw_measure_blocked = {
 	.unit = DW_CELL_NS,
 	.sources = DW_SOURCE_CONTEXT_SWITCH,
 	.is_timed = true,
+	.has_subjects = true,
 	.watch = watch_blocked,
 };
 

@@ -1,6 +1,7 @@
 library_sources += files(
   'annotate.c',
   'blocks.c',
+  'call_tree.c',
   'columns.c',
   'coverage.c',
   'cpu_time.c',

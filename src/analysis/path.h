@@ -41,6 +41,8 @@ struct dw_path {
 	struct dw_waits *waits;
 	struct dw_parallelism parallelism;
 	bool is_chain; /* set it before the walk to keep every step apart */
+	/* Optional, and borrowed: the walk adds a struct dw_span for each stay on a thread. */
+	GArray *stays;
 
 	/* After the walk. The legs sum to the spans; a chain's are in time order. */
 	GArray *legs;

@@ -120,6 +120,17 @@ static struct dw_via choose_via(const struct dw_path *path, struct walker *walke
 	return via;
 }
 
+static void note_stay(GArray *stays, struct dw_span stay)
+{
+	struct dw_span *later =
+		stays->len ? &g_array_index(stays, struct dw_span, stays->len - 1) : NULL;
+
+	if (later && later->thread == stay.thread && later->from_ns == stay.to_ns)
+		later->from_ns = stay.from_ns;
+	else
+		g_array_append_val(stays, stay);
+}
+
 /* Puts time on the path, as far back as `from_ns` at most. */
 static void take(struct walk *walk, struct walker *walker, struct dw_leg leg, uint64_t from_ns)
 {
@@ -148,6 +159,8 @@ static void take(struct walk *walk, struct walker *walker, struct dw_leg leg, ui
 			dw_shares_add_sample(&walk->shares, index, ticks[i].stack,
 					     ticks[i].period_ns);
 	}
+	if (path->stays)
+		note_stay(path->stays, (struct dw_span){ leg.thread, from_ns, walker->now_ns });
 	walker->now_ns = from_ns;
 	walker->hops = 0;
 }
@@ -315,7 +328,8 @@ void dw_path_walk(struct dw_path *path, const struct dw_span *spans, unsigned sp
 		walkers[i] = (struct walker){ spans[i].thread, spans[i].to_ns, spans[i].from_ns };
 
 	/* All go through a segment before the next is loaded. */
-	for (uint64_t now_ns; (now_ns = latest_ns(walkers, span_count));) {
+	for (uint64_t now_ns;
+	     (now_ns = latest_ns(walkers, span_count)) && dw_scan_beat(path->scan, now_ns);) {
 		uint64_t loaded_ns = dw_timeline_load(path->timeline, now_ns);
 
 		for (unsigned i = 0; i < span_count; i++) {

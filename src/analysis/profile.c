@@ -31,6 +31,11 @@ struct dw_error *dw_profile_collect(struct dw_scan *scan, const struct dw_measur
 				    struct dw_profile **out)
 {
 	DW_TRY(dw_scan_require_sources(scan, measure->sources, measure->name));
+	if (scan->filter->on && !measure->has_subjects)
+		return dw_error_new(
+			"'%s' is not on any one thing; --on goes with a measure such as "
+			"blocked, syscall-time or faults",
+			measure->name);
 	*out = dw_profile_watch(scan, measure);
 	return dw_scan_run(scan);
 }

@@ -2,6 +2,7 @@
 
 #include "analysis/digest.h"
 #include "analysis/slots.h"
+#include "base/units.h"
 
 G_STATIC_ASSERT(DW_EVENT_TYPE_COUNT <= 64);
 
@@ -14,6 +15,29 @@ struct selection {
 const char *dw_loss_name(unsigned type)
 {
 	return type < DW_EVENT_TYPE_COUNT ? dw_event_kinds[type].name : "unknown";
+}
+
+GPtrArray *dw_losses_describe(const struct dw_losses *losses)
+{
+	GPtrArray *sentences = g_ptr_array_new_with_free_func(g_free);
+
+	for (unsigned type = 0; type < G_N_ELEMENTS(losses->lost); type++) {
+		if (losses->lost[type])
+			g_ptr_array_add(
+				sentences,
+				g_strdup_printf(
+					"%s %s events were lost in recording; figures may be too low",
+					dw_count_format(losses->lost[type]).text,
+					dw_loss_name(type)));
+		if (losses->skipped[type])
+			g_ptr_array_add(
+				sentences,
+				g_strdup_printf(
+					"the kernel skipped %s %s events, which may have been the target's",
+					dw_count_format(losses->skipped[type]).text,
+					dw_loss_name(type)));
+	}
+	return sentences;
 }
 
 struct dw_scan *dw_scan_new(struct dw_trace *trace, const struct dw_filter *filter)
@@ -166,7 +190,8 @@ static bool visit_from_checkpoint(void *context, const struct dw_event *event)
 struct dw_error *dw_scan_run(struct dw_scan *scan)
 {
 	if (scan->filter->marker)
-		DW_TRY(dw_marked_find(scan->trace, scan->filter->marker, &scan->marked));
+		DW_TRY(dw_marked_find(scan->trace, scan->digest, scan->filter->marker,
+				      &scan->marked));
 	scan->has_run = true;
 	if (scan->digest && !(scan->event_types & ~DW_DIGEST_EVENTS))
 		dw_digest_read(scan->digest,
@@ -181,6 +206,13 @@ struct dw_error *dw_scan_run(struct dw_scan *scan)
 			observer->finish(observer->state);
 	}
 	return scan->is_abandoned ? dw_error_new("the reading was called off") : NULL;
+}
+
+bool dw_scan_beat(struct dw_scan *scan, uint64_t time_ns)
+{
+	if (scan->pulse.beat && !scan->pulse.beat(scan->pulse.context, time_ns))
+		scan->stopped = scan->is_abandoned = true;
+	return !scan->is_abandoned;
 }
 
 bool dw_scan_has_sources(const struct dw_scan *scan, unsigned sources)

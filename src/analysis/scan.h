@@ -15,8 +15,6 @@
 #define DW_TASK_EVENTS \
 	((DW_EVENT_BIT(DW_EVENT_PROCESS_EXIT + 1) - 1) | DW_EVENT_BIT(DW_EVENT_PROCESS_MOVE))
 
-struct dw_digest;
-
 struct dw_sighting {
 	const struct dw_event *event;
 	const struct dw_thread *thread; /* never NULL; the event has been applied to it */
@@ -43,7 +41,10 @@ struct dw_losses {
 
 const char *dw_loss_name(unsigned type);
 
-/* Is told now and then how far a pass has come. Returns false to make it fail. */
+/* A warning for each count. */
+GPtrArray *dw_losses_describe(const struct dw_losses *losses);
+
+/* Is told now and then how far a pass has come. Returns false to abandon it. */
 struct dw_pulse {
 	bool (*beat)(void *context, uint64_t time_ns);
 	void *context;
@@ -85,12 +86,14 @@ void dw_scan_observe(struct dw_scan *scan, struct dw_observer observer);
 /* Call it once. */
 struct dw_error *dw_scan_run(struct dw_scan *scan);
 
+/* Tells the pulse. If that returns false, the scan is abandoned, and its results are void. */
+bool dw_scan_beat(struct dw_scan *scan, uint64_t time_ns);
+
 /* Counts a step of the pass, for the pulse. */
 static inline bool dw_scan_goes_on(struct dw_scan *scan, uint64_t time_ns)
 {
-	if (!(uint16_t)++scan->step_count && scan->pulse.beat &&
-	    !scan->pulse.beat(scan->pulse.context, time_ns))
-		scan->stopped = scan->is_abandoned = true;
+	if (!(uint16_t)++scan->step_count)
+		dw_scan_beat(scan, time_ns);
 	return !scan->stopped;
 }
 

@@ -46,6 +46,7 @@ typedef void dw_interval_visitor(void *state, const struct dw_interval *interval
 void dw_intervals_watch(struct dw_scan *scan, dw_interval_visitor *visit, void *state);
 
 #define DW_STATE_BIT(state) (1U << (state))
+#define DW_ALL_STATES (DW_STATE_BIT(DW_STATE_COUNT) - 1)
 
 /* The same, and faster, for only the selected intervals that are in some states. */
 void dw_selected_intervals_watch(struct dw_scan *scan, unsigned state_bits,

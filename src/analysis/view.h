@@ -17,6 +17,12 @@ struct dw_view_options {
 	const char *function;
 	unsigned slowest; /* list this many single cases rather than totals */
 	bool by_name;
+
+	/* These go with DW_VIEW_MEASURE, and apply in this order. */
+	bool fold;           /* a function that is on the stack already takes its earlier place */
+	const char *focus;   /* only stacks through this function, from its outermost call on */
+	const char *search;  /* only stacks through a function whose name contains this */
+	bool has_full_names; /* `function` and `focus` are not to be completed */
 };
 
 /* The first columns, and the caption, of a list of single cases. */

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "analysis/view.h"
+#include "analysis/call_tree.h"
 
 enum relation {
 	CALLER,
@@ -82,20 +82,18 @@ static struct dw_table *tabulate(const struct dw_profile *profile,
 static struct dw_error *build(struct dw_scan *scan, const struct dw_view_options *options,
 			      struct dw_table **out)
 {
-	struct dw_profile *profile = NULL;
+	g_auto(dw_call_tree) calls = { 0 };
 	const char *name = options->function;
 
-	DW_TRY(dw_profile_collect(scan, options->measure, &profile));
+	DW_TRY(dw_call_tree_build(scan, options, &calls));
+	if (!options->has_full_names)
+		DW_TRY(dw_functions_resolve(calls.profile->functions, &name));
 
-	g_autofree struct dw_tree *tree = dw_profile_tree(profile, 0);
+	g_autofree struct neighbour *neighbours =
+		find_neighbours(calls.profile->functions, calls.tree, name);
 
-	DW_TRY(dw_functions_resolve(profile->functions, &name));
-
-	g_autofree struct neighbour *neighbours = find_neighbours(profile->functions, tree, name);
-
-	*out = tabulate(profile, neighbours);
-	(*out)->whole = tree->nodes[0].total;
-	(*out)->caption = dw_profile_describe(profile, tree->nodes[0].total);
+	*out = tabulate(calls.profile, neighbours);
+	dw_call_tree_head(&calls, *out);
 	return NULL;
 }
 

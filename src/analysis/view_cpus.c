@@ -32,8 +32,7 @@ static void see_interval(void *state, const struct dw_interval *interval)
 {
 	struct census *census = state;
 
-	if (!interval->selected || interval->state != DW_STATE_RUNNING ||
-	    interval->cpu == DW_NO_CPU)
+	if (interval->cpu == DW_NO_CPU)
 		return;
 
 	uint32_t cpu = index_of(census, interval->cpu);
@@ -143,7 +142,7 @@ static struct dw_error *build(struct dw_scan *scan, const struct dw_view_options
 	struct census *census = g_new(struct census, 1);
 
 	*census = (struct census){ scan, DW_KEYED_NEW(struct cpu), DW_KEYED_NEW(struct tenant) };
-	dw_intervals_watch(scan, see_interval, census);
+	dw_selected_intervals_watch(scan, DW_STATE_BIT(DW_STATE_RUNNING), see_interval, census);
 	dw_scan_observe(scan, (struct dw_observer){ DW_EVENT_BIT(DW_EVENT_CPU_IDLE), see_idle,
 						    census, free_census, .reads_to_end = true });
 	DW_TRY(dw_scan_run(scan));

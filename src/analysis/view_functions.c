@@ -1,4 +1,4 @@
-#include "analysis/view.h"
+#include "analysis/call_tree.h"
 
 struct cost {
 	uint64_t self;
@@ -48,14 +48,11 @@ struct dw_table *dw_functions_table(const struct dw_profile *profile, const stru
 static struct dw_error *build(struct dw_scan *scan, const struct dw_view_options *options,
 			      struct dw_table **out)
 {
-	struct dw_profile *profile = NULL;
+	g_auto(dw_call_tree) calls = { 0 };
 
-	DW_TRY(dw_profile_collect(scan, options->measure, &profile));
-
-	g_autofree struct dw_tree *tree = dw_profile_tree(profile, 0);
-
-	*out = dw_functions_table(profile, tree);
-	(*out)->caption = dw_profile_describe(profile, tree->nodes[0].total);
+	DW_TRY(dw_call_tree_build(scan, options, &calls));
+	*out = dw_functions_table(calls.profile, calls.tree);
+	dw_call_tree_head(&calls, *out);
 	return NULL;
 }
 

@@ -12,9 +12,6 @@ struct account {
 
 static void see_interval(void *accounts, const struct dw_interval *interval)
 {
-	if (!interval->selected)
-		return;
-
 	struct account *account =
 		DW_SLOT((GArray *)accounts, struct account, interval->thread->index);
 
@@ -126,7 +123,7 @@ static struct dw_error *build(struct dw_scan *scan, const struct dw_view_options
 
 	DW_TRY(dw_scan_require_sources(scan, DW_SOURCE_CONTEXT_SWITCH, "threads"));
 	g_array_set_clear_func(accounts, clear_account);
-	dw_intervals_watch(scan, see_interval, accounts);
+	dw_selected_intervals_watch(scan, DW_ALL_STATES, see_interval, accounts);
 	dw_scan_observe(scan, (struct dw_observer){ DW_EVENT_BIT(DW_EVENT_MIGRATION), see_migration,
 						    accounts });
 	DW_TRY(dw_scan_run(scan));

@@ -1,4 +1,4 @@
-#include "analysis/view.h"
+#include "analysis/call_tree.h"
 
 static struct dw_table *tabulate(const struct dw_profile *profile, const struct dw_tree *tree,
 				 bool is_inverted)
@@ -15,8 +15,6 @@ static struct dw_table *tabulate(const struct dw_profile *profile, const struct 
 	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));
 
 	table->layout = DW_LAYOUT_CALL_TREE;
-	table->whole = tree->nodes[0].total;
-	table->caption = dw_profile_describe(profile, table->whole);
 	for (uint32_t i = 1; i < tree->count; i++) {
 		const struct dw_node *node = &tree->nodes[i];
 		const struct dw_function *function =
@@ -35,14 +33,11 @@ static struct dw_table *tabulate(const struct dw_profile *profile, const struct 
 static struct dw_error *build(struct dw_scan *scan, const struct dw_view_options *options,
 			      struct dw_table **out)
 {
-	struct dw_profile *profile = NULL;
+	g_auto(dw_call_tree) calls = { 0 };
 
-	DW_TRY(dw_profile_collect(scan, options->measure, &profile));
-
-	g_autofree struct dw_tree *tree = dw_profile_tree(profile, 0);
-	g_autofree struct dw_tree *inverted = options->invert ? dw_tree_invert(tree) : NULL;
-
-	*out = tabulate(profile, inverted ? inverted : tree, options->invert);
+	DW_TRY(dw_call_tree_build(scan, options, &calls));
+	*out = tabulate(calls.profile, calls.tree, options->invert);
+	dw_call_tree_head(&calls, *out);
 	return NULL;
 }
 

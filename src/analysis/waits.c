@@ -300,6 +300,24 @@ uint32_t dw_waits_identify(struct dw_waits *waits, const struct dw_interval *int
 	return id;
 }
 
+bool dw_waits_answers_to(const struct dw_waits *waits, uint32_t id, const char *name)
+{
+	const struct dw_wait *wait = wait_at(waits, id);
+	g_autofree char *shape = shape_of(name);
+	g_autofree char *own_shape = shape_of(wait->name);
+	g_autofree char *both = strcmp(shape, own_shape) ? NULL : generalize(name, wait->name);
+
+	if (!g_strcmp0(both, name))
+		return true;
+	if (!wait->is_lock)
+		return false;
+	/* What follows a futex's address depends on who waited first. */
+	if (g_str_has_prefix(name, "0x"))
+		return !strncmp(name, wait->name, strcspn(name, " ")) &&
+		       wait->name[strcspn(name, " ")] == ' ';
+	return !strcmp(name, wait_at(waits, wait->group)->name);
+}
+
 const char *dw_waker_name(const struct dw_scan *scan, const struct dw_waker *waker)
 {
 	const struct dw_thread *thread = dw_tasks_thread(scan->tasks, waker->thread);

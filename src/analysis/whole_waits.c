@@ -20,8 +20,7 @@ static void see_interval(void *state, const struct dw_interval *interval)
 {
 	struct joiner *joiner = state;
 
-	if (!interval->selected || interval->state != DW_STATE_BLOCKED ||
-	    interval->wait.kind == DW_WAIT_IDLE)
+	if (interval->wait.kind == DW_WAIT_IDLE)
 		return;
 
 	struct dw_whole_wait *held =
@@ -74,7 +73,7 @@ void dw_whole_waits_watch(struct dw_scan *scan, struct dw_waits *waits,
 	struct joiner *joiner = g_new(struct joiner, 1);
 
 	*joiner = (struct joiner){ waits, visit, state, DW_SLOTS_NEW(struct dw_whole_wait) };
-	dw_intervals_watch(scan, see_interval, joiner);
+	dw_selected_intervals_watch(scan, DW_STATE_BIT(DW_STATE_BLOCKED), see_interval, joiner);
 	dw_scan_observe(scan, (struct dw_observer){ .state = joiner,
 						    .free_state = free_joiner,
 						    .finish = finish });

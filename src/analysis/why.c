@@ -74,6 +74,13 @@ static struct dw_table *tabulate_sentences(const struct dw_path *path, const GAr
 		{ NULL, path->is_chain ? "From" : NULL, DW_CELL_TIME },
 		{ NULL, "Thread", DW_CELL_TEXT, DW_ROLE_LABEL },
 		{ NULL, "What it did", DW_CELL_TEXT, DW_ROLE_SENTENCE },
+		/* The viewer leads on from these. */
+		{ "from_ns", NULL, DW_CELL_TIME },
+		{ "pid", NULL, DW_CELL_ID },
+		{ "tid", NULL, DW_CELL_ID },
+		{ "state", NULL, DW_CELL_TEXT },
+		{ "on", NULL, DW_CELL_TEXT },
+		{ "function", NULL, DW_CELL_TEXT },
 	};
 	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));
 	g_autoptr(GHashTable) told = g_hash_table_new(NULL, NULL);
@@ -91,7 +98,11 @@ static struct dw_table *tabulate_sentences(const struct dw_path *path, const GAr
 		g_autofree char *sentence = dw_finding_describe(path, &finding);
 
 		DW_TABLE_ADD(table, { finding.ns }, { finding.ns }, { finding.from_ns },
-			     { .text = finding.who }, { .text = sentence });
+			     { .text = finding.who }, { .text = sentence },
+			     { path->is_chain ? finding.from_ns : DW_CELL_UNKNOWN },
+			     { finding.leg->thread->process->pid }, { finding.leg->thread->tid },
+			     { .text = dw_state_name(finding.leg->state) }, { .text = finding.on },
+			     { .text = finding.function });
 	}
 
 	g_autofree char *rest =
@@ -99,7 +110,9 @@ static struct dw_table *tabulate_sentences(const struct dw_path *path, const GAr
 
 	if (rest)
 		DW_TABLE_ADD(table, { rest_ns }, { rest_ns }, { 0 }, { .text = "" },
-			     { .text = rest });
+			     { .text = rest }, { DW_CELL_UNKNOWN }, { DW_CELL_UNKNOWN },
+			     { DW_CELL_UNKNOWN }, { .text = NULL }, { .text = NULL },
+			     { .text = NULL });
 	return table;
 }
 

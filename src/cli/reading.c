@@ -21,15 +21,10 @@ static unsigned show_trace_warnings(const struct dw_trace *trace, unsigned shown
 
 static void warn_of_losses(const struct dw_losses *losses)
 {
-	for (unsigned type = 0; type < G_N_ELEMENTS(losses->lost); type++) {
-		if (losses->lost[type])
-			dw_cli_warn("%s %s events were lost in recording; figures may be too low",
-				    dw_count_format(losses->lost[type]).text, dw_loss_name(type));
-		if (losses->skipped[type])
-			dw_cli_warn(
-				"the kernel skipped %s %s events, which may have been the target's",
-				dw_count_format(losses->skipped[type]).text, dw_loss_name(type));
-	}
+	g_autoptr(GPtrArray) sentences = dw_losses_describe(losses);
+
+	for (unsigned i = 0; i < sentences->len; i++)
+		dw_cli_warn("%s", (const char *)sentences->pdata[i]);
 }
 
 static void warn_of_empty_selection(const struct dw_scan *scan)
@@ -41,12 +36,14 @@ static void warn_of_empty_selection(const struct dw_scan *scan)
 		    dw_duration_format(dw_trace_info(scan->trace)->duration_ns).text);
 }
 
-static struct dw_error *open_recording(const char *path, struct dw_trace **trace)
+struct dw_error *dw_cli_open(const char *path, const struct dw_user *user, struct dw_trace **trace)
 {
 	if (!path && !g_file_test(DW_DEFAULT_RECORDING, G_FILE_TEST_EXISTS))
 		return dw_error_new("there is no " DW_DEFAULT_RECORDING " here; name a recording, "
 				    "or make one with 'dwell record -- COMMAND'");
 	DW_TRY(dw_trace_open(path ? path : DW_DEFAULT_RECORDING, trace));
+	if (!dw_user_become(user))
+		return dw_error_os(errno, "cannot become user %u", user->uid);
 	if (dw_trace_info(*trace)->finished)
 		return NULL;
 
@@ -62,7 +59,7 @@ struct dw_error *dw_cli_read(const char *path, const struct dw_filter *filter, d
 {
 	g_autoptr(dw_trace) trace = NULL;
 
-	DW_TRY(open_recording(path, &trace));
+	DW_TRY(dw_cli_open(path, NULL, &trace));
 
 	/* Early, since a closed pipe ends the program in the midst of its output. */
 	unsigned shown = show_trace_warnings(trace, 0);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/measure.h"
+#include "base/user.h"
 #include "cli/cli.h"
 #include "formats/render.h"
 
@@ -38,12 +39,17 @@ void dw_cli_take_path(const struct argp_state *state, const char *argument, cons
 /* For a help filter: `text`, after a list from a table whose rows start with name and summary. */
 char *dw_cli_list_choices(const char *heading, const void *table, const char *text);
 
+/*
+ * Opens the recording, or the default one if `path` is NULL. Then, before it reads any file that
+ * the recording names, it becomes `user` (if not NULL) for good.
+ */
+struct dw_error *dw_cli_open(const char *path, const struct dw_user *user, struct dw_trace **trace);
+
 /* It must run the scan. */
 typedef struct dw_error *dw_scan_user(struct dw_scan *scan, void *context);
 
 /*
- * Opens the recording (the default one if `path` is NULL), calls `use`, and warns about whatever
- * makes the result less than whole.
+ * Opens the recording, calls `use`, and warns about whatever makes the result less than whole.
  */
 struct dw_error *dw_cli_read(const char *path, const struct dw_filter *filter, dw_scan_user *use,
 			     void *context);

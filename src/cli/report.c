@@ -9,6 +9,10 @@ enum {
 	OPTION_FUNCTION,
 	OPTION_SLOWEST,
 	OPTION_BY_NAME,
+	OPTION_FOCUS,
+	OPTION_SEARCH,
+	OPTION_FOLD,
+	OPTION_ON,
 };
 
 struct request {
@@ -68,6 +72,10 @@ static void complete_request(const struct argp_state *state)
 	if (!options->measure)
 		options->measure = dw_measures[0];
 	check_view_option(state, DW_VIEW_MEASURE, "--measure", options->measure != dw_measures[0]);
+	check_view_option(state, DW_VIEW_MEASURE, "--focus", options->focus);
+	check_view_option(state, DW_VIEW_MEASURE, "--search", options->search);
+	check_view_option(state, DW_VIEW_MEASURE, "--fold", options->fold);
+	check_view_option(state, DW_VIEW_MEASURE, "--on", request->filter->on);
 	check_view_option(state, DW_VIEW_INVERT, "--invert", options->invert);
 	check_view_option(state, DW_VIEW_FUNCTION, "--function",
 			  options->function && *options->function);
@@ -102,6 +110,18 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 	case OPTION_BY_NAME:
 		request->options.by_name = true;
 		return 0;
+	case OPTION_FOCUS:
+		request->options.focus = argument;
+		return 0;
+	case OPTION_SEARCH:
+		request->options.search = argument;
+		return 0;
+	case OPTION_FOLD:
+		request->options.fold = true;
+		return 0;
+	case OPTION_ON:
+		request->filter->on = argument;
+		return 0;
 	case ARGP_KEY_ARG:
 		take_argument(state, argument);
 		return 0;
@@ -122,6 +142,10 @@ static char *list_views(int key, const char *text, void *input)
 static const struct argp_option command_options[] = {
 	{ "invert", OPTION_INVERT, NULL, 0, "Start the tree at the code that ran" },
 	{ "function", OPTION_FUNCTION, "NAME", 0, "A function's name, or a unique part of it" },
+	{ "focus", OPTION_FOCUS, "NAME", 0, "Only stacks through this function, from it on" },
+	{ "search", OPTION_SEARCH, "TEXT", 0, "Only stacks with a function that has this text" },
+	{ "fold", OPTION_FOLD, NULL, 0, "Fold recursion" },
+	{ "on", OPTION_ON, "NAME", 0, "Weigh only this wait, syscall, path, mapping or device" },
 	{ "slowest", OPTION_SLOWEST, "N", 0, "List the N slowest single cases, with their times" },
 	{ "by-name", OPTION_BY_NAME, NULL, 0, "Merge waits on objects of one name" },
 	{ 0 },

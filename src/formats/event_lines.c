@@ -15,7 +15,7 @@ struct snippet {
 	size_t length;
 };
 
-struct printer {
+struct dw_event_lines {
 	struct dw_scan *scan;
 	FILE *stream;
 	GString *out;
@@ -57,12 +57,12 @@ static void append_text(GString *out, const char *bytes)
 	g_string_append(out, json_object_to_json_string_ext(string, DW_JSON_FLAGS));
 }
 
-static void render_string(struct printer *printer, uint32_t string)
+static void render_string(struct dw_event_lines *printer, uint32_t string)
 {
 	append_text(printer->out, dw_trace_string(printer->scan->trace, string));
 }
 
-static void render_frame(struct printer *printer, uint32_t frame_id)
+static void render_frame(struct dw_event_lines *printer, uint32_t frame_id)
 {
 	struct dw_frame frame = dw_trace_frame(printer->scan->trace, frame_id);
 	const struct dw_location *location = dw_trace_location(printer->scan->trace, frame);
@@ -90,8 +90,8 @@ static void render_frame(struct printer *printer, uint32_t frame_id)
 	}
 }
 
-static void append_cached(struct printer *printer, GArray *cache, uint32_t id,
-			  void (*render)(struct printer *printer, uint32_t id))
+static void append_cached(struct dw_event_lines *printer, GArray *cache, uint32_t id,
+			  void (*render)(struct dw_event_lines *printer, uint32_t id))
 {
 	struct snippet *snippet = DW_SLOT(cache, struct snippet, id);
 	size_t start = printer->out->len;
@@ -105,7 +105,7 @@ static void append_cached(struct printer *printer, GArray *cache, uint32_t id,
 	snippet->length = printer->out->len - start;
 }
 
-static void append_stack(struct printer *printer, uint32_t id)
+static void append_stack(struct dw_event_lines *printer, uint32_t id)
 {
 	g_string_append_c(printer->out, '[');
 	while (id >= DW_STACK_ROOT_COUNT) {
@@ -119,7 +119,8 @@ static void append_stack(struct printer *printer, uint32_t id)
 	g_string_append_c(printer->out, ']');
 }
 
-static void append_value(struct printer *printer, const struct dw_field *field, uint64_t value)
+static void append_value(struct dw_event_lines *printer, const struct dw_field *field,
+			 uint64_t value)
 {
 	const struct dw_thread *thread = NULL;
 	const struct dw_process *process = NULL;
@@ -162,7 +163,7 @@ static void append_value(struct printer *printer, const struct dw_field *field, 
 	}
 }
 
-static void append_fields(struct printer *printer, const struct dw_event *event)
+static void append_fields(struct dw_event_lines *printer, const struct dw_event *event)
 {
 	const struct dw_field *fields = dw_event_kinds[event->type].fields;
 
@@ -176,7 +177,7 @@ static void append_fields(struct printer *printer, const struct dw_event *event)
 	}
 }
 
-static void append_own_stack(struct printer *printer, uint32_t stack)
+static void append_own_stack(struct dw_event_lines *printer, uint32_t stack)
 {
 	enum dw_stack_root root = dw_trace_stack(printer->scan->trace, stack).root;
 
@@ -190,22 +191,19 @@ static void append_own_stack(struct printer *printer, uint32_t stack)
 	append_stack(printer, stack);
 }
 
-static void flush(struct printer *printer)
+static void flush(struct dw_event_lines *printer)
 {
 	if (fwrite(printer->out->str, 1, printer->out->len, printer->stream) < printer->out->len)
 		printer->scan->stopped = true;
 	g_string_truncate(printer->out, 0);
 }
 
-static void print_event(void *state, const struct dw_sighting *sighting)
+static void append_event(struct dw_event_lines *printer, const struct dw_sighting *sighting)
 {
-	struct printer *printer = state;
 	const struct dw_event *event = sighting->event;
 	const struct dw_thread *thread = sighting->thread;
 	GString *out = printer->out;
 
-	if (!sighting->selected)
-		return;
 	append_word(g_string_append(out, "{\"type\":"), dw_event_kinds[event->type].name);
 	append_number(g_string_append(out, ",\"time_ns\":"), event->time_ns);
 	append_optional(g_string_append(out, ",\"pid\":"), thread->process->id,
@@ -218,13 +216,35 @@ static void print_event(void *state, const struct dw_sighting *sighting)
 	if (dw_event_kinds[event->type].has_stack)
 		append_own_stack(printer, event->stack);
 	g_string_append(out, "}\n");
-	if (out->len >= FLUSH_BYTES)
+}
+
+const char *dw_event_lines_get(struct dw_event_lines *printer, const struct dw_sighting *sighting)
+{
+	g_string_truncate(printer->out, 0);
+	append_event(printer, sighting);
+	return printer->out->str;
+}
+
+const char *dw_event_lines_stack(struct dw_event_lines *printer, uint32_t stack)
+{
+	g_string_truncate(printer->out, 0);
+	append_stack(printer, stack);
+	return printer->out->str;
+}
+
+static void print_event(void *state, const struct dw_sighting *sighting)
+{
+	struct dw_event_lines *printer = state;
+
+	if (sighting->selected)
+		append_event(printer, sighting);
+	if (printer->out->len >= FLUSH_BYTES)
 		flush(printer);
 }
 
 static void free_printer(void *state)
 {
-	struct printer *printer = state;
+	struct dw_event_lines *printer = state;
 
 	g_string_free(printer->out, TRUE);
 	dw_functions_free(printer->functions);
@@ -234,21 +254,28 @@ static void free_printer(void *state)
 	g_free(printer);
 }
 
-struct dw_error *dw_event_lines_write(struct dw_scan *scan, FILE *stream)
+struct dw_event_lines *dw_event_lines_new(struct dw_scan *scan)
 {
-	struct printer *printer = g_new(struct printer, 1);
+	struct dw_event_lines *printer = g_new(struct dw_event_lines, 1);
 
-	*printer = (struct printer){
+	*printer = (struct dw_event_lines){
 		.scan = scan,
-		.stream = stream,
 		.out = g_string_new(NULL),
 		.functions = dw_functions_new(scan->trace),
 		.snippet_bytes = g_string_chunk_new(FLUSH_BYTES),
 		.strings = DW_SLOTS_NEW(struct snippet),
 		.frames = DW_SLOTS_NEW(struct snippet),
 	};
-	dw_scan_observe(scan,
-			(struct dw_observer){ DW_ALL_EVENTS, print_event, printer, free_printer });
+	dw_scan_observe(scan, (struct dw_observer){ .state = printer, .free_state = free_printer });
+	return printer;
+}
+
+struct dw_error *dw_event_lines_write(struct dw_scan *scan, FILE *stream)
+{
+	struct dw_event_lines *printer = dw_event_lines_new(scan);
+
+	printer->stream = stream;
+	dw_scan_observe(scan, (struct dw_observer){ DW_ALL_EVENTS, print_event, printer });
 
 	struct dw_error *error = dw_scan_run(scan);
 

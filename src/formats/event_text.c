@@ -11,7 +11,7 @@
 #define NS_PER_S 1000000000
 #define THREAD_NAME_WIDTH 15
 
-struct printer {
+struct dw_event_text {
 	struct dw_scan *scan;
 	FILE *stream;
 	GString *line;
@@ -19,7 +19,7 @@ struct printer {
 	GHashTable *printable; /* by the address of a name, which lasts */
 };
 
-static const char *printable(struct printer *printer, const char *name)
+static const char *printable(struct dw_event_text *printer, const char *name)
 {
 	char *text = g_hash_table_lookup(printer->printable, name);
 
@@ -30,13 +30,14 @@ static const char *printable(struct printer *printer, const char *name)
 	return text;
 }
 
-static void append_function(struct printer *printer, uint32_t stack)
+static void append_function(struct dw_event_text *printer, uint32_t stack)
 {
 	g_string_append(printer->line,
 			printable(printer, dw_sites_function_name(printer->sites, stack)));
 }
 
-static void append_value(struct printer *printer, const struct dw_field *field, uint64_t value)
+static void append_value(struct dw_event_text *printer, const struct dw_field *field,
+			 uint64_t value)
 {
 	const struct dw_thread *thread = NULL;
 	const struct dw_process *process = NULL;
@@ -86,7 +87,7 @@ static bool says_nothing(const struct dw_field *field, uint64_t value)
 	       field->type != DW_FIELD_EVENT_TYPE;
 }
 
-static void append_fields(struct printer *printer, const struct dw_event *event)
+static void append_fields(struct dw_event_text *printer, const struct dw_event *event)
 {
 	const struct dw_event_kind *kind = &dw_event_kinds[event->type];
 	GString *line = printer->line;
@@ -102,7 +103,7 @@ static void append_fields(struct printer *printer, const struct dw_event *event)
 	}
 }
 
-static void start_line(struct printer *printer, const struct dw_sighting *sighting)
+static void start_line(struct dw_event_text *printer, const struct dw_sighting *sighting)
 {
 	const char *name =
 		printable(printer, dw_trace_string(printer->scan->trace, sighting->thread->name));
@@ -121,15 +122,10 @@ static void start_line(struct printer *printer, const struct dw_sighting *sighti
 	g_string_append_c(printer->line, ' ');
 }
 
-static void print_event(void *state, const struct dw_sighting *sighting)
+static void append_event(struct dw_event_text *printer, const struct dw_event *event)
 {
-	struct printer *printer = state;
-	const struct dw_event *event = sighting->event;
 	GString *line = printer->line;
 
-	if (!sighting->selected)
-		return;
-	start_line(printer, sighting);
 	if (event->type == DW_EVENT_SYSCALL) {
 		dw_append_syscall(line, printer->scan->trace, &event->syscall);
 		g_string_append_printf(line, " <%s>",
@@ -141,6 +137,24 @@ static void print_event(void *state, const struct dw_sighting *sighting)
 		g_string_append(line, " in ");
 		append_function(printer, event->stack);
 	}
+}
+
+const char *dw_event_text_get(struct dw_event_text *printer, const struct dw_event *event)
+{
+	g_string_truncate(printer->line, 0);
+	append_event(printer, event);
+	return printer->line->str;
+}
+
+static void print_event(void *state, const struct dw_sighting *sighting)
+{
+	struct dw_event_text *printer = state;
+	GString *line = printer->line;
+
+	if (!sighting->selected)
+		return;
+	start_line(printer, sighting);
+	append_event(printer, sighting->event);
 	g_string_append_c(line, '\n');
 	if (fwrite(line->str, 1, line->len, printer->stream) < line->len)
 		printer->scan->stopped = true;
@@ -148,7 +162,7 @@ static void print_event(void *state, const struct dw_sighting *sighting)
 
 static void free_printer(void *state)
 {
-	struct printer *printer = state;
+	struct dw_event_text *printer = state;
 
 	g_string_free(printer->line, TRUE);
 	dw_sites_free(printer->sites);
@@ -156,18 +170,25 @@ static void free_printer(void *state)
 	g_free(printer);
 }
 
-struct dw_error *dw_event_text_write(struct dw_scan *scan, FILE *stream)
+struct dw_event_text *dw_event_text_new(struct dw_scan *scan)
 {
-	struct printer *printer = g_new(struct printer, 1);
+	struct dw_event_text *printer = g_new(struct dw_event_text, 1);
 
-	*printer = (struct printer){
+	*printer = (struct dw_event_text){
 		.scan = scan,
-		.stream = stream,
 		.line = g_string_new(NULL),
 		.sites = dw_sites_new(scan->trace),
 		.printable = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 	};
-	dw_scan_observe(scan,
-			(struct dw_observer){ DW_ALL_EVENTS, print_event, printer, free_printer });
+	dw_scan_observe(scan, (struct dw_observer){ .state = printer, .free_state = free_printer });
+	return printer;
+}
+
+struct dw_error *dw_event_text_write(struct dw_scan *scan, FILE *stream)
+{
+	struct dw_event_text *printer = dw_event_text_new(scan);
+
+	printer->stream = stream;
+	dw_scan_observe(scan, (struct dw_observer){ DW_ALL_EVENTS, print_event, printer });
 	return dw_scan_run(scan);
 }
