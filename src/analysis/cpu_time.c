@@ -17,7 +17,7 @@ static void see_sample(void *state, const struct dw_sighting *sighting)
 	struct dw_cpu_use *use =
 		DW_SLOT(cpu_time->sampled, struct dw_cpu_use, sighting->thread->index);
 
-	use->samples++;
+	use->samples += dw_sample_count(sighting->event);
 	use->ns += sighting->event->sample.period_ns;
 }
 
@@ -48,7 +48,8 @@ struct dw_cpu_use dw_cpu_time_of_thread(const struct dw_cpu_time *cpu_time,
 	/* Only a sample shows that a thread was on a given CPU. */
 	use.is_included =
 		use.samples || (!scan->filter->cpus->len && dw_scan_covers_some_of(scan, thread));
-	use.is_estimate = !thread->has_cpu_ns || !dw_scan_covers_all_of(scan, thread);
+	use.is_estimate = !thread->has_cpu_ns || dw_trace_is_imported(scan->trace) ||
+			  !dw_scan_covers_all_of(scan, thread);
 	if (!use.is_estimate)
 		use.ns = thread->cpu_ns;
 	return use;

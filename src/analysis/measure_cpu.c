@@ -1,37 +1,42 @@
-/* The measures that come from timer samples. */
+/* The measures that come from samples, an imported file's own among them. */
+#include <string.h>
+
 #include "analysis/profile.h"
 
-static void weigh(struct dw_profile *profile, const struct dw_sighting *sighting, uint64_t amount)
+uint64_t dw_measure_weigh_sample(const struct dw_scan *scan, const struct dw_measure *measure,
+				 const struct dw_event *event)
 {
+	const struct dw_file_measure *imported = measure->imported;
+
+	if (measure == &dw_measure_cpu)
+		return event->sample.period_ns;
+	if (measure == &dw_measure_samples)
+		return dw_sample_count(event);
+	if (!imported ||
+	    strcmp(imported->quantity, dw_trace_string(scan->trace, event->sample.quantity)) != 0)
+		return 0;
+	return imported->weighing == DW_WEIGH_WEIGHTS ? event->sample.weight
+						      : event->sample.samples;
+}
+
+static void weigh(void *state, const struct dw_sighting *sighting)
+{
+	struct dw_profile *profile = state;
 	const struct dw_event *event = sighting->event;
 
-	if (sighting->selected)
-		dw_profile_add_timed(
-			profile, sighting->thread, event->time_ns,
-			(struct dw_weight){ sighting->thread->name, event->stack, amount });
+	if (!sighting->selected)
+		return;
+
+	uint64_t amount = dw_measure_weigh_sample(profile->scan, profile->measure, event);
+
+	dw_profile_add_timed(profile, sighting->thread, event->time_ns,
+			     (struct dw_weight){ sighting->thread->name, event->stack, amount });
 }
 
-static void weigh_by_period(void *profile, const struct dw_sighting *sighting)
+static void *watch(struct dw_scan *scan, struct dw_profile *profile)
 {
-	weigh(profile, sighting, sighting->event->sample.period_ns);
-}
-
-static void weigh_as_one(void *profile, const struct dw_sighting *sighting)
-{
-	weigh(profile, sighting, 1);
-}
-
-static void *watch_cpu(struct dw_scan *scan, struct dw_profile *profile)
-{
-	dw_scan_observe(scan, (struct dw_observer){ DW_EVENT_BIT(DW_EVENT_SAMPLE), weigh_by_period,
-						    profile });
-	return NULL;
-}
-
-static void *watch_samples(struct dw_scan *scan, struct dw_profile *profile)
-{
-	dw_scan_observe(
-		scan, (struct dw_observer){ DW_EVENT_BIT(DW_EVENT_SAMPLE), weigh_as_one, profile });
+	dw_scan_observe(scan,
+			(struct dw_observer){ DW_EVENT_BIT(DW_EVENT_SAMPLE), weigh, profile });
 	return NULL;
 }
 
@@ -41,7 +46,7 @@ const struct dw_measure dw_measure_cpu = {
 	.unit = DW_CELL_NS,
 	.sources = DW_SOURCE_SAMPLE,
 	.is_timed = true,
-	.watch = watch_cpu,
+	.watch = watch,
 };
 
 const struct dw_measure dw_measure_samples = {
@@ -50,5 +55,5 @@ const struct dw_measure dw_measure_samples = {
 	.unit = DW_CELL_COUNT,
 	.sources = DW_SOURCE_SAMPLE,
 	.is_timed = true,
-	.watch = watch_samples,
+	.watch = watch,
 };

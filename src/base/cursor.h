@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 struct dw_cursor {
 	const uint8_t *at;
@@ -23,6 +24,12 @@ static inline struct dw_cursor dw_cursor_over(const void *bytes, size_t size)
 static inline size_t dw_cursor_left(const struct dw_cursor *cursor)
 {
 	return (size_t)(cursor->end - cursor->at);
+}
+
+static inline bool dw_cursor_starts_with(struct dw_cursor cursor, const char *prefix)
+{
+	return dw_cursor_left(&cursor) >= strlen(prefix) &&
+	       !memcmp(cursor.at, prefix, strlen(prefix));
 }
 
 /* Also for a parser that read a value it cannot accept. Returns 0. */

@@ -11,6 +11,7 @@
 struct dw_error {
 	int os_code; /* the errno behind it, or 0 */
 	char *message;
+	bool is_bad_usage; /* the fault is in what was asked for */
 };
 
 #define DW_MUST_CHECK __attribute__((warn_unused_result))

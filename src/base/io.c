@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 bool dw_read_all_at(int fd, void *bytes, size_t size, uint64_t offset)
@@ -39,4 +40,13 @@ int dw_reopen(int path_fd)
 
 	/* O_NONBLOCK, so that another process's lease cannot hold us up. */
 	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+bool dw_is_same_file(const char *path, const char *other_path)
+{
+	struct stat one;
+	struct stat other;
+
+	return !stat(path, &one) && !stat(other_path, &other) && one.st_dev == other.st_dev &&
+	       one.st_ino == other.st_ino;
 }

@@ -14,3 +14,6 @@ bool dw_write_all(int fd, const void *bytes, size_t size);
  * someone else controls first, since opening a device or a FIFO has effects.
  */
 int dw_reopen(int path_fd);
+
+/* False if either does not exist. */
+bool dw_is_same_file(const char *path, const char *other_path);

@@ -12,7 +12,7 @@ enum {
 };
 
 struct request {
-	const char *path;
+	const char *path, *measure_name;
 	struct dw_filter *filter;
 	struct dw_annotate_options options;
 	struct dw_table_options table;
@@ -25,7 +25,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &options->measure;
+		state->child_inputs[0] = &request->measure_name;
 		state->child_inputs[1] = &request->table;
 		state->child_inputs[2] = request->filter;
 		return 0;
@@ -48,6 +48,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 			options->function = argument;
 		return 0;
 	case ARGP_KEY_END:
+		dw_cli_check_measure(state, request->measure_name, request->path);
 		if (!options->function || !*options->function)
 			argp_error(state, "name a function; 'dwell report functions' lists them");
 		if (options->skips_code && options->skips_source)
@@ -67,7 +68,7 @@ static const struct argp_option command_options[] = {
 };
 
 static const struct argp_child children[] = {
-	{ &dw_measure_argp },
+	{ &dw_measure_name_argp },
 	{ &dw_table_argp },
 	{ &dw_filter_argp },
 	{ 0 },
@@ -101,10 +102,11 @@ static struct dw_table *join_halves(struct dw_annotation *annotation)
 
 static struct dw_error *print_annotation(struct dw_scan *scan, void *context)
 {
-	const struct request *request = context;
-	const struct dw_annotate_options *options = &request->options;
+	struct request *request = context;
+	struct dw_annotate_options *options = &request->options;
 	g_autoptr(dw_annotation) annotation = NULL;
 
+	DW_TRY(dw_measure_find(scan, request->measure_name, &options->measure));
 	DW_TRY(dw_annotate(scan, options, &annotation));
 	if (annotation->refusal)
 		return dw_error_new("%s; record again, or see the lines alone with --source",
@@ -128,7 +130,7 @@ static struct dw_error *print_annotation(struct dw_scan *scan, void *context)
 int dw_command_annotate(int argc, char **argv)
 {
 	g_autoptr(dw_filter) filter = dw_filter_new();
-	struct request request = { .filter = filter, .options.measure = dw_measures[0] };
+	struct request request = { .filter = filter };
 
 	dw_cli_parse(&command_line, argc, argv, 0, DW_EXIT_USAGE, &request);
 	return dw_cli_run_reader(request.path, filter, print_annotation, &request);

@@ -31,8 +31,11 @@ int dw_cli_report(struct dw_error *error)
 	if (!error)
 		return 0;
 	print_message("dwell: ", error->message);
+
+	int status = error->is_bad_usage ? DW_EXIT_USAGE : DW_EXIT_FAILURE;
+
 	dw_error_free(error);
-	return DW_EXIT_FAILURE;
+	return status;
 }
 
 void dw_cli_parse(const struct argp *argp, int argc, char **argv, unsigned argp_flags,

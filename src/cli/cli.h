@@ -17,6 +17,7 @@ enum dw_exit_status {
 int dw_command_annotate(int argc, char **argv);
 int dw_command_events(int argc, char **argv);
 int dw_command_export(int argc, char **argv);
+int dw_command_import(int argc, char **argv);
 int dw_command_info(int argc, char **argv);
 int dw_command_mark(int argc, char **argv);
 int dw_command_record(int argc, char **argv);
@@ -27,7 +28,7 @@ int dw_command_why(int argc, char **argv);
 /* "dwell: warning: ..." on standard error. Control characters in it are made harmless. */
 __attribute__((format(printf, 1, 2))) void dw_cli_warn(const char *format, ...);
 
-/* Prints and frees `error`, and returns DW_EXIT_FAILURE; returns 0 if it is NULL. */
+/* Prints and frees `error`, and returns the exit status for it: 0 if it is NULL. */
 int dw_cli_report(struct dw_error *error);
 
 /* argp_parse(), which exits after --help, and with `usage_status` on bad usage. */

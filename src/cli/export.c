@@ -10,7 +10,7 @@
 struct request {
 	const struct dw_export_format *format;
 	const struct dw_measure *measure;
-	const char *path, *output_path;
+	const char *measure_name, *path, *output_path;
 	struct dw_filter *filter;
 	struct dw_scan *scan;
 };
@@ -22,7 +22,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &request->measure;
+		state->child_inputs[0] = &request->measure_name;
 		state->child_inputs[1] = request->filter;
 		return 0;
 	case 'f':
@@ -37,6 +37,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		dw_cli_take_path(state, argument, &request->path);
 		return 0;
 	case ARGP_KEY_END:
+		dw_cli_check_measure(state, request->measure_name, request->path);
 		if (!request->format)
 			argp_error(state,
 				   "--format is missing; try --format svg or --format folded");
@@ -63,7 +64,9 @@ static const struct argp_option command_options[] = {
 	{ 0 },
 };
 
-static const struct argp_child children[] = { { &dw_measure_argp }, { &dw_filter_argp }, { 0 } };
+static const struct argp_child children[] = { { &dw_measure_name_argp },
+					      { &dw_filter_argp },
+					      { 0 } };
 
 static const struct argp command_line = {
 	.options = command_options,
@@ -89,6 +92,7 @@ static struct dw_error *export_scan(struct dw_scan *scan, void *context)
 	struct request *request = context;
 
 	request->scan = scan;
+	DW_TRY(dw_measure_find(scan, request->measure_name, &request->measure));
 	if (!request->output_path)
 		return write_format(stdout, request);
 	return dw_output_write(request->output_path,
@@ -99,7 +103,7 @@ static struct dw_error *export_scan(struct dw_scan *scan, void *context)
 int dw_command_export(int argc, char **argv)
 {
 	g_autoptr(dw_filter) filter = dw_filter_new();
-	struct request request = { .measure = dw_measures[0], .filter = filter };
+	struct request request = { .filter = filter };
 
 	dw_cli_parse(&command_line, argc, argv, 0, DW_EXIT_USAGE, &request);
 	return dw_cli_run_reader(request.path, filter, export_scan, &request);

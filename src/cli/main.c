@@ -24,6 +24,7 @@ static const struct command *const commands[] = {
 	COMMAND(info, "show what a recording holds, and what was lost"),
 	COMMAND(events, "print every event, as JSON Lines"),
 	COMMAND(export, "write a flame graph or folded stacks"),
+	COMMAND(import, "make a recording of perf script text, pprof, folded stacks or perfcore"),
 	COMMAND(symbolize, "add names from debug files or debuginfod"),
 	COMMAND(mark, "put a marker into the recording, from a script"),
 	NULL,

@@ -3,6 +3,7 @@ cli_sources = files(
   'cli.c',
   'events.c',
   'export.c',
+  'import.c',
   'info.c',
   'main.c',
   'mark.c',

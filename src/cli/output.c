@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/io.h"
 
 struct output {
 	const char *path;
@@ -54,11 +55,10 @@ struct dw_error *dw_output_write(const char *path, const char *input_path, dw_ou
 {
 	const struct output output = { path, fill, context };
 	struct stat old;
-	struct stat input;
 
 	if (stat(path, &old))
 		return replace(&output, path, 0666);
-	if (!stat(input_path, &input) && input.st_dev == old.st_dev && input.st_ino == old.st_ino)
+	if (dw_is_same_file(input_path, path))
 		return dw_error_new("%s is the recording being read; give -o another name", path);
 
 	g_autofree char *target = realpath(path, NULL);

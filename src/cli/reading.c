@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 
+#include "formats/import/import.h"
 #include "symbols/resolve.h"
 
 #define DEFAULT_TERMINAL_WIDTH 80
@@ -41,7 +42,7 @@ struct dw_error *dw_cli_open(const char *path, const struct dw_user *user, struc
 	if (!path && !g_file_test(DW_DEFAULT_RECORDING, G_FILE_TEST_EXISTS))
 		return dw_error_new("there is no " DW_DEFAULT_RECORDING " here; name a recording, "
 				    "or make one with 'dwell record -- COMMAND'");
-	DW_TRY(dw_trace_open(path ? path : DW_DEFAULT_RECORDING, trace));
+	DW_TRY(dw_import_open(path ? path : DW_DEFAULT_RECORDING, trace));
 	if (!dw_user_become(user))
 		return dw_error_os(errno, "cannot become user %u", user->uid);
 	if (dw_trace_info(*trace)->finished)

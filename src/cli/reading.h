@@ -15,8 +15,11 @@ enum dw_help_group {
 /* The filters. The parser's input is a struct dw_filter. */
 extern const struct argp dw_filter_argp;
 
-/* --measure. The input is a const struct dw_measure **, which stays as it is without it. */
-extern const struct argp dw_measure_argp;
+/* --measure. The input is a const char **, for dw_measure_find(); it stays as it is without it. */
+extern const struct argp dw_measure_name_argp;
+
+/* For ARGP_KEY_END. Where there is no file to bring its own, an unknown measure is bad usage. */
+void dw_cli_check_measure(const struct argp_state *state, const char *name, const char *path);
 
 enum dw_table_format {
 	DW_TABLE_TEXT,

@@ -71,14 +71,20 @@ const struct argp dw_filter_argp = {
 
 static error_t parse_measure(int key, char *argument, struct argp_state *state)
 {
-	const struct dw_measure **measure = state->input;
-	size_t index = 0;
-
 	if (key != 'm')
 		return ARGP_ERR_UNKNOWN;
-	dw_cli_check_usage(state, NULL, dw_name_lookup("measure", argument, dw_measures, &index));
-	*measure = dw_measures[index];
+	*(const char **)state->input = argument;
 	return 0;
+}
+
+void dw_cli_check_measure(const struct argp_state *state, const char *name, const char *path)
+{
+	size_t index = 0;
+
+	if (name && g_strcmp0(path, "-") &&
+	    !g_file_test(path ?: DW_DEFAULT_RECORDING, G_FILE_TEST_EXISTS))
+		dw_cli_check_usage(state, NULL,
+				   dw_name_lookup("measure", name, dw_measures, &index));
 }
 
 static char *list_measures(int key, const char *text, void *input)
@@ -90,10 +96,10 @@ static char *list_measures(int key, const char *text, void *input)
 
 	for (size_t i = 0; dw_measures[i]; i++)
 		g_string_append_printf(help, i ? ", %s" : " %s (default)", dw_measures[i]->name);
-	return g_string_free(help, FALSE);
+	return g_string_free(g_string_append(help, "; or one of an imported file's"), FALSE);
 }
 
-const struct argp dw_measure_argp = {
+const struct argp dw_measure_name_argp = {
 	.options =
 		(const struct argp_option[]){
 			{ "measure", 'm', "MEASURE", 0, "Weigh stacks by" },

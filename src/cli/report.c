@@ -17,7 +17,7 @@ enum {
 
 struct request {
 	const struct dw_view *view;
-	const char *path;
+	const char *path, *measure_name;
 	struct dw_filter *filter;
 	struct dw_view_options options;
 	struct dw_table_options table;
@@ -39,7 +39,8 @@ static void take_argument(const struct argp_state *state, const char *argument)
 
 	if (!error)
 		request->view = dw_views[index];
-	else if (strpbrk(argument, "./") || g_file_test(argument, G_FILE_TEST_IS_REGULAR))
+	else if (strpbrk(argument, "./") || !strcmp(argument, "-") ||
+		 g_file_test(argument, G_FILE_TEST_IS_REGULAR))
 		dw_cli_take_path(state, argument, &request->path);
 	else
 		dw_cli_check_usage(state, NULL, g_steal_pointer(&error));
@@ -69,9 +70,10 @@ static void complete_request(const struct argp_state *state)
 
 	if (!request->view)
 		request->view = dw_views[0];
-	if (!options->measure)
-		options->measure = dw_measures[0];
-	check_view_option(state, DW_VIEW_MEASURE, "--measure", options->measure != dw_measures[0]);
+	dw_cli_check_measure(state, request->measure_name, request->path);
+	check_view_option(state, DW_VIEW_MEASURE, "--measure",
+			  request->measure_name &&
+				  g_ascii_strcasecmp(request->measure_name, "cpu"));
 	check_view_option(state, DW_VIEW_MEASURE, "--focus", options->focus);
 	check_view_option(state, DW_VIEW_MEASURE, "--search", options->search);
 	check_view_option(state, DW_VIEW_MEASURE, "--fold", options->fold);
@@ -92,7 +94,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &request->options.measure;
+		state->child_inputs[0] = &request->measure_name;
 		state->child_inputs[1] = &request->table;
 		state->child_inputs[2] = request->filter;
 		return 0;
@@ -152,7 +154,7 @@ static const struct argp_option command_options[] = {
 };
 
 static const struct argp_child children[] = {
-	{ &dw_measure_argp },
+	{ &dw_measure_name_argp },
 	{ &dw_table_argp },
 	{ &dw_filter_argp },
 	{ 0 },
@@ -178,6 +180,8 @@ static void suggest_next_steps(const struct dw_scan *scan, const char *path, FIL
 {
 	g_autofree char *argument = NULL;
 
+	if (!g_strcmp0(path, "-"))
+		return;
 	if (path && strcmp(path, DW_DEFAULT_RECORDING) != 0) {
 		g_autofree char *printable = dw_text_printable(path);
 		bool is_plain = g_regex_match_simple("^[\\w./+-]+$", printable, 0, 0);
@@ -195,9 +199,10 @@ static void suggest_next_steps(const struct dw_scan *scan, const char *path, FIL
 
 static struct dw_error *print_view(struct dw_scan *scan, void *context)
 {
-	const struct request *request = context;
+	struct request *request = context;
 	g_autoptr(dw_table) table = NULL;
 
+	DW_TRY(dw_measure_find(scan, request->measure_name, &request->options.measure));
 	DW_TRY(request->view->build(scan, &request->options, &table));
 	dw_cli_write_table(table, &request->table,
 			   request->options.slowest ? 0 : request->view->text_rows,

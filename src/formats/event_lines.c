@@ -171,6 +171,8 @@ static void append_fields(struct dw_event_lines *printer, const struct dw_event 
 		/* Every event has these already, with the same values. */
 		if (!strcmp(fields[i].name, "pid") || !strcmp(fields[i].name, "tid"))
 			continue;
+		if (fields[i].is_imported && !dw_trace_is_imported(printer->scan->trace))
+			continue;
 		append_word(g_string_append_c(printer->out, ','), fields[i].name);
 		g_string_append_c(printer->out, ':');
 		append_value(printer, &fields[i], event->fields[i]);

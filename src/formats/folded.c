@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "formats/export.h"
 
-/* Readers trim spaces, skip lines that start with '#', and take "name 12 34" for two values. */
+/* Readers trim spaces, and take "name 12 34" for two values. */
 static char *make_label(const struct dw_function *function)
 {
 	g_autofree char *name = g_strdelimit(dw_text_printable(function->name), ";", ':');
@@ -14,7 +14,7 @@ static char *make_label(const struct dw_function *function)
 
 	if (last_space && !last_space[1 + strspn(last_space + 1, "0123456789.")])
 		*last_space = '_';
-	if (*name == ' ' || (*name == '#' && function->kind == DW_FUNCTION_THREAD))
+	if (*name == ' ')
 		*name = '_';
 	return g_strconcat(name, function->kind == DW_FUNCTION_KERNEL ? "_[k]" : "", NULL);
 }
@@ -26,8 +26,10 @@ static struct dw_error *write_folded(struct dw_scan *scan, const struct dw_measu
 
 	DW_TRY(dw_profile_collect(scan, measure, &profile));
 
+	/* Imported ones keep their first name, whether it is a thread's or not. */
+	bool was_folded = !strcmp(dw_trace_info(scan->trace)->header.origin, dw_export_folded.name);
 	g_autofree struct dw_tree *tree =
-		dw_profile_tree(profile, DW_BY_THREAD_NAME | DW_MERGE_NAMESAKES);
+		dw_profile_tree(profile, (was_folded ? 0 : DW_BY_THREAD_NAME) | DW_MERGE_NAMESAKES);
 	g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GArray) lengths = DW_SLOTS_NEW(size_t); /* of the line, by depth */
 	g_autoptr(GString) line = g_string_new(NULL);
@@ -42,6 +44,9 @@ static struct dw_error *write_folded(struct dw_scan *scan, const struct dw_measu
 		if (node->parent)
 			g_string_append_c(line, ';');
 		g_string_append(line, labels->pdata[node->key]);
+		/* It would be a comment. */
+		if (*line->str == '#' || g_str_has_prefix(line->str, "//"))
+			*line->str = '_';
 		*DW_SLOT(lengths, size_t, node->depth) = line->len;
 		if (node->self)
 			fprintf(stream, "%s %" PRIu64 "\n", line->str, node->self);

@@ -31,3 +31,5 @@ foreach schema : ['pprof']
     command: [protoc, '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', '@INPUT@'],
   )
 endforeach
+
+subdir('import')

@@ -105,6 +105,9 @@ const struct dw_event_kind dw_event_kinds[DW_EVENT_TYPE_COUNT] = {
 	} },
 	[DW_EVENT_SAMPLE] = { "sample", DW_SOURCE_SAMPLE, .has_stack = true, .fields = {
 		{ "period_ns", DW_FIELD_NUMBER },
+		{ "quantity", DW_FIELD_STRING, .is_imported = true },
+		{ "weight", DW_FIELD_NUMBER, .is_imported = true },
+		{ "samples", DW_FIELD_NUMBER, .is_imported = true },
 	} },
 	[DW_EVENT_CONTEXT_SWITCH] = { "context_switch", DW_SOURCE_CONTEXT_SWITCH, .has_stack = true, .fields = {
 		{ "state", DW_FIELD_ENUM, state_names },

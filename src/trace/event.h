@@ -136,6 +136,9 @@ struct dw_event {
 		} lost;
 		struct {
 			uint64_t period_ns; /* the CPU time it stands for */
+			/* Only in an import: what was sampled, as a string; how much of it; and for
+			 * how many samples the event stands. */
+			uint64_t quantity, weight, samples;
 		} sample;
 		/* These are described in sched_fields.h. */
 		struct dw_switch_fields context_switch;
@@ -155,6 +158,11 @@ struct dw_event {
 	};
 };
 
+static inline uint64_t dw_sample_count(const struct dw_event *event)
+{
+	return event->sample.quantity ? event->sample.samples : 1;
+}
+
 enum dw_field_type {
 	DW_FIELD_NUMBER,
 	DW_FIELD_SIGNED,
@@ -173,6 +181,7 @@ struct dw_field {
 	const char *name; /* NULL after the last */
 	enum dw_field_type type;
 	const char *const *values; /* of an enum; NULL-terminated */
+	bool is_imported;          /* recordings leave it 0, and do not show it */
 };
 
 struct dw_event_kind {

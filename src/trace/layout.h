@@ -14,6 +14,9 @@ enum dw_header_column {
 	DW_HEADER_KERNEL_RELEASE,
 	DW_HEADER_HOST,
 	DW_HEADER_SCOPE,
+	DW_HEADER_ORIGIN,
+	DW_HEADER_UNTIMED,
+	DW_HEADER_MEASURES,
 };
 
 enum dw_events_column {

@@ -4,6 +4,25 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum dw_unit {
+	DW_UNIT_COUNT = 0,
+	DW_UNIT_NS = 1,
+	DW_UNIT_BYTES = 2,
+};
+
+enum dw_weighing {
+	DW_WEIGH_BUILT_IN = 0, /* as a recording's measure of that name does */
+	DW_WEIGH_WEIGHTS = 1,  /* of the samples of one quantity */
+	DW_WEIGH_SAMPLES = 2,  /* how many those are */
+};
+
+/* A measure that an imported file has. */
+struct dw_file_measure {
+	const char *name, *summary, *quantity;
+	enum dw_weighing weighing;
+	enum dw_unit unit;
+};
+
 struct dw_trace_header {
 	uint64_t start_monotonic_ns;
 	uint64_t start_unix_ns;
@@ -15,6 +34,11 @@ struct dw_trace_header {
 	const char *host;
 	const char
 		*scope; /* "all processes" or "cgroup PATH"; "" for a command or chosen processes */
+
+	const char *origin; /* the format that it was imported from; "" for a recording */
+	bool is_untimed;    /* that format has no times, so all events are at 0 */
+	const struct dw_file_measure *measures; /* of an import; the first is its default */
+	unsigned measure_count;
 };
 
 /* 0.3% longer than round, so that the timer drifts through work that repeats each millisecond or
@@ -30,6 +54,7 @@ enum dw_module_kind {
 	DW_MODULE_UNREAD = 2,  /* a mapped file that could not be read; offsets are file offsets */
 	DW_MODULE_KERNEL = 3,  /* the kernel or one of its modules; offsets count from its start */
 	DW_MODULE_JIT = 4,     /* generated code; offsets are addresses */
+	DW_MODULE_NAMED = 5,   /* imported names; offsets are made up */
 	DW_MODULE_KIND_COUNT
 };
 

@@ -12,6 +12,7 @@
 
 /* A damaged file could otherwise have one for every chunk. */
 #define MAX_WARNINGS 32
+#define MAX_MEASURES 16384
 
 struct segment {
 	uint32_t number;
@@ -27,6 +28,7 @@ struct dw_trace {
 	struct dw_tables tables;
 	struct dw_locations locations;
 	GPtrArray *warnings, *notes;
+	GArray *measures; /* the header's */
 	unsigned hidden_flags;
 };
 
@@ -55,12 +57,30 @@ static const char *take_text(struct dw_trace *trace, struct dw_cursor *column)
 	return dw_strings_share(&trace->tables.strings, dw_cursor_string(column));
 }
 
+static void load_measures(struct dw_trace *trace, struct dw_cursor *column)
+{
+	while (dw_cursor_left(column) && trace->measures->len < MAX_MEASURES) {
+		struct dw_file_measure measure = { take_text(trace, column) };
+
+		measure.summary = take_text(trace, column);
+		measure.quantity = take_text(trace, column);
+		measure.weighing = dw_cursor_uleb(column);
+		measure.unit = dw_cursor_uleb(column);
+		if (!column->failed)
+			g_array_append_val(trace->measures, measure);
+	}
+	trace->info.header.measures = (const struct dw_file_measure *)trace->measures->data;
+	trace->info.header.measure_count = trace->measures->len;
+}
+
+/* The last one holds. */
 static struct dw_error *load_header(struct dw_trace *trace)
 {
 	g_autoptr(dw_payload) payload = NULL;
 
-	if (trace->contents.chunks->len && chunk_at(trace, 0)->header.kind == DW_CHUNK_HEADER)
-		payload = dw_chunk_read(trace->fd, chunk_at(trace, 0));
+	for (guint i = trace->contents.chunks->len; !payload && i-- > 0;)
+		if (chunk_at(trace, i)->header.kind == DW_CHUNK_HEADER)
+			payload = dw_chunk_read(trace->fd, chunk_at(trace, i));
 	if (!payload)
 		return dw_error_new("its header is damaged or missing; copy or record it again");
 
@@ -76,7 +96,10 @@ static struct dw_error *load_header(struct dw_trace *trace)
 		.kernel_release = take_text(trace, &columns[DW_HEADER_KERNEL_RELEASE]),
 		.host = take_text(trace, &columns[DW_HEADER_HOST]),
 		.scope = take_text(trace, &columns[DW_HEADER_SCOPE]),
+		.origin = take_text(trace, &columns[DW_HEADER_ORIGIN]),
+		.is_untimed = dw_cursor_uleb(&columns[DW_HEADER_UNTIMED]),
 	};
+	load_measures(trace, &columns[DW_HEADER_MEASURES]);
 	return NULL;
 }
 
@@ -170,20 +193,33 @@ static void survey_chunks(struct dw_trace *trace)
 					    trace->contents.first_damage_offset));
 }
 
-struct dw_error *dw_trace_open(const char *path, struct dw_trace **out)
+struct dw_error *dw_trace_adopt(int fd, struct dw_trace **out)
 {
 	g_autoptr(dw_trace) trace = g_new0(struct dw_trace, 1);
 
+	trace->fd = fd;
+	trace->measures = g_array_new(FALSE, FALSE, sizeof(struct dw_file_measure));
 	trace->segments = g_array_new(FALSE, FALSE, sizeof(struct segment));
 	trace->warnings = g_ptr_array_new_null_terminated(1, g_free, TRUE);
 	trace->notes = g_ptr_array_new();
 	trace->hidden_flags = DW_EVENT_PROVISIONAL;
 	dw_tables_init(&trace->tables);
 	dw_locations_init(&trace->locations);
+	DW_TRY(dw_contents_find(trace->fd, &trace->contents));
+	DW_TRY(load_header(trace));
+	survey_chunks(trace);
+	load_names(trace);
 
+	*out = g_steal_pointer(&trace);
+	return NULL;
+}
+
+struct dw_error *dw_trace_open(const char *path, struct dw_trace **out)
+{
 	/* O_NONBLOCK, so that a FIFO is refused rather than waited for. */
-	trace->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	if (trace->fd < 0) {
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (fd < 0) {
 		struct dw_error *error = dw_error_os(errno, "cannot open %s", path);
 
 		if (error->os_code == EACCES)
@@ -193,17 +229,9 @@ struct dw_error *dw_trace_open(const char *path, struct dw_trace **out)
 					    "'dwell record -- COMMAND'");
 	}
 
-	struct dw_error *error = dw_contents_find(trace->fd, &trace->contents);
+	struct dw_error *error = dw_trace_adopt(fd, out);
 
-	if (!error)
-		error = load_header(trace);
-	if (error)
-		return dw_error_wrap(error, "cannot read %s", path);
-	survey_chunks(trace);
-	load_names(trace);
-
-	*out = g_steal_pointer(&trace);
-	return NULL;
+	return error ? dw_error_wrap(error, "cannot read %s", path) : NULL;
 }
 
 void dw_trace_close(struct dw_trace *trace)
@@ -214,6 +242,7 @@ void dw_trace_close(struct dw_trace *trace)
 	if (trace->contents.chunks)
 		g_array_unref(trace->contents.chunks);
 	g_array_unref(trace->segments);
+	g_array_unref(trace->measures);
 	g_ptr_array_unref(trace->warnings);
 	g_ptr_array_unref(trace->notes);
 	dw_tables_clear(&trace->tables);

@@ -21,12 +21,19 @@ struct dw_trace_info {
 };
 
 struct dw_error *dw_trace_open(const char *path, struct dw_trace **out);
+/* The same for an open file. It takes `fd`, even when it fails. */
+struct dw_error *dw_trace_adopt(int fd, struct dw_trace **out);
 void dw_trace_close(struct dw_trace *trace);
 
 typedef struct dw_trace dw_trace;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(dw_trace, dw_trace_close)
 
 const struct dw_trace_info *dw_trace_info(const struct dw_trace *trace);
+
+static inline bool dw_trace_is_imported(const struct dw_trace *trace)
+{
+	return *dw_trace_info(trace)->header.origin;
+}
 
 /*
  * What the user should be told, NULL-terminated: that the file is cut off, which damaged parts were

@@ -46,7 +46,7 @@ static struct module *module_of(const struct dw_writer *writer, uint32_t id)
 	return g_hash_table_lookup(writer->modules, GUINT_TO_POINTER(id));
 }
 
-static void write_header(struct dw_writer *writer, const struct dw_trace_header *header)
+void dw_writer_replace_header(struct dw_writer *writer, const struct dw_trace_header *header)
 {
 	struct dw_columns columns = { 0 };
 
@@ -59,6 +59,17 @@ static void write_header(struct dw_writer *writer, const struct dw_trace_header 
 	dw_column_put_string(&columns, DW_HEADER_KERNEL_RELEASE, header->kernel_release ?: "");
 	dw_column_put_string(&columns, DW_HEADER_HOST, header->host ?: "");
 	dw_column_put_string(&columns, DW_HEADER_SCOPE, header->scope ?: "");
+	dw_column_put_string(&columns, DW_HEADER_ORIGIN, header->origin ?: "");
+	dw_column_put(&columns, DW_HEADER_UNTIMED, header->is_untimed);
+	for (unsigned i = 0; i < header->measure_count; i++) {
+		const struct dw_file_measure *measure = &header->measures[i];
+
+		dw_column_put_string(&columns, DW_HEADER_MEASURES, measure->name);
+		dw_column_put_string(&columns, DW_HEADER_MEASURES, measure->summary);
+		dw_column_put_string(&columns, DW_HEADER_MEASURES, measure->quantity);
+		dw_column_put(&columns, DW_HEADER_MEASURES, measure->weighing);
+		dw_column_put(&columns, DW_HEADER_MEASURES, measure->unit);
+	}
 	dw_chunk_write(&writer->file, (struct dw_chunk_header){ .kind = DW_CHUNK_HEADER },
 		       &columns);
 	dw_columns_clear(&columns);
@@ -76,7 +87,7 @@ struct dw_error *dw_writer_open(int fd, const struct dw_trace_header *header,
 	dw_locations_init(&writer->unwritten);
 	dw_locations_init(&writer->named);
 	dw_locations_init(&writer->named_before);
-	write_header(writer, header);
+	dw_writer_replace_header(writer, header);
 	DW_TRY(dw_chunk_writer_error(&writer->file));
 
 	*out = g_steal_pointer(&writer);

@@ -14,6 +14,9 @@ void dw_writer_free(struct dw_writer *writer);
 typedef struct dw_writer dw_writer;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(dw_writer, dw_writer_free)
 
+/* For an import, which knows what it holds only at its end. */
+void dw_writer_replace_header(struct dw_writer *writer, const struct dw_trace_header *header);
+
 /* Returns the new module's id; module->id is ignored. */
 uint32_t dw_writer_add_module(struct dw_writer *writer, const struct dw_module *module);
 

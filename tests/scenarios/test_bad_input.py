@@ -92,7 +92,7 @@ def test_record_without_a_target(dwell):
 def test_file_that_is_not_a_recording(dwell, command, kind):
     contents = {
         "empty": b"",
-        "text": b"main;work 3\n" * 9,
+        "text": b"no profile here\n" * 9,
         "noise": random.Random(1).randbytes(999),
     }
     if kind == "directory":

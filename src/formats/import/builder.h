@@ -1,0 +1,85 @@
+/*
+ * Makes a recording out of what an importer finds. For each event, call dw_builder_advance() first:
+ * it may begin a segment, which ends the life of string and stack ids.
+ */
+#pragma once
+
+#include "formats/import/cast.h"
+#include "trace/tables.h"
+
+struct dw_builder {
+	struct dw_writer *writer;
+	struct dw_trace_header header; /* as it will be at the end */
+	struct dw_cast *cast;
+	uint64_t now_ns; /* from the start */
+	/* The next event's stack, as struct dw_frame, innermost first. */
+	GArray *frames;
+
+	struct dw_strings strings;
+	struct dw_idmap modules, named_frames;
+	GString *key;
+	GHashTable *series_by_name;
+	GPtrArray *series;
+	GArray *measures;
+	bool has_begun;
+	uint64_t checkpoint_events, late_events;
+};
+
+/* `origin` is the format's name. `fd` stays the caller's. */
+struct dw_error *dw_builder_open(int fd, const char *origin, struct dw_builder **out);
+void dw_builder_free(struct dw_builder *builder);
+
+typedef struct dw_builder dw_builder;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(dw_builder, dw_builder_free)
+
+/* To a time on the source's own clock; never back. A format without times stays at 0. */
+struct dw_error *dw_builder_advance(struct dw_builder *builder, uint64_t clock_ns);
+
+/* Equal modules have one id. */
+uint32_t dw_builder_module(struct dw_builder *builder, enum dw_module_kind kind, const char *path,
+			   const char *build_id);
+
+/* A frame that is known by its names, innermost first, rather than by an address. */
+struct dw_frame dw_builder_named_frame(struct dw_builder *builder, uint32_t module,
+				       const struct dw_name *names, uint32_t name_count);
+
+/* Adds a caller to `frames`; fails beyond DW_STACK_MAX_DEPTH. */
+struct dw_error *dw_builder_add_frame(struct dw_builder *builder, struct dw_frame frame);
+
+/* Turns `frames` into a stack, and empties it. */
+uint32_t dw_builder_take_stack(struct dw_builder *builder, enum dw_stack_root root);
+
+/* Gives the event the present time, and notes its source. */
+void dw_builder_add_event(struct dw_builder *builder, struct dw_event *event);
+
+/* The samples of one event of perf, or of one sample type of pprof. */
+struct dw_series {
+	const char *quantity; /* as the source calls it */
+	const char *measure;  /* as --measure does */
+	const char *summary;
+	enum dw_unit unit;
+	bool has_weights; /* if not, its samples are only counted */
+	bool is_cpu_time;
+	uint64_t total_weight, total_samples;
+};
+
+/* Finds the series of wanted->quantity, or else adds a copy; without a measure, it gets one. */
+struct dw_error *dw_builder_series(struct dw_builder *builder, const struct dw_series *wanted,
+				   struct dw_series **out);
+
+/* `event` has its thread, CPU, stack, weight and number of samples. */
+struct dw_error *dw_builder_add_sample(struct dw_builder *builder, struct dw_series *series,
+				       struct dw_event *event);
+
+/* These list the file's measures; the first is its default. A name that is listed keeps its place.
+ */
+void dw_builder_offer_series(struct dw_builder *builder, const struct dw_series *series);
+void dw_builder_offer_counts(struct dw_builder *builder, const struct dw_series *series);
+void dw_builder_offer_built_in(struct dw_builder *builder, const char *name);
+
+/* Readers will show it as a warning. */
+__attribute__((format(printf, 2, 3))) void dw_builder_note(struct dw_builder *builder,
+							   const char *format, ...);
+
+/* Lists, after those above, the measures of every series, and the count of all samples. */
+struct dw_error *dw_builder_finish(struct dw_builder *builder);
