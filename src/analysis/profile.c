@@ -27,17 +27,25 @@ struct dw_profile *dw_profile_watch(struct dw_scan *scan, const struct dw_measur
 	return profile;
 }
 
-struct dw_error *dw_profile_collect(struct dw_scan *scan, const struct dw_measure *measure,
-				    struct dw_profile **out)
+struct dw_error *dw_profile_run(struct dw_profile *profile)
 {
+	const struct dw_measure *measure = profile->measure;
+	struct dw_scan *scan = profile->scan;
+
 	DW_TRY(dw_scan_require_sources(scan, measure->sources, measure->name));
 	if (scan->filter->on && !measure->has_subjects)
 		return dw_error_new(
 			"'%s' is not on any one thing; --on goes with a measure such as "
 			"blocked, syscall-time or faults",
 			measure->name);
-	*out = dw_profile_watch(scan, measure);
 	return dw_scan_run(scan);
+}
+
+struct dw_error *dw_profile_collect(struct dw_scan *scan, const struct dw_measure *measure,
+				    struct dw_profile **out)
+{
+	*out = dw_profile_watch(scan, measure);
+	return dw_profile_run(*out);
 }
 
 void dw_profile_add(struct dw_profile *profile, uint32_t thread_name, uint32_t stack,

@@ -35,7 +35,10 @@ struct dw_profile {
 /* Joins a scan that has yet to run, and which owns the result. */
 struct dw_profile *dw_profile_watch(struct dw_scan *scan, const struct dw_measure *measure);
 
-/* The same, when nothing else joins: checks that the measure was recorded, and runs the scan. */
+/* Checks that the measure was recorded, and runs the scan. */
+struct dw_error *dw_profile_run(struct dw_profile *profile);
+
+/* Both of the above. */
 struct dw_error *dw_profile_collect(struct dw_scan *scan, const struct dw_measure *measure,
 				    struct dw_profile **out);
 

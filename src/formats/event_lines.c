@@ -6,9 +6,7 @@
 
 #include "analysis/functions.h"
 #include "analysis/slots.h"
-#include "formats/render.h"
-
-#define FLUSH_BYTES 65536
+#include "formats/text_buffer.h"
 
 struct snippet {
 	const char *json;
@@ -24,22 +22,10 @@ struct dw_event_lines {
 	GArray *strings, *frames; /* snippets, by id */
 };
 
-static void append_number(GString *out, uint64_t number)
-{
-	char digits[20];
-	char *first = digits + sizeof(digits);
-
-	do {
-		*--first = (char)('0' + number % 10);
-		number /= 10;
-	} while (number);
-	g_string_append_len(out, first, digits + sizeof(digits) - first);
-}
-
 static void append_optional(GString *out, bool is_known, uint64_t number)
 {
 	if (is_known)
-		append_number(out, number);
+		dw_append_number(out, number);
 	else
 		g_string_append(out, "null");
 }
@@ -50,16 +36,9 @@ static void append_word(GString *out, const char *word)
 	g_string_append_c(g_string_append(g_string_append_c(out, '"'), word), '"');
 }
 
-static void append_text(GString *out, const char *bytes)
-{
-	g_autoptr(json_object) string = dw_json_string(bytes);
-
-	g_string_append(out, json_object_to_json_string_ext(string, DW_JSON_FLAGS));
-}
-
 static void render_string(struct dw_event_lines *printer, uint32_t string)
 {
-	append_text(printer->out, dw_trace_string(printer->scan->trace, string));
+	dw_append_json(printer->out, dw_trace_string(printer->scan->trace, string));
 }
 
 static void render_frame(struct dw_event_lines *printer, uint32_t frame_id)
@@ -74,14 +53,14 @@ static void render_frame(struct dw_event_lines *printer, uint32_t frame_id)
 		const struct dw_function *function = dw_functions_get(printer->functions, ids[i]);
 		bool has_name = location && i < location->name_count;
 
-		append_text(g_string_append(out, i ? ",{\"function\":" : "{\"function\":"),
-			    function->name);
-		append_text(g_string_append(out, ",\"module\":"), function->module);
-		append_number(g_string_append(out, ",\"offset\":"), frame.offset);
-		append_text(g_string_append(out, ",\"file\":"),
-			    has_name ? location->names[i].file : "");
-		append_number(g_string_append(out, ",\"line\":"),
-			      has_name ? location->names[i].line : 0);
+		dw_append_json(g_string_append(out, i ? ",{\"function\":" : "{\"function\":"),
+			       function->name);
+		dw_append_json(g_string_append(out, ",\"module\":"), function->module);
+		dw_append_number(g_string_append(out, ",\"offset\":"), frame.offset);
+		dw_append_json(g_string_append(out, ",\"file\":"),
+			       has_name ? location->names[i].file : "");
+		dw_append_number(g_string_append(out, ",\"line\":"),
+				 has_name ? location->names[i].line : 0);
 		if (i + 1 < count)
 			g_string_append(out, ",\"inlined\":true");
 		if (function->kind == DW_FUNCTION_KERNEL)
@@ -129,12 +108,10 @@ static void append_value(struct dw_event_lines *printer, const struct dw_field *
 	switch (field->type) {
 	case DW_FIELD_NUMBER:
 	case DW_FIELD_TIME:
-		append_number(out, value);
+		dw_append_number(out, value);
 		break;
 	case DW_FIELD_SIGNED:
-		if ((int64_t)value < 0)
-			g_string_append_c(out, '-');
-		append_number(out, (int64_t)value < 0 ? -value : value);
+		dw_append_signed(out, (int64_t)value);
 		break;
 	case DW_FIELD_BOOL:
 		g_string_append(out, value ? "true" : "false");
@@ -193,13 +170,6 @@ static void append_own_stack(struct dw_event_lines *printer, uint32_t stack)
 	append_stack(printer, stack);
 }
 
-static void flush(struct dw_event_lines *printer)
-{
-	if (fwrite(printer->out->str, 1, printer->out->len, printer->stream) < printer->out->len)
-		printer->scan->stopped = true;
-	g_string_truncate(printer->out, 0);
-}
-
 static void append_event(struct dw_event_lines *printer, const struct dw_sighting *sighting)
 {
 	const struct dw_event *event = sighting->event;
@@ -207,7 +177,7 @@ static void append_event(struct dw_event_lines *printer, const struct dw_sightin
 	GString *out = printer->out;
 
 	append_word(g_string_append(out, "{\"type\":"), dw_event_kinds[event->type].name);
-	append_number(g_string_append(out, ",\"time_ns\":"), event->time_ns);
+	dw_append_number(g_string_append(out, ",\"time_ns\":"), event->time_ns);
 	append_optional(g_string_append(out, ",\"pid\":"), thread->process->id,
 			thread->process->pid);
 	append_optional(g_string_append(out, ",\"tid\":"), thread->process->id, thread->tid);
@@ -240,8 +210,8 @@ static void print_event(void *state, const struct dw_sighting *sighting)
 
 	if (sighting->selected)
 		append_event(printer, sighting);
-	if (printer->out->len >= FLUSH_BYTES)
-		flush(printer);
+	if (!dw_flush_if_full(printer->out, printer->stream))
+		printer->scan->stopped = true;
 }
 
 static void free_printer(void *state)
@@ -264,7 +234,7 @@ struct dw_event_lines *dw_event_lines_new(struct dw_scan *scan)
 		.scan = scan,
 		.out = g_string_new(NULL),
 		.functions = dw_functions_new(scan->trace),
-		.snippet_bytes = g_string_chunk_new(FLUSH_BYTES),
+		.snippet_bytes = g_string_chunk_new(DW_FLUSH_BYTES),
 		.strings = DW_SLOTS_NEW(struct snippet),
 		.frames = DW_SLOTS_NEW(struct snippet),
 	};
@@ -281,6 +251,6 @@ struct dw_error *dw_event_lines_write(struct dw_scan *scan, FILE *stream)
 
 	struct dw_error *error = dw_scan_run(scan);
 
-	flush(printer);
+	dw_flush(printer->out, stream);
 	return error;
 }

@@ -20,3 +20,7 @@ extern const struct dw_export_format *const dw_export_formats[];
 extern const struct dw_export_format dw_export_folded;
 extern const struct dw_export_format dw_export_svg;
 extern const struct dw_export_format dw_export_pprof;
+extern const struct dw_export_format dw_export_firefox;
+extern const struct dw_export_format dw_export_perfetto;
+extern const struct dw_export_format dw_export_speedscope;
+extern const struct dw_export_format dw_export_callgrind;

@@ -1,16 +1,24 @@
 library_sources += files(
+  'callgrind.c',
   'event_lines.c',
   'event_text.c',
   'export.c',
+  'firefox.c',
+  'firefox_tables.c',
   'flamegraph.c',
   'folded.c',
   'inventory_json.c',
   'inventory_text.c',
   'outline.c',
+  'perfetto.c',
+  'perfetto_packets.c',
   'pprof.c',
+  'speedscope.c',
   'table_csv.c',
   'table_json.c',
   'table_text.c',
+  'text_buffer.c',
+  'tracks.c',
 )
 
 # The flame graph's script and style, as C strings. Meson configures again when they change.
@@ -24,7 +32,7 @@ configure_file(output: 'flamegraph_assets.h', configuration: assets)
 
 libraries += dependency('libprotobuf-c')
 protoc = find_program('protoc-c')
-foreach schema : ['pprof']
+foreach schema : ['perfetto', 'pprof']
   library_sources += custom_target(
     input: schema + '.proto',
     output: ['@BASENAME@.pb-c.c', '@BASENAME@.pb-c.h'],

@@ -115,7 +115,7 @@ static size_t find_locations(struct encoder *encoder, uint32_t stack)
 }
 
 static void write_sample(struct encoder *encoder, const struct dw_pprof_contents *contents,
-			 const struct dw_columns_row *row)
+			 const struct dw_sum *row)
 {
 	size_t location_count = find_locations(encoder, row->stack);
 	Pprof__Label label = { DW_MESSAGE(pprof__label) };
@@ -218,21 +218,21 @@ struct dw_pprof_type dw_pprof_type_of(const struct dw_measure *measure)
 static struct dw_error *write_pprof(struct dw_scan *scan, const struct dw_measure *measure,
 				    FILE *stream)
 {
-	struct dw_columns columns;
+	struct dw_sums sums;
 
-	DW_TRY(dw_columns_collect(scan, measure, &columns));
+	DW_TRY(dw_sums_collect(scan, measure, &sums));
 
 	uint32_t hz = dw_trace_info(scan->trace)->header.sample_hz;
 	struct dw_pprof_contents contents = {
-		.type_count = columns.count,
+		.type_count = sums.count,
 		.period = measure == &dw_measure_cpu && hz ? dw_sample_period_ns(hz) : 1,
-		.rows = (const struct dw_columns_row *)columns.rows->data,
-		.row_count = columns.rows->len,
+		.rows = (const struct dw_sum *)sums.rows->data,
+		.row_count = sums.rows->len,
 		.labels_threads = true,
 	};
 
-	for (unsigned i = 0; i < columns.count; i++)
-		contents.types[i] = dw_pprof_type_of(columns.measures[i]);
+	for (unsigned i = 0; i < sums.count; i++)
+		contents.types[i] = dw_pprof_type_of(sums.measures[i]);
 
 	size_t plain_size = 0;
 	g_autoptr(dw_places) places = dw_places_new(scan->trace);

@@ -1,8 +1,8 @@
 /* Writes pprof's format: a protocol buffer in gzip. */
 #pragma once
 
-#include "analysis/columns.h"
 #include "analysis/places.h"
+#include "analysis/sums.h"
 
 #define DW_PPROF_THREAD_LABEL "thread"
 
@@ -13,10 +13,10 @@ struct dw_pprof_type {
 struct dw_pprof_type dw_pprof_type_of(const struct dw_measure *measure);
 
 struct dw_pprof_contents {
-	struct dw_pprof_type types[DW_MAX_COLUMNS]; /* the last is the main one */
+	struct dw_pprof_type types[DW_SUM_MAX_COLUMNS]; /* the last is the main one */
 	unsigned type_count;
 	uint64_t period; /* of the main type */
-	const struct dw_columns_row *rows;
+	const struct dw_sum *rows;
 	size_t row_count;
 	bool labels_threads;
 };

@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <protobuf-c/protobuf-c.h>
+#include <stdbool.h>
 
 /* Starts a designated initializer, which unlike protobuf-c's own macros can go on with fields. */
 #define DW_MESSAGE(type) .base = PROTOBUF_C_MESSAGE_INIT(&type##__descriptor)
@@ -13,6 +14,10 @@
 	{ \
 		&(message) \
 	}
+
+/* The same for a number that is optional, in proto2. */
+#define DW_SET(field, value) .has_##field = true, .field = (value)
+#define DW_SET_UNLESS_0(field, value) .has_##field = (value) != 0, .field = (value)
 
 static inline void dw_protobuf_append(GString *bytes, const ProtobufCMessage *message)
 {
