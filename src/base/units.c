@@ -58,6 +58,24 @@ struct dw_error *dw_duration_parse(const char *text, uint64_t *ns)
 	return NULL;
 }
 
+struct dw_error *dw_size_parse(const char *text, uint64_t *bytes)
+{
+	static const char prefixes[] = "kmgt";
+	static const char *const endings[] = { "", "b", "ib", NULL };
+	g_autofree char *lower = g_ascii_strdown(text, -1);
+	char *unit = lower;
+	double size = g_ascii_isdigit(*lower) ? g_ascii_strtod(lower, &unit) : -1;
+
+	unit += strspn(unit, " ");
+
+	const char *prefix = *unit ? strchr(prefixes, *unit) : NULL;
+
+	if (size < 0 || size > UINT32_MAX / 1024 || !prefix || !g_strv_contains(endings, unit + 1))
+		return dw_error_new("'%s' is not a size; write one like 64M or 1G", text);
+	*bytes = (uint64_t)(size * (double)(UINT64_C(1024) << 10 * (prefix - prefixes)));
+	return NULL;
+}
+
 struct dw_error *dw_number_parse(const char *text, uint64_t min, uint64_t max, uint64_t *number)
 {
 	guint64 value = 0;

@@ -8,6 +8,9 @@
 /* "1.5s", "200ms", "2m", "1h", "40us" or "5ns", in any letter case. A bare number is seconds. */
 struct dw_error *dw_duration_parse(const char *text, uint64_t *ns);
 
+/* "64M", "512k", "1.5 GiB" or "100MB", in any letter case; all count in 1,024s. */
+struct dw_error *dw_size_parse(const char *text, uint64_t *bytes);
+
 /* A whole decimal number between `min` and `max`, inclusive. */
 struct dw_error *dw_number_parse(const char *text, uint64_t min, uint64_t max, uint64_t *number);
 

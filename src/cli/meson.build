@@ -12,6 +12,7 @@ cli_sources = files(
   'reading_options.c',
   'record.c',
   'record_options.c',
+  'recording.c',
   'report.c',
   'status_line.c',
   'symbolize.c',

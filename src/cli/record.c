@@ -1,271 +1,194 @@
 /* `dwell record`: runs the command, the recorder and the terminal side by side. */
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "cli/cli.h"
 #include "cli/record_options.h"
+#include "cli/recording.h"
 #include "cli/status_line.h"
-#include "record/heap_keeper.h"
-#include "record/label.h"
-#include "record/output.h"
-#include "trace/event.h"
 
 #define STATUS_INTERVAL_NS (250 * DW_MILLISECOND_NS)
 /* After Ctrl-C, the time a command has to exit within the recording. */
 #define GRACE_NS (500 * DW_MILLISECOND_NS)
 
-struct session {
-	const struct dw_record_request *request;
-	struct dw_child *child; /* NULL without a command */
-	struct dw_heap_keeper *heap_keeper;
-	struct dw_recorder *recorder;
-	struct dw_output *output;
+struct foreground {
+	struct dw_session *session;
 	int signal_fd;
 	struct dw_status_line status_line;
-	bool on_terminal, child_has_ended;
+	bool on_terminal;
 	int exit_status;
 };
 
-/* Otherwise the recording could get descriptor 2, and our messages with it. */
-static void occupy_closed_streams(void)
-{
-	int fd;
-
-	while ((fd = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
-		continue;
-	dw_fd_drop(&fd);
-}
-
-/* After the fork, so that the command keeps the signals it was given. */
-static struct dw_error *take_over_signals(struct session *session)
-{
-	struct sigaction hangup;
-	sigset_t stops;
-
-	sigemptyset(&stops);
-	sigaddset(&stops, SIGINT);
-	sigaddset(&stops, SIGQUIT);
-	sigaddset(&stops, SIGTERM);
-	/* Not under nohup. */
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-		sigaddset(&stops, SIGHUP);
-	sigprocmask(SIG_BLOCK, &stops, NULL);
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-
-	session->signal_fd = signalfd(-1, &stops, SFD_CLOEXEC);
-	return session->signal_fd < 0 ? dw_error_os(errno, "cannot watch for signals") : NULL;
-}
-
 /* A terminal signals the command itself, except that a hang-up goes to the session's leader. */
-static void pass_signal_on(const struct session *session)
+static void pass_signal_on(const struct foreground *run)
 {
+	const struct dw_child *child = run->session->child;
 	struct signalfd_siginfo signal;
 
-	if (read(session->signal_fd, &signal, sizeof(signal)) != sizeof(signal) || !session->child)
+	if (read(run->signal_fd, &signal, sizeof(signal)) != sizeof(signal) || !child)
 		return;
 	if (signal.ssi_code != SI_KERNEL || (signal.ssi_signo == SIGHUP && getsid(0) == getpid()))
-		kill(session->child->pid, (int)signal.ssi_signo);
+		kill(child->pid, (int)signal.ssi_signo);
 }
 
-static char *describe_progress(struct dw_progress progress)
+static void show_status(struct foreground *run, struct dw_progress progress)
 {
-	return g_strdup_printf(
-		"%s, %s events, %s lost, %s", dw_duration_format(progress.duration_ns).text,
-		dw_count_format(progress.events).text, dw_count_format(progress.lost).text,
-		dw_size_format(progress.size_bytes).text);
-}
-
-static void show_status(struct session *session, struct dw_progress progress)
-{
-	g_autofree char *figures = describe_progress(progress);
+	g_autofree char *figures = dw_cli_describe_tally(dw_progress_tally(progress));
 	g_autofree char *text = g_strconcat("dwell: recording: ", figures, NULL);
 
-	dw_status_line_show(&session->status_line, text);
+	dw_status_line_show(&run->status_line, text);
 }
 
-static struct dw_error *record_until_done(struct session *session)
+static struct dw_error *record_until_over(struct foreground *run)
 {
-	struct pollfd watched[] = {
-		{ session->signal_fd, POLLIN },
-		{ session->child ? session->child->pidfd : -1, POLLIN },
-	};
-	uint64_t end_ns = session->request->duration_ns;
-	struct dw_progress progress = { 0 };
+	struct dw_session *session = run->session;
+	uint64_t grace_ns = dw_recorder_attaches(&session->options.recorder) ? 0 : GRACE_NS;
 
 	do {
-		uint64_t until_ns = session->on_terminal
-					    ? MIN(end_ns, progress.duration_ns + STATUS_INTERVAL_NS)
-					    : end_ns;
+		struct pollfd signals = { run->signal_fd, POLLIN };
 
-		DW_TRY(dw_recorder_run(session->recorder, until_ns, watched,
-				       G_N_ELEMENTS(watched)));
-		progress = dw_recorder_progress(session->recorder);
-		session->child_has_ended = watched[1].revents != 0;
-		if (watched[0].revents) {
-			pass_signal_on(session);
-			end_ns = MIN(end_ns,
-				     progress.duration_ns +
-					     (dw_recorder_attaches(&session->request->recorder)
-						      ? 0
-						      : GRACE_NS));
-			watched[0].revents = 0;
+		DW_TRY(dw_session_run(session, run->on_terminal ? STATUS_INTERVAL_NS : UINT64_MAX,
+				      &signals, 1));
+
+		struct dw_progress progress = dw_recorder_progress(session->recorder);
+
+		if (signals.revents) {
+			pass_signal_on(run);
+			session->end_ns = MIN(session->end_ns, progress.duration_ns + grace_ns);
 		}
-		if (session->on_terminal && !session->child_has_ended)
-			show_status(session, progress);
-	} while (!session->child_has_ended && progress.duration_ns < end_ns &&
-		 (progress.threads || !session->request->recorder.pids));
+		if (run->on_terminal && !session->child_has_ended)
+			show_status(run, progress);
+	} while (!dw_session_is_over(session));
 	return NULL;
 }
 
 /* The recording can end first, but never ends the command. */
-static int await_child(struct session *session)
+static int await_child(const struct foreground *run)
 {
-	struct pollfd watched[] = { { session->signal_fd, POLLIN },
-				    { session->child->pidfd, POLLIN } };
+	struct dw_child *child = run->session->child;
+	struct pollfd watched[] = { { run->signal_fd, POLLIN }, { child->pidfd, POLLIN } };
 
-	if (session->on_terminal && poll(&watched[1], 1, 0) == 0)
+	if (run->on_terminal && poll(&watched[1], 1, 0) == 0)
 		fputs("dwell: the recording has ended; waiting for the command\n", stderr);
 	while (poll(watched, G_N_ELEMENTS(watched), -1) < 0 || !watched[1].revents) {
 		if (watched[0].revents)
-			pass_signal_on(session);
+			pass_signal_on(run);
 	}
-	return dw_child_wait(session->child);
+	return dw_child_wait(child);
 }
 
-static void announce_user(const char *program, const struct dw_user *user)
+static struct dw_error *begin(struct foreground *run, const struct dw_session_options *options)
 {
-	g_autofree char *found = g_find_program_in_path(program);
-	g_autofree char *uid = g_strdup_printf("uid %u", user->uid);
-	g_autofree char *shown = dw_text_printable(found ? found : program);
-
-	fprintf(stderr, "dwell: running %s as %s\n", shown, user->name ? user->name : uid);
-}
-
-static struct dw_error *begin(struct session *session)
-{
-	const struct dw_record_request *request = session->request;
-	g_autoptr(dw_user) invoker = dw_user_behind_sudo();
-	const struct dw_user *user = request->user ? request->user : invoker;
-	struct dw_recorder_options options = request->recorder;
-
-	if ((options.sources & DW_SOURCE_HEAP) && request->command && !options.pids &&
-	    !options.cgroup) {
-		DW_TRY(dw_heap_keeper_start(user, &session->heap_keeper));
-		options.heap_keeper = session->heap_keeper;
-	}
-	if (request->command) {
-		const char *preload = options.heap_keeper ? options.heap_keeper->preload : NULL;
-
-		DW_TRY(dw_child_fork(request->command, user, preload, &session->child));
-		options.command_pid = (uint32_t)session->child->pid;
-		options.command_pidfd = session->child->pidfd;
-	}
-	DW_TRY(take_over_signals(session));
-	DW_TRY(dw_recorder_new(&options, &session->recorder));
-	DW_TRY(dw_output_create(request->path, invoker, &session->output));
-	DW_TRY(dw_recorder_start(session->recorder, session->output->fd));
-
-	if (request->command) {
-		if (user)
-			announce_user(request->command[0], user);
-		DW_TRY(dw_child_release(session->child, &session->exit_status));
-	}
-	dw_cli_report(dw_output_publish(session->output));
+	DW_TRY(dw_session_new(options, &run->session));
+	DW_TRY(dw_cli_take_over_signals(&run->signal_fd));
+	DW_TRY(dw_session_start(run->session));
+	DW_TRY(dw_cli_release_command(run->session, &run->exit_status));
+	if (run->session->output)
+		dw_cli_report(dw_output_publish(run->session->output));
 	return NULL;
 }
 
-static bool shows_summary(const struct session *session)
+static struct dw_error *complete(struct foreground *run)
 {
-	return session->on_terminal && !session->output->is_device;
+	struct dw_session *session = run->session;
+	struct dw_error *error = record_until_over(run);
+
+	dw_status_line_hide(&run->status_line);
+	if (!error)
+		error = dw_session_finish(session);
+	if (!error)
+		return dw_session_save(session);
+	return session->output
+		       ? dw_error_hint(error, "%s keeps what came before", session->output->path)
+		       : error;
+}
+
+static bool shows_summary(const struct foreground *run)
+{
+	return run->on_terminal && !run->session->output->is_device;
 }
 
 /* The summary has these too. */
-static void print_warnings(const struct session *session, struct dw_progress progress)
+static void print_warnings(const struct dw_recorder *recorder, uint64_t lost)
 {
-	const GPtrArray *notes = dw_recorder_notes(session->recorder);
+	const GPtrArray *notes = dw_recorder_notes(recorder);
 
 	for (guint i = 0; i < notes->len; i++)
 		dw_cli_warn("%s", (const char *)notes->pdata[i]);
-	if (progress.lost)
+	if (lost)
 		dw_cli_warn("%s events were lost; 'dwell info' tells which and when",
-			    dw_count_format(progress.lost).text);
+			    dw_count_format(lost).text);
 }
 
-static void print_closing(const struct session *session, struct dw_progress progress)
+static void print_closing(const struct foreground *run, struct dw_progress progress)
 {
-	g_autofree char *figures = describe_progress(progress);
-	g_autofree char *path = dw_text_printable(session->output->path);
-	g_autofree char *next = dw_command_line((const char *[]){
-		"dwell", "report", g_str_equal(path, DW_DEFAULT_RECORDING) ? NULL : path, NULL });
+	const struct dw_session *session = run->session;
 
-	if (session->request->recorder.verify_stacks)
+	if (session->options.recorder.verify_stacks)
 		fprintf(stderr,
 			"dwell: %" PRIu64 " stacks were unwound both ways; %" PRIu64 " differed\n",
 			progress.stacks_compared, progress.stacks_different);
-	if (shows_summary(session)) {
+	if (shows_summary(run)) {
 		fputc('\n', stderr);
 		dw_cli_report(dw_cli_print_summary(session->output->path, stderr));
 	}
-	fprintf(stderr, "dwell: wrote %s: %s. Next: %s\n", path, figures, next);
+	dw_cli_announce_file(session->output->path, session->output->tally);
 }
 
-static int run(struct session *session)
+static int record(struct foreground *run, const struct dw_session_options *options)
 {
-	if (dw_cli_report(begin(session)))
-		return session->exit_status;
+	if (dw_cli_report(begin(run, options)))
+		return run->exit_status;
 
-	struct dw_error *error = record_until_done(session);
-
-	dw_status_line_hide(&session->status_line);
-	if (!error)
-		error = dw_recorder_finish(session->recorder, session->child_has_ended);
-
+	struct dw_session *session = run->session;
+	bool failed = dw_cli_report(complete(run));
 	struct dw_progress progress = dw_recorder_progress(session->recorder);
-	bool failed = error != NULL;
 
-	if (failed)
-		dw_cli_report(
-			dw_error_hint(error, "%s keeps what came before", session->output->path));
-	else if (!shows_summary(session))
-		print_warnings(session, progress);
+	if (!failed && !shows_summary(run))
+		print_warnings(session->recorder, session->output->tally.lost);
 	if (session->child && !session->child_has_ended)
 		g_clear_pointer(&session->recorder, dw_recorder_free);
 
-	int status = session->child ? await_child(session) : 0;
+	int status = session->child ? await_child(run) : 0;
 
 	if (failed)
 		return DW_EXIT_RECORD_FAILED;
-	print_closing(session, progress);
+	print_closing(run, progress);
 	return status;
 }
 
+static const struct argp command_line = {
+	.children = (const struct argp_child[]){ { &dw_record_to_file_argp }, { 0 } },
+	.args_doc = DW_RECORD_USAGE,
+	.doc = "Record COMMAND and all it starts; or, with -p, -a or --cgroup, running processes, "
+	       "for as long as COMMAND runs or until Ctrl-C. Exits with COMMAND's status, or 125 if "
+	       "dwell fails.\v"
+	       "Examples:\n"
+	       "  sudo dwell record -- python3 script.py\n"
+	       "  sudo dwell record -p 4242 -d 10s -o server.dwell\n"
+	       "  sudo dwell record -a -d 10s\n"
+	       "  sudo dwell record -F 10000 --args -- make -j8",
+};
+
 int dw_command_record(int argc, char **argv)
 {
-	g_auto(dw_record_request) request;
+	g_auto(dw_record_request) request = { 0 };
 
-	occupy_closed_streams();
-	dw_record_request_parse(&request, argc, argv);
+	dw_cli_occupy_closed_streams();
+	dw_cli_parse(&command_line, argc, argv, ARGP_IN_ORDER, DW_EXIT_RECORD_FAILED, &request);
 
-	struct session session = {
-		.request = &request,
+	struct foreground run = {
 		.signal_fd = -1,
 		.on_terminal = isatty(STDERR_FILENO),
 		.exit_status = DW_EXIT_RECORD_FAILED,
 	};
-	int status = run(&session);
+	int status = record(&run, &request.session);
 
-	dw_recorder_free(session.recorder);
-	dw_heap_keeper_free(session.heap_keeper);
-	dw_output_free(session.output);
-	dw_child_free(session.child);
-	dw_fd_drop(&session.signal_fd);
+	dw_session_free(run.session);
+	dw_fd_drop(&run.signal_fd);
 	return status;
 }

@@ -2,12 +2,6 @@
 
 #include "base/units.h"
 #include "cli/cli.h"
-#include "trace/event.h"
-
-#define DEFAULT_SOURCES (DW_SOURCE_SAMPLE | DW_SOURCE_CONTEXT_SWITCH)
-#define DEFAULT_HZ 1000
-/* The kernel's timer does not go below 10 microseconds. */
-#define MAX_HZ 100000
 
 enum {
 	OPTION_ONLY = 0x100,
@@ -15,12 +9,11 @@ enum {
 	OPTION_CGROUP,
 	OPTION_ARGS,
 	OPTION_USER,
-	OPTION_VERIFY_STACKS
+	OPTION_VERIFY_STACKS,
+	OPTION_KEEP,
 };
 
 static const struct argp_option options[] = {
-	{ "output", 'o', "FILE", 0,
-	  "Write to FILE (" DW_DEFAULT_RECORDING "); an earlier one becomes FILE.old" },
 	{ "types", 't', "TYPES", 0, "Record these event types as well; see below" },
 	{ "only", OPTION_ONLY, "TYPES", 0, "Record only these event types" },
 	{ "syscalls", OPTION_SYSCALLS, "NAMES", 0,
@@ -37,15 +30,21 @@ static const struct argp_option options[] = {
 	{ 0 },
 };
 
-static void check_target(const struct dw_record_request *request, const struct argp_state *state)
+static void complete(struct dw_record_request *request, const struct argp_state *state)
 {
-	const struct dw_recorder_options *recorder = &request->recorder;
+	struct dw_session_options *session = &request->session;
+	struct dw_recorder_options *recorder = &session->recorder;
+	bool lacks_target = !session->command && !dw_recorder_attaches(recorder);
 
 	if (!!recorder->pids + recorder->all_processes + !!recorder->cgroup > 1)
 		argp_error(state, "give only one of -p, -a and --cgroup");
-	if (!request->command && !dw_recorder_attaches(recorder))
+	if (lacks_target && !request->defaults_to_all)
 		argp_error(state,
 			   "nothing to record; give '-- COMMAND', '-p PID', -a or '--cgroup PATH'");
+	recorder->all_processes |= lacks_target;
+	recorder->sources = (request->only_sources ?: DW_DEFAULT_SOURCES) | request->added_sources;
+	session->owner = request->invoker = dw_user_behind_sudo();
+	session->user = request->user ?: request->invoker;
 }
 
 static error_t parse(int key, char *argument, struct argp_state *state)
@@ -54,8 +53,9 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 	uint64_t hz = 0;
 
 	switch (key) {
-	case 'o':
-		request->path = argument;
+	case ARGP_KEY_INIT:
+		request->session.recorder.sample_hz = DW_DEFAULT_HZ;
+		request->pids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 		return 0;
 	case 't':
 		dw_cli_check_usage(state, "-t",
@@ -66,45 +66,46 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 				   dw_sources_parse(argument, &request->only_sources));
 		return 0;
 	case OPTION_SYSCALLS:
-		request->recorder.syscalls = argument;
+		request->session.recorder.syscalls = argument;
 		request->added_sources |= DW_SOURCE_SYSCALL;
 		return 0;
 	case 'F':
-		dw_cli_check_usage(state, "-F", dw_number_parse(argument, 1, MAX_HZ, &hz));
-		request->recorder.sample_hz = (uint32_t)hz;
+		dw_cli_check_usage(state, "-F", dw_number_parse(argument, 1, DW_MAX_HZ, &hz));
+		request->session.recorder.sample_hz = (uint32_t)hz;
 		return 0;
 	case 'd':
-		dw_cli_check_usage(state, "-d", dw_duration_parse(argument, &request->duration_ns));
-		if (!request->duration_ns)
+		dw_cli_check_usage(state, "-d",
+				   dw_duration_parse(argument, &request->session.duration_ns));
+		if (!request->session.duration_ns)
 			argp_error(state, "-d: the duration must be above zero, such as 10s");
 		return 0;
 	case 'p':
 		dw_cli_check_usage(state, "-p", dw_id_list_parse(argument, request->pids));
-		request->recorder.pids = request->pids;
+		request->session.recorder.pids = request->pids;
 		return 0;
 	case 'a':
-		request->recorder.all_processes = true;
+		request->session.recorder.all_processes = true;
 		return 0;
 	case OPTION_CGROUP:
-		request->recorder.cgroup = argument;
+		request->session.recorder.cgroup = argument;
 		return 0;
 	case OPTION_ARGS:
-		request->recorder.keep_args = true;
+		request->session.recorder.keep_args = true;
 		return 0;
 	case OPTION_USER:
 		g_clear_pointer(&request->user, dw_user_free);
 		dw_cli_check_usage(state, "--user", dw_user_find(argument, &request->user));
 		return 0;
 	case OPTION_VERIFY_STACKS:
-		request->recorder.verify_stacks = true;
+		request->session.recorder.verify_stacks = true;
 		return 0;
 	case ARGP_KEY_ARG:
 		/* The rest are the command's, options too. */
-		request->command = &state->argv[state->next - 1];
+		request->session.command = &state->argv[state->next - 1];
 		state->next = state->argc;
 		return 0;
 	case ARGP_KEY_END:
-		check_target(request, state);
+		complete(request, state);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -120,41 +121,76 @@ static char *list_types(int key, const char *text, void *input)
 
 	for (const struct dw_source_kind *kind = dw_source_kinds; kind->name; kind++)
 		g_string_append_printf(help, "  %-16s%s%s\n", kind->name, kind->summary,
-				       kind->source & DEFAULT_SOURCES ? " (default)" : "");
-	g_string_append_printf(help, "\n%s", text);
+				       kind->source & DW_DEFAULT_SOURCES ? " (default)" : "");
 	return g_string_free(help, FALSE);
 }
 
-static const struct argp command_line = {
+const struct argp dw_record_argp = {
 	.options = options,
 	.parser = parse,
-	.args_doc = "-- COMMAND [ARG...]\n{-p PIDS | -a | --cgroup PATH} [-- COMMAND [ARG...]]",
-	.doc = "Record COMMAND and all it starts; or, with -p, -a or --cgroup, running processes, for as long as "
-	       "COMMAND runs or until Ctrl-C. Exits with COMMAND's status, or 125 if dwell fails.\v"
-	       "Examples:\n"
-	       "  sudo dwell record -- python3 script.py\n"
-	       "  sudo dwell record -p 4242 -d 10s -o server.dwell\n"
-	       "  sudo dwell record -a -d 10s\n"
-	       "  sudo dwell record -F 10000 --args -- make -j8",
+	.doc = "\v ",
 	.help_filter = list_types,
 };
 
-void dw_record_request_parse(struct dw_record_request *request, int argc, char **argv)
+/* Only here does letter case matter: 5m is a time, and 5M a size. */
+static struct dw_error *parse_keep(const char *text, struct dw_keep *keep)
 {
-	*request = (struct dw_record_request){
-		.recorder.sample_hz = DEFAULT_HZ,
-		.path = DW_DEFAULT_RECORDING,
-		.duration_ns = UINT64_MAX,
-		.pids = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-	};
-	dw_cli_parse(&command_line, argc, argv, ARGP_IN_ORDER, DW_EXIT_RECORD_FAILED, request);
-	request->recorder.sources =
-		(request->only_sources ? request->only_sources : DEFAULT_SOURCES) |
-		request->added_sources;
+	g_autoptr(dw_error) not_size = dw_size_parse(text, &(uint64_t){ 0 });
+
+	if (not_size || g_str_has_suffix(text, "m")) {
+		g_autoptr(dw_error) not_duration = dw_duration_parse(text, &keep->duration_ns);
+
+		if (not_duration || !keep->duration_ns)
+			return dw_error_new(
+				"'%s' is neither a time, such as 30s or 5m, nor a size, "
+				"such as 64M",
+				text);
+		return NULL;
+	}
+	DW_TRY(dw_size_parse(text, &keep->size_bytes));
+	if (keep->size_bytes < DW_KEEP_LEAST_BYTES)
+		return dw_error_new("%s is too little; give %s or more", text,
+				    dw_size_format(DW_KEEP_LEAST_BYTES).text);
+	return NULL;
 }
+
+static error_t parse_file_option(int key, char *argument, struct argp_state *state)
+{
+	struct dw_session_options *session = &((struct dw_record_request *)state->input)->session;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = state->input;
+		session->path = DW_DEFAULT_RECORDING;
+		return 0;
+	case 'o':
+		session->path = argument;
+		return 0;
+	case OPTION_KEEP:
+		dw_cli_check_usage(state, "--keep", parse_keep(argument, &session->recorder.keep));
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+const struct argp dw_record_to_file_argp = {
+	.options =
+		(const struct argp_option[]){
+			{ "output", 'o', "FILE", 0,
+			  "Write to FILE (" DW_DEFAULT_RECORDING
+			  "); an earlier one becomes FILE.old" },
+			{ "keep", OPTION_KEEP, "AMOUNT", 0,
+			  "Keep only the latest part, in memory: a time (30s, 5m) or a size (64M)" },
+			{ 0 },
+		},
+	.parser = parse_file_option,
+	.children = (const struct argp_child[]){ { &dw_record_argp }, { 0 } },
+};
 
 void dw_record_request_clear(struct dw_record_request *request)
 {
 	g_array_unref(request->pids);
 	dw_user_free(request->user);
+	dw_user_free(request->invoker);
 }

@@ -210,20 +210,33 @@ static void take_exit(struct calls *calls, const struct dw_live_thread *thread,
 		write_file_events(calls, &event, record);
 }
 
-static void write_entered(void *state, struct dw_live_thread *thread,
-			  const struct dw_task_record *record, struct dw_moment moment)
+/* Returns whether the thread is in a call that was sent at its entry. */
+static bool write_entered(struct calls *calls, const struct dw_live_thread *thread,
+			  struct dw_moment moment, uint16_t flags)
+{
+	const struct dw_event *entered = g_hash_table_lookup(calls->entered, thread);
+
+	if (!entered)
+		return false;
+
+	struct dw_event event = *entered;
+
+	event.flags |= flags;
+	event.syscall.extent = DW_CALL_UNFINISHED;
+	event.syscall.duration_ns = moment.time_ns - event.time_ns;
+	event.time_ns = moment.time_ns;
+	event.cpu = moment.cpu;
+	dw_writer_add_event(calls->services->writer, &event);
+	return true;
+}
+
+static void end_thread(void *state, struct dw_live_thread *thread,
+		       const struct dw_task_record *record, struct dw_moment moment)
 {
 	struct calls *calls = state;
-	struct dw_event *event = g_hash_table_lookup(calls->entered, thread);
 
-	if (!event)
-		return;
-	event->syscall.extent = DW_CALL_UNFINISHED;
-	event->syscall.duration_ns = moment.time_ns - event->time_ns;
-	event->time_ns = moment.time_ns;
-	event->cpu = moment.cpu;
-	dw_writer_add_event(calls->services->writer, event);
-	g_hash_table_remove(calls->entered, thread);
+	if (write_entered(calls, thread, moment, 0))
+		g_hash_table_remove(calls->entered, thread);
 }
 
 /* The call that a thread is still in as the recording ends. */
@@ -239,9 +252,11 @@ static void take_last_state(struct calls *calls, struct dw_live_thread *thread,
 			       : !record->is_running && record->left.wait.call != DW_NO_CALL;
 	uint64_t number = call->has_entered ? call->number : (uint64_t)record->left.wait.call;
 	uint64_t now_ns = record->left.run.head.time_ns;
+	uint16_t flags = calls->services->ending_flags;
 
-	if (g_hash_table_contains(calls->entered, thread)) {
-		write_entered(calls, thread, NULL, moment);
+	if (write_entered(calls, thread, moment, flags)) {
+		if (!flags)
+			g_hash_table_remove(calls->entered, thread);
 		return;
 	}
 	if (!is_open || !(plan_of(calls, number).flags & DW_PLAN_SYSCALL))
@@ -249,7 +264,7 @@ static void take_last_state(struct calls *calls, struct dw_live_thread *thread,
 
 	struct dw_event event = dw_thread_event(thread, DW_EVENT_SYSCALL, moment);
 
-	event.flags = DW_EVENT_UNWOUND_LATE;
+	event.flags = DW_EVENT_UNWOUND_LATE | flags;
 	event.stack = dw_stacks_take_sleeping(calls->services->stacks, thread, record);
 	event.syscall.extent = DW_CALL_UNFINISHED;
 	set_call(calls, &event, number, args);
@@ -294,6 +309,6 @@ const struct dw_source_driver dw_call_driver = {
 	open_calls,
 	close_calls,
 	take,
-	.thread_ending = write_entered,
+	.thread_ending = end_thread,
 	.restate = restate,
 };

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 
+#define NAMES_POLL_US 2000
+
 /* Threads */
 
 static void thread_started(void *intake, struct dw_live_thread *thread,
@@ -34,10 +36,16 @@ static void doubt_states(struct dw_intake *intake)
 	intake->doubts_states |= intake->losses.affected_sources & DW_SOURCE_CONTEXT_SWITCH;
 }
 
-static void begin_segment(struct dw_intake *intake, uint64_t time_ns)
+static void end_segment(struct dw_intake *intake)
 {
-	dw_sources_end_segment(intake->sources, time_ns);
+	dw_sources_end_segment(intake->sources, dw_intake_duration_ns(intake));
 	doubt_states(intake);
+}
+
+static void begin_segment(struct dw_intake *intake)
+{
+	uint64_t time_ns = dw_intake_duration_ns(intake);
+
 	dw_writer_begin_segment(intake->services.writer);
 	dw_stacks_forget(intake->services.stacks);
 	if (intake->heap)
@@ -53,8 +61,10 @@ static uint64_t reach(void *context, uint64_t time_ns)
 
 	/* A late record takes the present time, which still lies within its hook's run. */
 	intake->time_ns = MAX(intake->time_ns, time_ns);
-	if (dw_writer_segment_is_full(intake->services.writer))
-		begin_segment(intake, dw_intake_duration_ns(intake));
+	if (dw_writer_segment_is_full(intake->services.writer)) {
+		end_segment(intake);
+		begin_segment(intake);
+	}
 	return dw_intake_duration_ns(intake);
 }
 
@@ -232,29 +242,70 @@ struct dw_error *dw_intake_flush(struct dw_intake *intake)
 	return dw_writer_flush(intake->services.writer, dw_intake_duration_ns(intake));
 }
 
-struct dw_error *dw_intake_finish(struct dw_intake *intake)
+/* For the CPU time, the waits and the calls of the threads that go on. */
+static struct dw_error *take_last_look(struct dw_intake *intake, uint16_t flags)
 {
 	struct dw_capture *capture = intake->inputs.capture;
-	struct dw_roster *roster = intake->services.roster;
 
-	dw_intake_drain(intake);
 	intake->services.is_ending = true;
-	/* For the CPU time, the waits and the calls of the threads that go on. */
-	if (dw_roster_count(roster))
+	intake->services.ending_flags = flags;
+	if (dw_roster_count(intake->services.roster))
 		DW_TRY(capture->driver->snapshot(capture));
 	capture->driver->poll_losses(capture, &intake->losses);
 	dw_intake_drain(intake);
+	intake->services.is_ending = false;
+	dw_sources_tick(intake->sources, dw_intake_duration_ns(intake));
+	dw_sources_finish(intake->sources, dw_intake_duration_ns(intake));
+	return NULL;
+}
+
+struct dw_error *dw_intake_cut(struct dw_intake *intake, int next_fd)
+{
+	struct dw_writer *writer = intake->services.writer;
+
+	DW_TRY(take_last_look(intake, DW_EVENT_PROVISIONAL));
+
+	uint64_t time_ns = dw_intake_duration_ns(intake);
+
+	end_segment(intake);
+	dw_roster_write_usage(intake->services.roster, time_ns, DW_EVENT_PROVISIONAL);
+	dw_namer_collect(intake->namer, false, write_location, writer);
+	DW_TRY(next_fd < 0 ? dw_writer_flush(writer, time_ns)
+			   : dw_writer_move_on(writer, time_ns, next_fd));
+	begin_segment(intake);
+	dw_roster_write_usage(intake->services.roster, time_ns, DW_EVENT_PROVISIONAL);
+	return NULL;
+}
+
+struct dw_error *dw_intake_flush_names(struct dw_intake *intake)
+{
+	uint64_t ticket = dw_namer_ticket(intake->namer);
+
+	/* A large debug file takes seconds, and the buffers do not wait. */
+	while (!dw_namer_has_answered(intake->namer, ticket)) {
+		g_usleep(NAMES_POLL_US);
+		dw_intake_drain(intake);
+		dw_namer_collect(intake->namer, false, write_location, intake->services.writer);
+	}
+	return dw_writer_flush(intake->services.writer, dw_intake_duration_ns(intake));
+}
+
+struct dw_error *dw_intake_finish(struct dw_intake *intake)
+{
+	struct dw_roster *roster = intake->services.roster;
+
+	dw_intake_drain(intake);
+	DW_TRY(take_last_look(intake, 0));
 
 	uint64_t duration_ns = dw_intake_duration_ns(intake);
 
-	dw_sources_tick(intake->sources, duration_ns);
-	dw_sources_finish(intake->sources, duration_ns);
 	if (intake->heap) {
 		dw_heap_finish(intake->heap, intake->time_ns);
 		write_losses(intake);
 		intake->inputs.heap_keeper->is_needed = dw_roster_count(roster) > 0;
 	}
-	dw_roster_finish(roster, duration_ns);
+	dw_roster_write_usage(roster, duration_ns, 0);
+	dw_roster_empty(roster);
 	dw_namer_collect(intake->namer, true, write_location, intake->services.writer);
 	return dw_writer_finish(intake->services.writer, duration_ns);
 }

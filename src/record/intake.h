@@ -51,5 +51,14 @@ struct dw_error *dw_intake_mend(struct dw_intake *intake);
 /* Writes what has been taken in, and the names that are ready. */
 struct dw_error *dw_intake_flush(struct dw_intake *intake);
 
+/* The same, once all that has been taken in has its names. It goes on draining until then. */
+struct dw_error *dw_intake_flush_names(struct dw_intake *intake);
+
+/*
+ * Makes the present a place where an excerpt can end or begin, and goes on in a new segment; in the
+ * file `next_fd`, unless that is -1.
+ */
+struct dw_error *dw_intake_cut(struct dw_intake *intake, int next_fd);
+
 /* Takes in the rest, and completes the file. */
 struct dw_error *dw_intake_finish(struct dw_intake *intake);

@@ -80,13 +80,24 @@ struct dw_error *dw_output_create(const char *path, const struct dw_user *owner,
 	return NULL;
 }
 
+struct dw_error *dw_output_write_excerpt(const char *path, const struct dw_user *owner,
+					 const struct dw_excerpt *excerpt, struct dw_output **out)
+{
+	g_autoptr(dw_output) output = NULL;
+
+	DW_TRY(dw_output_create(path, owner, &output));
+	DW_TRY(dw_excerpt_write(excerpt, output->fd, &output->tally));
+	*out = g_steal_pointer(&output);
+	return NULL;
+}
+
 struct dw_error *dw_output_publish(struct dw_output *output)
 {
 	g_autofree char *old_path = old_path_of(output->path);
 	g_autofree char *temporary_path = g_steal_pointer(&output->temporary_path);
 
-	if (output->is_device || ((rename(output->path, old_path) == 0 || errno == ENOENT) &&
-				  rename(temporary_path, output->path) == 0))
+	if (!temporary_path || ((rename(output->path, old_path) == 0 || errno == ENOENT) &&
+				rename(temporary_path, output->path) == 0))
 		return NULL;
 
 	/* The command is running by now, so the recording goes on under the name it has. */
@@ -94,7 +105,7 @@ struct dw_error *dw_output_publish(struct dw_output *output)
 
 	g_free(output->path);
 	output->path = g_steal_pointer(&temporary_path);
-	return dw_error_hint(error, "recording to %s instead", output->path);
+	return dw_error_hint(error, "the recording is %s instead", output->path);
 }
 
 void dw_output_free(struct dw_output *output)

@@ -2,20 +2,26 @@
  */
 #pragma once
 
-#include "record/child.h"
+#include "base/user.h"
+#include "trace/excerpt.h"
 
 struct dw_output {
 	int fd;
 	char *path;
 	char *temporary_path; /* NULL once it is in place, and for a device */
 	bool is_device;
+	struct dw_tally tally; /* once it is complete */
 };
 
 /* Creates it beside `path`, with mode 0600. `owner` may be NULL. */
 struct dw_error *dw_output_create(const char *path, const struct dw_user *owner,
 				  struct dw_output **out);
 
-/* Moves it to its path, and what was there to PATH.old. */
+/* The same, with the excerpt in it. */
+struct dw_error *dw_output_write_excerpt(const char *path, const struct dw_user *owner,
+					 const struct dw_excerpt *excerpt, struct dw_output **out);
+
+/* Moves it to its path, and what was there to PATH.old. Doing that again does nothing. */
 struct dw_error *dw_output_publish(struct dw_output *output);
 
 /* Removes it if it was never published. */

@@ -33,9 +33,11 @@ struct dw_recorder {
 	int beacon_fd;
 	struct dw_capture *capture;
 	struct dw_intake *intake; /* once it has started */
+	struct dw_reels *reels;   /* of a flight recorder */
+	int fd;                   /* of any other */
 
 	uint64_t next_flush_ns, next_mend_ns; /* monotonic */
-	bool is_polling;
+	bool is_polling, is_finished;
 };
 
 static struct dw_error *check_options(struct dw_recorder *recorder)
@@ -92,6 +94,7 @@ void dw_recorder_free(struct dw_recorder *recorder)
 	if (!recorder)
 		return;
 	g_clear_pointer(&recorder->intake, dw_intake_close);
+	dw_reels_free(recorder->reels);
 	dw_fd_drop(&recorder->beacon_fd);
 	dw_capture_close(recorder->capture);
 	g_clear_pointer(&recorder->cpus, g_array_unref);
@@ -127,7 +130,10 @@ static struct dw_error *open_intake(struct dw_recorder *recorder, int fd)
 	};
 
 	recorder->next_flush_ns = header.start_monotonic_ns + FLUSH_INTERVAL_NS;
-	return dw_intake_open(inputs, &header, fd, &recorder->intake);
+	DW_TRY(dw_intake_open(inputs, &header, fd, &recorder->intake));
+	if (recorder->reels)
+		dw_writer_relay_names(recorder->intake->services.writer);
+	return NULL;
 }
 
 static bool has_lost_all_targets(const struct dw_recorder *recorder)
@@ -140,6 +146,12 @@ struct dw_error *dw_recorder_start(struct dw_recorder *recorder, int fd)
 	const struct dw_recorder_options *options = &recorder->options;
 	struct dw_capture *capture = recorder->capture;
 
+	if (dw_keep_is_bounded(options->keep)) {
+		DW_TRY(dw_reel_create(&fd));
+		recorder->reels = dw_reels_new(options->keep);
+		dw_reels_add(recorder->reels, fd, 0);
+	}
+	recorder->fd = fd;
 	dw_favour_this_thread();
 	if (options->command_pid && !options->pids)
 		DW_TRY(capture->driver->follow_exec(capture, options->command_pid,
@@ -159,6 +171,29 @@ struct dw_error *dw_recorder_start(struct dw_recorder *recorder, int fd)
 	return NULL;
 }
 
+static struct dw_error *cut(struct dw_recorder *recorder)
+{
+	dw_autofd int fd = -1;
+
+	if (!recorder->reels)
+		return dw_intake_cut(recorder->intake, -1);
+	DW_TRY(dw_reel_create(&fd));
+	DW_TRY(dw_intake_cut(recorder->intake, fd));
+	dw_reels_add(recorder->reels, g_steal_fd(&fd), dw_intake_duration_ns(recorder->intake));
+	return NULL;
+}
+
+/* Monotonic. */
+static uint64_t next_cut_ns(const struct dw_recorder *recorder)
+{
+	const struct dw_services *services = &recorder->intake->services;
+	uint64_t due_ns = recorder->reels ? dw_reels_due_ns(recorder->reels,
+							    dw_writer_size_bytes(services->writer))
+					  : UINT64_MAX;
+
+	return services->start_ns + MIN(due_ns, INT64_MAX);
+}
+
 static struct dw_error *do_chores(struct dw_recorder *recorder)
 {
 	struct dw_intake *intake = recorder->intake;
@@ -167,6 +202,8 @@ static struct dw_error *do_chores(struct dw_recorder *recorder)
 		recorder->next_mend_ns = intake->time_ns + MEND_INTERVAL_NS;
 		DW_TRY(dw_intake_mend(intake));
 	}
+	if (intake->time_ns >= next_cut_ns(recorder))
+		DW_TRY(cut(recorder));
 	if (intake->time_ns < recorder->next_flush_ns)
 		return NULL;
 	recorder->next_flush_ns = intake->time_ns + FLUSH_INTERVAL_NS;
@@ -177,7 +214,7 @@ static struct timespec time_to_next_chore(const struct dw_recorder *recorder, ui
 {
 	uint64_t now_ns = dw_now_ns();
 
-	deadline_ns = MIN(deadline_ns, recorder->next_flush_ns);
+	deadline_ns = MIN(deadline_ns, MIN(recorder->next_flush_ns, next_cut_ns(recorder)));
 	if (recorder->is_polling)
 		deadline_ns = MIN(deadline_ns, now_ns + POLL_INTERVAL_NS);
 	if (dw_intake_needs_mending(recorder->intake))
@@ -266,19 +303,43 @@ struct dw_error *dw_recorder_finish(struct dw_recorder *recorder, bool command_h
 		g_usleep(20);
 		dw_intake_drain(intake);
 	}
+	recorder->is_finished = true;
 	return dw_intake_finish(intake);
+}
+
+struct dw_error *dw_recorder_excerpt(struct dw_recorder *recorder, uint64_t since_ns,
+				     struct dw_excerpt **out)
+{
+	struct dw_intake *intake = recorder->intake;
+	/* An earlier cut may have been at this very time. */
+	g_autoptr(dw_excerpt) excerpt = dw_excerpt_new(
+		(struct dw_excerpt_times){ .closing_ns = dw_intake_duration_ns(intake) + 1 });
+
+	if (!recorder->is_finished)
+		DW_TRY(cut(recorder));
+	excerpt->times.to_ns = dw_intake_duration_ns(intake);
+	if (!recorder->is_finished)
+		DW_TRY(dw_intake_flush_names(intake));
+	DW_TRY(recorder->reels ? dw_reels_lend(recorder->reels, since_ns, excerpt)
+			       : dw_excerpt_add_file(excerpt, recorder->fd));
+	*out = g_steal_pointer(&excerpt);
+	return NULL;
 }
 
 struct dw_progress dw_recorder_progress(const struct dw_recorder *recorder)
 {
 	const struct dw_services *services = &recorder->intake->services;
 	struct dw_stack_comparison comparison = dw_stacks_comparison(services->stacks);
+	uint64_t duration_ns = dw_intake_duration_ns(recorder->intake);
+	const struct dw_reels *reels = recorder->reels;
 
 	return (struct dw_progress){
-		.duration_ns = dw_intake_duration_ns(recorder->intake),
+		.duration_ns = duration_ns,
 		.events = dw_writer_event_count(services->writer),
 		.lost = services->losses->total,
-		.size_bytes = dw_writer_size_bytes(services->writer),
+		.kept_ns = duration_ns - (reels ? dw_reels_from_ns(reels) : 0),
+		.size_bytes =
+			reels ? dw_reels_size_bytes(reels) : dw_writer_size_bytes(services->writer),
 		.threads = dw_roster_count(services->roster),
 		.stacks_compared = comparison.compared,
 		.stacks_different = comparison.different,

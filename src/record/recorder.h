@@ -5,12 +5,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/error.h"
+#include "record/reels.h"
 
 struct dw_recorder_options {
 	unsigned sources; /* enum dw_source */
 	uint32_t sample_hz;
 	const char *syscalls; /* a list of the only ones to record, or NULL */
+	struct dw_keep keep;
 	bool keep_args;
 	bool verify_stacks; /* unwind every stack both ways, and compare */
 
@@ -41,7 +42,7 @@ void dw_recorder_free(struct dw_recorder *recorder);
 typedef struct dw_recorder dw_recorder;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(dw_recorder, dw_recorder_free)
 
-/* Starts the clock and the file. `fd` is borrowed. */
+/* Starts the clock and the file. `fd` is borrowed; a flight recorder ignores it. */
 struct dw_error *dw_recorder_start(struct dw_recorder *recorder, int fd);
 
 #define DW_RECORDER_MAX_WATCHED 4
@@ -56,13 +57,27 @@ struct dw_error *dw_recorder_run(struct dw_recorder *recorder, uint64_t until_ns
 /* Completes the file. With `command_has_ended`, it first waits to see that end for itself. */
 struct dw_error *dw_recorder_finish(struct dw_recorder *recorder, bool command_has_ended);
 
+/*
+ * All that is kept from `since_ns` until now, or until the recording was finished. It begins
+ * earlier unless `since_ns` is the end of another excerpt, and later if that much is not kept.
+ */
+struct dw_error *dw_recorder_excerpt(struct dw_recorder *recorder, uint64_t since_ns,
+				     struct dw_excerpt **out);
+
 struct dw_progress {
-	uint64_t duration_ns, events, lost, size_bytes;
-	uint64_t threads; /* live ones */
+	uint64_t duration_ns, events, lost;
+	uint64_t kept_ns, size_bytes; /* of what a flight recorder still has, or else of all */
+	uint64_t threads;             /* live ones */
 	uint64_t stacks_compared, stacks_different;
 };
 
 struct dw_progress dw_recorder_progress(const struct dw_recorder *recorder);
+
+static inline struct dw_tally dw_progress_tally(struct dw_progress progress)
+{
+	return (struct dw_tally){ progress.duration_ns, progress.events, progress.lost,
+				  progress.size_bytes };
+}
 
 /* Strings: what the user should know of this recording. Readers of the file get them too. */
 const GPtrArray *dw_recorder_notes(const struct dw_recorder *recorder);

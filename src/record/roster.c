@@ -287,23 +287,26 @@ void dw_roster_restate(struct dw_roster *roster, uint64_t time_ns)
 	}
 }
 
-void dw_roster_finish(struct dw_roster *roster, uint64_t time_ns)
+void dw_roster_write_usage(struct dw_roster *roster, uint64_t time_ns, uint16_t flags)
 {
+	struct dw_task_log log = { roster->log.writer, { time_ns, DW_NO_CPU }, flags };
 	g_autoptr(GList) threads = dw_roster_threads(roster);
 
-	roster->log.moment = (struct dw_moment){ time_ns, DW_NO_CPU };
-	for (const GList *link = threads; link; link = link->next) {
-		dw_log_task(roster->log, link->data, DW_EVENT_THREAD_USAGE);
-		remove_thread(roster, link->data);
-	}
+	for (const GList *link = threads; link; link = link->next)
+		dw_log_task(log, link->data, DW_EVENT_THREAD_USAGE);
 }
 
-void dw_roster_free(struct dw_roster *roster)
+void dw_roster_empty(struct dw_roster *roster)
 {
 	g_autoptr(GList) threads = g_hash_table_get_values(roster->threads);
 
 	for (const GList *link = threads; link; link = link->next)
 		remove_thread(roster, link->data);
+}
+
+void dw_roster_free(struct dw_roster *roster)
+{
+	dw_roster_empty(roster);
 	g_hash_table_unref(roster->threads);
 	g_hash_table_unref(roster->processes);
 	g_free(roster);

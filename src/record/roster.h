@@ -36,5 +36,8 @@ void dw_roster_distrust(struct dw_roster *roster);
 /* The checkpoint that opens a segment. */
 void dw_roster_restate(struct dw_roster *roster, uint64_t time_ns);
 
-/* Writes what is left to say of those that outlive the recording. */
-void dw_roster_finish(struct dw_roster *roster, uint64_t time_ns);
+/* Each thread's CPU time, as of the last snapshot. */
+void dw_roster_write_usage(struct dw_roster *roster, uint64_t time_ns, uint16_t flags);
+
+/* At the end: lets go of the threads that outlive the recording, which may yield last names. */
+void dw_roster_empty(struct dw_roster *roster);

@@ -18,7 +18,8 @@ struct dw_services {
 	uint32_t sample_hz;
 	const struct dw_call_plan *call_plans;
 	uint64_t start_ns; /* monotonic */
-	bool is_ending;    /* so the next snapshot is the last */
+	bool is_ending;    /* so the next snapshot is the last, of the recording or of an excerpt */
+	uint16_t ending_flags; /* for what that snapshot leads to */
 };
 
 /* A source's state begins with this, and is otherwise zero at first. */
@@ -52,7 +53,7 @@ struct dw_source_driver {
 	/* Before each write of the file, the last too. */
 	void (*tick)(void *state, uint64_t time_ns);
 
-	/* At the end, while the threads that go on are still in the roster. */
+	/* At the end, while the threads that go on are still in the roster; and at an excerpt's. */
 	void (*finish)(void *state, uint64_t time_ns);
 };
 

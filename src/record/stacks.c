@@ -14,8 +14,7 @@ _Static_assert((int)DW_WALK_TOO_DEEP == DW_STACK_TOO_DEEP &&
 
 struct dw_stacks {
 	struct dw_stacks_parts parts;
-	struct dw_idmap seen;  /* 96 bits of a raw stack's hash -> its id, plus one */
-	struct dw_idmap named; /* frames that the namer has been asked for */
+	struct dw_idmap seen; /* 96 bits of a raw stack's hash -> its id, plus one */
 	uint32_t unknown_module;
 	struct dw_stack_comparison comparison;
 	uint64_t walked[DW_USER_FRAMES];
@@ -51,7 +50,6 @@ struct dw_stacks *dw_stacks_new(struct dw_stacks_parts parts)
 void dw_stacks_free(struct dw_stacks *stacks)
 {
 	dw_idmap_clear(&stacks->seen);
-	dw_idmap_clear(&stacks->named);
 	g_free(stacks);
 }
 
@@ -187,10 +185,9 @@ static uint32_t push_image_frame(struct dw_stacks *stacks, uint32_t stack,
 	struct dw_frame frame = { file->module, address };
 
 	stack = dw_writer_push_frame(stacks->parts.writer, stack, frame, &is_new);
-	if (is_new && !dw_idmap_get(&stacks->named, address, file->module)) {
+	if (is_new) {
 		struct dw_region region = dw_image_region(file->image, address);
 
-		dw_idmap_intern(&stacks->named, address, file->module, 1);
 		dw_namer_request(stacks->parts.namer, frame,
 				 region.kind == DW_REGION_FUNCTION ? region.fde.start : address);
 	}

@@ -1,7 +1,9 @@
 #include "symbols/namer.h"
 
+#include <fcntl.h>
 #include <signal.h>
 
+#include "base/cleanup.h"
 #include "symbols/binary.h"
 
 /* Small enough that a new module's symbols are read soon, before its file can be overwritten. */
@@ -22,6 +24,7 @@ struct request {
 /* Loads a module or answers requests; with neither, it stops the thread. */
 struct job {
 	struct module *load;
+	GPtrArray *dropped; /* modules, which go with the answers since those point into them */
 	GArray *requests;
 	GArray *names; /* those of all the requests, in order */
 };
@@ -29,7 +32,7 @@ struct job {
 struct dw_namer {
 	GHashTable *modules; /* by id */
 	struct job *batch;   /* not yet handed over */
-	size_t unanswered_batches;
+	uint64_t batches_sent, batches_answered;
 	GAsyncQueue *jobs, *answers;
 	GThread *thread;
 	struct dw_debug_search *search; /* the thread's alone */
@@ -40,6 +43,7 @@ static void module_free(void *data)
 	struct module *module = data;
 
 	dw_binary_free(module->binary);
+	dw_fd_drop(&module->fd);
 	g_free(module->path);
 	g_free(module);
 }
@@ -51,6 +55,7 @@ static void job_free(void *data)
 	if (job && job->requests) {
 		g_array_unref(job->requests);
 		g_array_unref(job->names);
+		g_ptr_array_unref(job->dropped);
 	}
 	g_free(job);
 }
@@ -144,7 +149,7 @@ void dw_namer_add_module(struct dw_namer *namer, uint32_t module, int fd, const 
 	struct job *job = g_new0(struct job, 1);
 
 	job->load = g_new(struct module, 1);
-	*job->load = (struct module){ .fd = fd, .path = g_strdup(path), .status = status };
+	*job->load = (struct module){ fcntl(fd, F_DUPFD_CLOEXEC, 0), g_strdup(path), status };
 	g_hash_table_insert(namer->modules, GUINT_TO_POINTER(module), job->load);
 	start_thread(namer);
 	g_async_queue_push_front(namer->jobs, job);
@@ -156,7 +161,26 @@ static void hand_over_batch(struct dw_namer *namer)
 		return;
 	start_thread(namer);
 	g_async_queue_push(namer->jobs, g_steal_pointer(&namer->batch));
-	namer->unanswered_batches++;
+	namer->batches_sent++;
+}
+
+static struct job *open_batch(struct dw_namer *namer)
+{
+	if (!namer->batch) {
+		namer->batch = g_new0(struct job, 1);
+		namer->batch->requests = g_array_new(false, false, sizeof(struct request));
+		namer->batch->names = g_array_new(false, false, sizeof(struct dw_name));
+		namer->batch->dropped = g_ptr_array_new_with_free_func(module_free);
+	}
+	return namer->batch;
+}
+
+void dw_namer_drop_module(struct dw_namer *namer, uint32_t module)
+{
+	void *dropped;
+
+	if (g_hash_table_steal_extended(namer->modules, GUINT_TO_POINTER(module), NULL, &dropped))
+		g_ptr_array_add(open_batch(namer)->dropped, dropped);
 }
 
 void dw_namer_request(struct dw_namer *namer, struct dw_frame frame, uint64_t function_start)
@@ -166,12 +190,7 @@ void dw_namer_request(struct dw_namer *namer, struct dw_frame frame, uint64_t fu
 		.location = { .frame = frame, .function_start = function_start },
 	};
 
-	if (!namer->batch) {
-		namer->batch = g_new0(struct job, 1);
-		namer->batch->requests = g_array_new(false, false, sizeof(struct request));
-		namer->batch->names = g_array_new(false, false, sizeof(struct dw_name));
-	}
-	g_array_append_val(namer->batch->requests, request);
+	g_array_append_val(open_batch(namer)->requests, request);
 	if (namer->batch->requests->len == BATCH_REQUESTS)
 		hand_over_batch(namer);
 }
@@ -192,14 +211,25 @@ static void deliver(const struct job *job, dw_location_sink *sink, void *context
 void dw_namer_collect(struct dw_namer *namer, bool wait, dw_location_sink *sink, void *context)
 {
 	hand_over_batch(namer);
-	while (namer->unanswered_batches) {
+	while (namer->batches_answered < namer->batches_sent) {
 		struct job *job = wait ? g_async_queue_pop(namer->answers)
 				       : g_async_queue_try_pop(namer->answers);
 
 		if (!job)
 			return;
-		namer->unanswered_batches--;
+		namer->batches_answered++;
 		deliver(job, sink, context);
 		job_free(job);
 	}
+}
+
+uint64_t dw_namer_ticket(struct dw_namer *namer)
+{
+	hand_over_batch(namer);
+	return namer->batches_sent;
+}
+
+bool dw_namer_has_answered(const struct dw_namer *namer, uint64_t ticket)
+{
+	return namer->batches_answered >= ticket;
 }

@@ -10,11 +10,14 @@ struct dw_namer *dw_namer_new(void);
 void dw_namer_free(struct dw_namer *namer);
 
 /*
- * Introduces a module, just before its first request. `fd` is borrowed until the namer is freed,
+ * Introduces a module, just before its first request. `fd` is duplicated,
  * and is read with pread only. `path` is where the program saw it, for finding its debug file.
  * The file may be overwritten later: its names are then the old ones or none, never the new ones.
  */
 void dw_namer_add_module(struct dw_namer *namer, uint32_t module, int fd, const char *path);
+
+/* After its last request. */
+void dw_namer_drop_module(struct dw_namer *namer, uint32_t module);
 
 /* Cheap, and never waits. `function_start` stands in the answer if no symbol covers the frame. */
 void dw_namer_request(struct dw_namer *namer, struct dw_frame frame, uint64_t function_start);
@@ -27,3 +30,7 @@ typedef void dw_location_sink(void *context, const struct dw_location *location)
  * caller's thread: one for each request. With `wait`, these are all the answers.
  */
 void dw_namer_collect(struct dw_namer *namer, bool wait, dw_location_sink *sink, void *context);
+
+/* A ticket stands for all requests so far. They are answered once they have been collected. */
+uint64_t dw_namer_ticket(struct dw_namer *namer);
+bool dw_namer_has_answered(const struct dw_namer *namer, uint64_t ticket);

@@ -1,5 +1,8 @@
 #include "trace/excerpt.h"
 
+#include <errno.h>
+#include <fcntl.h>
+
 #include "base/cleanup.h"
 #include "base/idmap.h"
 #include "trace/reader.h"
@@ -9,7 +12,8 @@ struct copier {
 	struct dw_excerpt_times times;
 	struct dw_writer *writer;
 	struct dw_trace *trace; /* the file at hand */
-	bool keeps_checkpoint;  /* of the segment at hand */
+	uint64_t lost;
+	bool keeps_checkpoint; /* of the segment at hand */
 
 	/* From the file's ids to the writer's, plus one; void when either begins afresh. */
 	struct dw_idmap strings, stacks;
@@ -40,6 +44,16 @@ void dw_excerpt_free(struct dw_excerpt *excerpt)
 	if (excerpt)
 		g_array_unref(excerpt->fds);
 	g_free(excerpt);
+}
+
+struct dw_error *dw_excerpt_add_file(struct dw_excerpt *excerpt, int fd)
+{
+	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+	if (copy < 0)
+		return dw_error_os(errno, "cannot hold on to the recording");
+	g_array_append_val(excerpt->fds, copy);
+	return NULL;
 }
 
 /* Ids */
@@ -167,6 +181,8 @@ static void write_event(struct copier *copier, struct dw_event event)
 		else if (fields[i].type == DW_FIELD_TIME)
 			event.fields[i] -= MIN(event.fields[i], from_ns);
 	}
+	if (event.type == DW_EVENT_LOST && !event.lost.skipped)
+		copier->lost += event.lost.count;
 	dw_writer_add_event(copier->writer, &event);
 }
 
@@ -234,7 +250,7 @@ static struct dw_error *copy_files(struct copier *copier, const GArray *fds, int
 	return dw_writer_finish(copier->writer, copier->times.to_ns - copier->times.from_ns);
 }
 
-struct dw_error *dw_excerpt_write(const struct dw_excerpt *excerpt, int fd)
+struct dw_error *dw_excerpt_write(const struct dw_excerpt *excerpt, int fd, struct dw_tally *tally)
 {
 	struct copier copier = {
 		.times = excerpt->times,
@@ -243,6 +259,10 @@ struct dw_error *dw_excerpt_write(const struct dw_excerpt *excerpt, int fd)
 	};
 	struct dw_error *error = copy_files(&copier, excerpt->fds, fd);
 
+	if (!error && tally)
+		*tally = (struct dw_tally){ excerpt->times.to_ns - excerpt->times.from_ns,
+					    dw_writer_event_count(copier.writer), copier.lost,
+					    dw_writer_size_bytes(copier.writer) };
 	forget_ids(&copier);
 	dw_idmap_clear(&copier.modules);
 	dw_idmap_clear(&copier.frames);

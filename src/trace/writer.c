@@ -19,6 +19,7 @@ struct dw_writer {
 	uint32_t last_module;
 	GPtrArray *notes;
 	struct dw_chunk_header losses; /* spans those since the last flush; kind 0 if none */
+	struct dw_idmap frames;        /* the set of those in this file */
 	struct dw_locations unwritten;
 	struct dw_names_encoder names;
 
@@ -107,6 +108,7 @@ void dw_writer_free(struct dw_writer *writer)
 	dw_locations_clear(&writer->named);
 	dw_locations_clear(&writer->named_before);
 	dw_idmap_clear(&writer->names.string_numbers);
+	dw_idmap_clear(&writer->frames);
 	g_free(writer);
 }
 
@@ -132,31 +134,31 @@ uint32_t dw_writer_string(struct dw_writer *writer, const char *text)
 	return dw_segment_encode_string(writer->segment, text);
 }
 
-/* Returns whether this file has the frame's name by now. */
-static bool relay_name(struct dw_writer *writer, struct dw_frame frame)
+/* For a frame that is new to the segment. Returns whether its name has yet to be looked for. */
+static bool introduce_frame(struct dw_writer *writer, struct dw_frame frame)
 {
-	if (dw_locations_get(&writer->named, frame))
-		return true;
+	if (dw_idmap_get(&writer->frames, frame.offset, frame.module))
+		return false;
+	dw_idmap_intern(&writer->frames, frame.offset, frame.module, 1);
 
-	const struct dw_location *location = dw_locations_get(&writer->named_before, frame);
+	const struct dw_location *earlier = dw_locations_get(&writer->named_before, frame);
 
-	if (location)
-		dw_writer_add_location(writer, location);
-	return location;
+	if (earlier && !dw_locations_get(&writer->named, frame))
+		dw_writer_add_location(writer, earlier);
+	return !earlier;
 }
 
 uint32_t dw_writer_push_frame(struct dw_writer *writer, uint32_t caller, struct dw_frame frame,
 			      bool *is_new)
 {
-	bool lacks_name;
+	bool is_defined;
 	uint32_t stack = dw_segment_encode_frame(writer->segment, caller,
 						 &module_of(writer, frame.module)->module,
-						 frame.offset, &lacks_name);
+						 frame.offset, &is_defined);
+	bool needs_name = is_defined && introduce_frame(writer, frame);
 
-	if (lacks_name && writer->relays_names)
-		lacks_name = !relay_name(writer, frame);
 	if (is_new)
-		*is_new = lacks_name;
+		*is_new = needs_name;
 	return stack;
 }
 
@@ -301,6 +303,7 @@ static gboolean is_obsolete(void *id, void *module, void *segment)
 static void restart_names(struct dw_writer *writer)
 {
 	dw_idmap_clear(&writer->names.string_numbers);
+	dw_idmap_clear(&writer->frames);
 	writer->names.sequence = 0;
 	dw_locations_clear(&writer->unwritten);
 	dw_locations_init(&writer->unwritten);

@@ -28,7 +28,7 @@ uint32_t dw_writer_string(struct dw_writer *writer, const char *text);
 
 /*
  * The stack `caller` (at first an enum dw_stack_root) with one more frame. If `is_new` is given, it
- * tells whether the segment had not seen that frame, which may thus lack a name.
+ * tells whether the file has not seen that frame, and needs its name.
  */
 uint32_t dw_writer_push_frame(struct dw_writer *writer, uint32_t caller, struct dw_frame frame,
 			      bool *is_new);

@@ -1,0 +1,77 @@
+#include "cli/recording.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/cli.h"
+#include "record/label.h"
+
+void dw_cli_occupy_closed_streams(void)
+{
+	int fd;
+
+	while ((fd = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+		continue;
+	dw_fd_drop(&fd);
+}
+
+struct dw_error *dw_cli_take_over_signals(int *fd)
+{
+	struct sigaction hangup;
+	sigset_t stops;
+
+	sigemptyset(&stops);
+	sigaddset(&stops, SIGINT);
+	sigaddset(&stops, SIGQUIT);
+	sigaddset(&stops, SIGTERM);
+	/* Not under nohup. */
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+		sigaddset(&stops, SIGHUP);
+	sigprocmask(SIG_BLOCK, &stops, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+
+	*fd = signalfd(-1, &stops, SFD_CLOEXEC);
+	return *fd < 0 ? dw_error_os(errno, "cannot watch for signals") : NULL;
+}
+
+static void announce_user(const char *program, const struct dw_user *user)
+{
+	g_autofree char *found = g_find_program_in_path(program);
+	g_autofree char *uid = g_strdup_printf("uid %u", user->uid);
+	g_autofree char *shown = dw_text_printable(found ? found : program);
+
+	fprintf(stderr, "dwell: running %s as %s\n", shown, user->name ? user->name : uid);
+}
+
+struct dw_error *dw_cli_release_command(const struct dw_session *session, int *status)
+{
+	if (!session->child)
+		return NULL;
+	if (session->options.user)
+		announce_user(session->child->program, session->options.user);
+	return dw_child_release(session->child, status);
+}
+
+char *dw_cli_describe_tally(struct dw_tally tally)
+{
+	return g_strdup_printf("%s, %s events, %s lost, %s",
+			       dw_duration_format(tally.duration_ns).text,
+			       dw_count_format(tally.events).text, dw_count_format(tally.lost).text,
+			       dw_size_format(tally.size_bytes).text);
+}
+
+void dw_cli_announce_file(const char *path, struct dw_tally tally)
+{
+	g_autofree char *figures = dw_cli_describe_tally(tally);
+	g_autofree char *shown = dw_text_printable(path);
+	g_autofree char *next = dw_command_line((const char *[]){
+		"dwell", "report", g_str_equal(path, DW_DEFAULT_RECORDING) ? NULL : shown, NULL });
+
+	fprintf(stderr, "dwell: wrote %s: %s. Next: %s\n", shown, figures, next);
+}

@@ -1,0 +1,20 @@
+/* What the commands that record share, apart from their options. */
+#pragma once
+
+#include "record/session.h"
+
+/* Otherwise the recording could get descriptor 2, and our messages with it. Call it first. */
+void dw_cli_occupy_closed_streams(void);
+
+/* After dw_session_new(), so that the command keeps its own: a signalfd for those that mean stop.
+ */
+struct dw_error *dw_cli_take_over_signals(int *fd);
+
+/* Lets the session's command run, if it has one. If that fails, *status is 126 or 127. */
+struct dw_error *dw_cli_release_command(const struct dw_session *session, int *status);
+
+/* "1.50 s, 3,100 events, 0 lost, 20.1 KiB" */
+char *dw_cli_describe_tally(struct dw_tally tally);
+
+/* The last line of a command that has written a recording. */
+void dw_cli_announce_file(const char *path, struct dw_tally tally);
