@@ -41,6 +41,7 @@ enum dw_column_role {
 	DW_ROLE_LABEL,    /* is cut in the middle, and later than other text */
 	DW_ROLE_SENTENCE, /* the last column; it goes on in further lines rather than being cut */
 	DW_ROLE_HEADING,  /* text without a title, put above the rows that share it */
+	DW_ROLE_FIGURE,   /* text that is set like a number */
 };
 
 struct dw_column {

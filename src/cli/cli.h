@@ -15,6 +15,7 @@ enum dw_exit_status {
 
 /* A subcommand returns the exit status. Its argv[0] is "dwell NAME", which argp shows. */
 int dw_command_annotate(int argc, char **argv);
+int dw_command_diff(int argc, char **argv);
 int dw_command_events(int argc, char **argv);
 int dw_command_export(int argc, char **argv);
 int dw_command_import(int argc, char **argv);

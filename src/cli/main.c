@@ -21,6 +21,7 @@ static const struct command *const commands[] = {
 	COMMAND(report, "show where the time went"),
 	COMMAND(why, "show the threads and waits that the elapsed time went to"),
 	COMMAND(annotate, "show a function's cost by source line and by instruction"),
+	COMMAND(diff, "show what changed between two profiles"),
 	COMMAND(info, "show what a recording holds, and what was lost"),
 	COMMAND(events, "print every event, as JSON Lines"),
 	COMMAND(export, "write a flame graph or folded stacks"),

@@ -1,6 +1,7 @@
 cli_sources = files(
   'annotate.c',
   'cli.c',
+  'diff.c',
   'events.c',
   'export.c',
   'import.c',

@@ -1,8 +1,8 @@
 "use strict";
 
-const HELP = "Click a frame to zoom, Escape to reset, / to search. Kernel code is blue.";
 const LABEL_PX = 20;
 const statusLine = document.getElementById("status");
+const HELP = `Click a frame to zoom, Escape to reset, / to search. ${statusLine.textContent}`;
 const frameOf = new Map();
 
 // Frames come in preorder, so a frame's descendants are those from its index up to its end.

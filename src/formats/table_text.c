@@ -157,7 +157,8 @@ static void clear_column(void *column)
 
 static bool holds_text(const struct grid_column *column)
 {
-	return column->definition->type == DW_CELL_TEXT ||
+	return (column->definition->type == DW_CELL_TEXT &&
+		column->definition->role != DW_ROLE_FIGURE) ||
 	       column->definition->type == DW_CELL_TABLE;
 }
 
