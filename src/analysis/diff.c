@@ -55,8 +55,9 @@ static uint32_t *match_functions(struct dw_diff *diff, const struct side *sides,
 
 	for (uint32_t id = 0; id < dw_functions_count(own); id++) {
 		const struct dw_function *function = dw_functions_get(own, id);
-		g_autofree char *lump =
-			has_moved(function, sides) ? g_strconcat(function->module, "+?", NULL) : NULL;
+		g_autofree char *lump = has_moved(function, sides)
+						? g_strconcat(function->module, "+?", NULL)
+						: NULL;
 		uint32_t key = dw_functions_intern(diff->functions, function->kind,
 						   lump ? lump : function->name, function->module);
 
@@ -89,7 +90,8 @@ static void weigh_nodes(struct dw_diff *diff, const struct side *sides)
 
 	diff->by_node = g_new0(struct dw_changes, diff->tree->count);
 	for (uint32_t i = 1; i < diff->tree->count; i++)
-		dw_idmap_intern(&children, diff->tree->nodes[i].parent, diff->tree->nodes[i].key, i);
+		dw_idmap_intern(&children, diff->tree->nodes[i].parent, diff->tree->nodes[i].key,
+				i);
 	for (enum dw_side side = DW_BEFORE; side < DW_SIDE_COUNT; side++) {
 		const struct dw_tree *tree = sides[side].tree;
 		g_autofree uint32_t *merged = g_new0(uint32_t, tree->count);
@@ -101,10 +103,41 @@ static void weigh_nodes(struct dw_diff *diff, const struct side *sides)
 				merged[i] = dw_idmap_get(&children, merged[node->parent],
 							 sides[side].keys[node->key]);
 			diff->by_node[merged[i]].self.amounts[side] += node->self;
-			diff->by_node[merged[i]].total.amounts[side] += node->total;
 		}
 	}
 	dw_idmap_clear(&children);
+}
+
+static void add_change(struct dw_change *sum, const struct dw_change *part)
+{
+	for (enum dw_side side = DW_BEFORE; side < DW_SIDE_COUNT; side++) {
+		sum->amounts[side] += part->amounts[side];
+		sum->interrupted[side] += part->interrupted[side];
+	}
+}
+
+/* x86 kernels enter every interrupt and exception through a stub that is named so. */
+static bool is_interrupt_entry(const struct dw_function *function)
+{
+	return function->kind == DW_FUNCTION_KERNEL && g_str_has_prefix(function->name, "asm_");
+}
+
+static void sum_nodes(struct dw_diff *diff)
+{
+	const struct dw_node *nodes = diff->tree->nodes;
+	uint32_t interrupted_until = 0;
+
+	for (uint32_t i = 0; i < diff->tree->count; i++) {
+		struct dw_change *self = &diff->by_node[i].self;
+
+		if (is_interrupt_entry(dw_functions_get(diff->functions, nodes[i].key)))
+			interrupted_until = MAX(interrupted_until, nodes[i].end);
+		if (i < interrupted_until)
+			memcpy(self->interrupted, self->amounts, sizeof(self->amounts));
+		diff->by_node[i].total = *self;
+	}
+	for (uint32_t i = diff->tree->count - 1; i > 0; i--)
+		add_change(&diff->by_node[nodes[i].parent].total, &diff->by_node[i].total);
 }
 
 static void weigh_functions(struct dw_diff *diff)
@@ -116,15 +149,12 @@ static void weigh_functions(struct dw_diff *diff)
 	for (uint32_t i = 1; i < diff->tree->count; i++) {
 		const struct dw_node *node = &diff->tree->nodes[i];
 		struct dw_changes *sum = &diff->by_function[node->key];
-		bool is_recursion = i < counted_until[node->key];
 
-		for (enum dw_side side = DW_BEFORE; side < DW_SIDE_COUNT; side++) {
-			sum->self.amounts[side] += diff->by_node[i].self.amounts[side];
-			if (!is_recursion)
-				sum->total.amounts[side] += diff->by_node[i].total.amounts[side];
-		}
-		if (!is_recursion)
-			counted_until[node->key] = node->end;
+		add_change(&sum->self, &diff->by_node[i].self);
+		if (i < counted_until[node->key])
+			continue;
+		add_change(&sum->total, &diff->by_node[i].total);
+		counted_until[node->key] = node->end;
 	}
 }
 
@@ -134,9 +164,13 @@ static void normalize(struct dw_diff *diff, struct dw_tree *before, uint64_t aft
 
 	if (!whole || !after)
 		return;
+	/* Each takes on what the one before lost to rounding, so that the totals agree. */
+	__uint128_t owed = 0;
+
 	for (struct dw_node *node = before->nodes; node < before->nodes + before->count; node++) {
-		node->self = ((__uint128_t)node->self * after + whole / 2) / whole;
-		node->total = ((__uint128_t)node->total * after + whole / 2) / whole;
+		owed += (__uint128_t)node->self * after;
+		node->self = owed / whole;
+		owed %= whole;
 	}
 	diff->noise.sample_weights[DW_BEFORE] *= (double)after / (double)whole;
 	diff->is_normalized = true;
@@ -164,6 +198,7 @@ struct dw_diff *dw_diff_new(const struct dw_diff_input inputs[DW_SIDE_COUNT],
 	sides[DW_BEFORE].keys = match_functions(diff, sides, DW_BEFORE);
 	diff->tree = merge_trees(sides);
 	weigh_nodes(diff, sides);
+	sum_nodes(diff);
 	weigh_functions(diff);
 	dw_noise_judge(diff);
 	for (struct side *side = sides; side < sides + DW_SIDE_COUNT; side++) {

@@ -9,14 +9,11 @@ enum dw_side {
 	DW_SIDE_COUNT
 };
 
-/* By how much of itself a time may differ between two runs of one program. */
-#define DW_DEFAULT_TOLERANCE 0.1
-
 struct dw_diff_options {
-	/* A fraction; it applies to times and samples only, unless the user chose it. */
-	double tolerance;
-	bool is_tolerance_chosen;
-	bool normalize; /* scales BEFORE to AFTER's total */
+	bool has_tolerance;
+	double tolerance; /* by what fraction of itself a cost may vary between runs */
+	double limit;     /* that dw_diff_check() will be given, or INFINITY */
+	bool normalize;   /* scales BEFORE to AFTER's total */
 };
 
 enum dw_verdict {
@@ -27,6 +24,7 @@ enum dw_verdict {
 
 struct dw_change {
 	uint64_t amounts[DW_SIDE_COUNT];
+	uint64_t interrupted[DW_SIDE_COUNT]; /* the part in interrupts and page faults */
 	enum dw_verdict verdict;
 };
 
@@ -37,7 +35,8 @@ struct dw_changes {
 /* What a difference must exceed. */
 struct dw_noise {
 	double sample_weights[DW_SIDE_COUNT];
-	double tolerance;
+	double tolerance, whole_tolerance;
+	double slack; /* how much of a difference interrupts and page faults may account for */
 	double drift; /* the factor by which most functions changed alike, or 1 */
 };
 

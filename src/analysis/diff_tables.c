@@ -35,7 +35,9 @@ static struct dw_quantity format_difference(const struct dw_diff *diff, struct d
 	struct dw_quantity quantity;
 
 	g_snprintf(quantity.text, sizeof(quantity.text), "%s%s",
-		   difference > 0 ? "+" : difference < 0 ? "-" : "",
+		   difference > 0   ? "+"
+		   : difference < 0 ? "-"
+				    : "",
 		   format_amount(diff, llabs(difference)).text);
 	return quantity;
 }
@@ -68,7 +70,7 @@ char *dw_diff_describe(const struct dw_diff *diff)
 /* It matters only where it could be taken for a change. */
 static bool has_drifted(const struct dw_diff *diff)
 {
-	return fabs(log(diff->noise.drift)) > log1p(diff->noise.tolerance);
+	return fabs(log(diff->noise.drift)) > log1p(diff->noise.whole_tolerance);
 }
 
 static char *make_caption(const struct dw_diff *diff, unsigned changed, const char *noun)
@@ -77,8 +79,8 @@ static char *make_caption(const struct dw_diff *diff, unsigned changed, const ch
 	g_autofree char *whole = dw_diff_describe(diff);
 
 	g_string_printf(caption, "%s\n%s %s%s changed beyond noise%s", whole,
-			changed ? dw_count_format(changed).text : "No", noun, changed > 1 ? "s" : "",
-			changed ? " (*)" : "");
+			changed ? dw_count_format(changed).text : "No", noun,
+			changed > 1 ? "s" : "", changed ? " (*)" : "");
 	if (has_drifted(diff))
 		g_string_append(caption, "; most changed alike, as on a faster or slower machine");
 	return g_string_free(caption, FALSE);
@@ -172,8 +174,8 @@ struct dw_table *dw_diff_functions_table(const struct dw_diff *diff)
 static void spell_stack(const struct dw_diff *diff, uint32_t node, GString *text)
 {
 	for (; node; node = diff->tree->nodes[node].parent) {
-		g_string_append(text,
-				dw_functions_get(diff->functions, diff->tree->nodes[node].key)->name);
+		g_string_append(
+			text, dw_functions_get(diff->functions, diff->tree->nodes[node].key)->name);
 		if (diff->tree->nodes[node].parent)
 			g_string_append(text, " < ");
 	}
@@ -212,8 +214,8 @@ struct dw_table *dw_diff_stacks_table(const struct dw_diff *diff, unsigned named
 
 static bool exceeds(const struct dw_diff *diff, struct dw_change change, double limit)
 {
-	return change.verdict == DW_GREW &&
-	       (double)dw_change_difference(change) > limit * (double)diff->whole.amounts[DW_BEFORE];
+	return change.verdict == DW_GREW && (double)dw_change_difference(change) >
+						    limit * (double)diff->whole.amounts[DW_BEFORE];
 }
 
 static struct dw_error *report_growth(const struct dw_diff *diff, const char *what,
@@ -234,9 +236,6 @@ struct dw_error *dw_diff_check(const struct dw_diff *diff, double limit)
 		const struct dw_function *function = dw_functions_get(diff->functions, id);
 		struct dw_changes row = diff->by_function[id];
 
-		/* What the kernel takes depends on the machine's state; its callers answer for it. */
-		if (function->kind == DW_FUNCTION_KERNEL)
-			continue;
 		if (exceeds(diff, row.self, limit))
 			return report_growth(diff, function->name, row.self, limit);
 		if (exceeds(diff, row.total, limit) && !exceeds(diff, diff->whole, limit))

@@ -9,6 +9,9 @@
 /* Fewer samples prove nothing, and counting such rows would only blunt the test of the others. */
 #define MIN_TESTED_SAMPLES 10
 
+/* By how much of itself a time may differ between two runs of one program. */
+#define TIME_TOLERANCE 0.1
+
 #define MIN_DRIFT_FUNCTIONS 5
 #define MIN_DRIFT_SAMPLES 20
 /* More than this is taken for the program's doing, not the machine's. */
@@ -116,10 +119,15 @@ struct dw_noise dw_noise_expect(const struct dw_diff_input inputs[DW_SIDE_COUNT]
 	bool is_time = unit == DW_CELL_NS || (is_sampled && unit == DW_CELL_COUNT);
 	double before = is_sampled ? weigh_sample(&inputs[DW_BEFORE]) : weigh_traced_sample(inputs);
 	double after = is_sampled ? weigh_sample(&inputs[DW_AFTER]) : before;
+	double tolerance = options->has_tolerance ? options->tolerance
+			   : is_time              ? TIME_TOLERANCE
+						  : 0;
 
 	return (struct dw_noise){
 		.sample_weights = { before ?: after ?: 1, after ?: before ?: 1 },
-		.tolerance = is_time || options->is_tolerance_chosen ? options->tolerance : 0,
+		.tolerance = tolerance,
+		/* Otherwise a growth beyond the limit could pass as tolerated. */
+		.whole_tolerance = options->has_tolerance ? tolerance : fmin(tolerance, options->limit),
 		.drift = 1,
 	};
 }
@@ -156,19 +164,30 @@ static double estimate_drift(const struct dw_diff *diff)
 	return fmin(fmax(quantile(ratios, 0.5), 1 / MAX_DRIFT), MAX_DRIFT);
 }
 
+/* What interrupts and faults take depends on the machine's state, and can differ many times over.
+ */
+static double chance_of_more(const struct dw_noise *noise, const struct dw_change *change,
+			     enum dw_side side, enum dw_side other)
+{
+	double excused =
+		fmin(fdim((double)change->interrupted[side], (double)change->interrupted[other]),
+		     noise->slack);
+	double drift = fmax(side == DW_AFTER ? noise->drift : 1 / noise->drift, 1);
+
+	return dw_chance_of_excess(samples_of(noise, change, other),
+				   samples_of(noise, change, side) -
+					   excused / noise->sample_weights[side],
+				   drift * (1 + noise->tolerance) * noise->sample_weights[other] /
+					   noise->sample_weights[side]);
+}
+
 static void judge(const struct dw_noise *noise, struct dw_change *change, double chance)
 {
-	double before = samples_of(noise, change, DW_BEFORE);
-	double after = samples_of(noise, change, DW_AFTER);
-	double even = noise->sample_weights[DW_BEFORE] / noise->sample_weights[DW_AFTER];
-	double highest = even * fmax(noise->drift, 1) * (1 + noise->tolerance);
-	double lowest = even * fmin(noise->drift, 1) / (1 + noise->tolerance);
-
 	if (!has_samples(noise, change, MIN_TESTED_SAMPLES))
 		return;
-	if (dw_chance_of_excess(before, after, highest) < chance / 2)
+	if (chance_of_more(noise, change, DW_AFTER, DW_BEFORE) < chance / 2)
 		change->verdict = DW_GREW;
-	else if (dw_chance_of_excess(after, before, 1 / lowest) < chance / 2)
+	else if (chance_of_more(noise, change, DW_BEFORE, DW_AFTER) < chance / 2)
 		change->verdict = DW_SHRANK;
 }
 
@@ -188,10 +207,15 @@ static void judge_rows(const struct dw_noise *noise, struct dw_changes *rows, ui
 
 void dw_noise_judge(struct dw_diff *diff)
 {
+	struct dw_noise plain = diff->noise;
+
+	plain.tolerance = plain.whole_tolerance;
 	diff->whole = diff->by_node[0].total;
-	judge(&diff->noise, &diff->whole, FALSE_ALARM_CHANCE);
+	judge(&plain, &diff->whole, FALSE_ALARM_CHANCE);
 	if (diff->noise.tolerance > 0)
 		diff->noise.drift = estimate_drift(diff);
+	diff->noise.slack = diff->noise.tolerance * (double)MIN(diff->whole.amounts[DW_BEFORE],
+								diff->whole.amounts[DW_AFTER]);
 	judge_rows(&diff->noise, diff->by_function, dw_functions_count(diff->functions));
 	judge_rows(&diff->noise, diff->by_node, diff->tree->count);
 	diff->by_node[0].total = diff->whole;

@@ -25,7 +25,6 @@ struct request {
 	struct dw_table_options table;
 	struct dw_diff_options options;
 	bool is_by_stack;
-	double limit; /* infinite without --fail-above */
 
 	struct dw_scan *scans[DW_SIDE_COUNT];
 	struct dw_error *regression;
@@ -36,7 +35,8 @@ static double parse_percentage(const struct argp_state *state, const char *optio
 	if (!g_regex_match_simple("^(\\d{1,9}\\.?\\d*|\\.\\d+) ?%?$", text, 0, 0))
 		dw_cli_check_usage(
 			state, option,
-			dw_error_new("'%s' is not a percentage; write one like 5%% or 2.5%%", text));
+			dw_error_new("'%s' is not a percentage; write one like 5%% or 2.5%%",
+				     text));
 	return g_ascii_strtod(text, NULL) / 100;
 }
 
@@ -59,11 +59,11 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		request->svg_path = argument;
 		return 0;
 	case OPTION_FAIL_ABOVE:
-		request->limit = parse_percentage(state, "--fail-above", argument);
+		request->options.limit = parse_percentage(state, "--fail-above", argument);
 		return 0;
 	case OPTION_TOLERANCE:
 		request->options.tolerance = parse_percentage(state, "--tolerance", argument);
-		request->options.is_tolerance_chosen = true;
+		request->options.has_tolerance = true;
 		return 0;
 	case OPTION_NORMALIZE:
 		request->options.normalize = true;
@@ -75,12 +75,10 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 	case ARGP_KEY_END:
 		if (state->arg_num != DW_SIDE_COUNT)
 			argp_error(state, "give two files, BEFORE and AFTER");
-		for (enum dw_side side = DW_BEFORE; request->svg_path && side < DW_SIDE_COUNT; side++)
+		for (enum dw_side side = DW_BEFORE; request->svg_path && side < DW_SIDE_COUNT;
+		     side++)
 			if (dw_is_same_file(request->paths[side], request->svg_path))
 				argp_error(state, "--svg names a file that is being compared");
-		/* Otherwise a growth beyond the limit could pass as tolerated. */
-		if (!request->options.is_tolerance_chosen)
-			request->options.tolerance = fmin(DW_DEFAULT_TOLERANCE, request->limit);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -169,11 +167,13 @@ static struct dw_error *write_results(const struct request *request, struct dw_d
 	if (!g_strcmp0(request->svg_path, "-"))
 		return write_svg(stdout, diff);
 	if (request->svg_path)
-		DW_TRY(dw_output_write(request->svg_path, request->paths[DW_AFTER], write_svg, diff));
+		DW_TRY(dw_output_write(request->svg_path, request->paths[DW_AFTER], write_svg,
+				       diff));
 
 	g_autoptr(dw_table) table =
 		request->is_by_stack
-			? dw_diff_stacks_table(diff, options->format == DW_TABLE_TEXT ? text_rows : 0)
+			? dw_diff_stacks_table(diff,
+					       options->format == DW_TABLE_TEXT ? text_rows : 0)
 			: dw_diff_functions_table(diff);
 
 	dw_cli_write_table(table, options, TEXT_ROWS, stdout);
@@ -191,12 +191,12 @@ static struct dw_error *compare(struct dw_scan *after, void *context)
 	g_autoptr(dw_diff) diff = dw_diff_new(inputs, &request->options);
 
 	DW_TRY(write_results(request, diff));
-	if (isinf(request->limit))
+	if (isinf(request->options.limit))
 		return NULL;
 	/* A check that looked at nothing must not pass. */
 	if (inputs[DW_AFTER].samples && !diff->whole.amounts[DW_AFTER])
 		return dw_error_new("%s has no samples to check", request->paths[DW_AFTER]);
-	request->regression = dw_diff_check(diff, request->limit);
+	request->regression = dw_diff_check(diff, request->options.limit);
 	return NULL;
 }
 
@@ -211,7 +211,7 @@ static struct dw_error *read_after(struct dw_scan *before, void *context)
 int dw_command_diff(int argc, char **argv)
 {
 	g_autoptr(dw_filter) filter = dw_filter_new();
-	struct request request = { .filter = filter, .limit = INFINITY };
+	struct request request = { .filter = filter, .options.limit = INFINITY };
 
 	dw_cli_parse(&command_line, argc, argv, 0, DW_EXIT_USAGE, &request);
 

@@ -63,7 +63,8 @@ static void write_head(const struct graph *graph, FILE *stream)
 		"<text id=\"heading\" x=\"8\" y=\"22\">%s</text>\n"
 		"<text id=\"status\" x=\"8\" y=\"45\">%s</text>\n"
 		"<g id=\"frames\">\n",
-		HEADER_PX + (drawn_depth(graph->tree) + 2) * ROW_PX, title, FLAMEGRAPH_CSS, title, graph->legend);
+		HEADER_PX + (drawn_depth(graph->tree) + 2) * ROW_PX, title, FLAMEGRAPH_CSS, title,
+		graph->legend);
 }
 
 /* A function keeps its shade from one graph to the next. */
@@ -99,8 +100,9 @@ static char *describe_frame(const struct graph *graph, uint32_t index)
 	uint64_t total = graph->tree->nodes[index].total;
 
 	if (!graph->diff)
-		return g_strconcat(dw_amount_format(graph->profile->measure->unit, total).text, ", ",
-				   dw_share_format(total, graph->tree->nodes[0].total).text, NULL);
+		return g_strconcat(dw_amount_format(graph->profile->measure->unit, total).text,
+				   ", ", dw_share_format(total, graph->tree->nodes[0].total).text,
+				   NULL);
 
 	struct dw_change change = graph->diff->by_node[index].total;
 	g_autofree char *words = dw_diff_describe_change(graph->diff, change);

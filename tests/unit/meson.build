@@ -8,6 +8,7 @@ unit_tests = [
   'label',
   'lapses',
   'ledger',
+  'noise',
   'queue',
   'random_schedules',
   'scheduling',
