@@ -223,16 +223,13 @@ bool dw_scan_has_sources(const struct dw_scan *scan, unsigned sources)
 struct dw_error *dw_scan_require_sources(const struct dw_scan *scan, unsigned sources,
 					 const char *what)
 {
-	g_autoptr(GString) missing = g_string_new(NULL);
+	g_autofree char *missing =
+		dw_sources_format(sources & ~dw_trace_info(scan->trace)->header.sources);
 
-	for (const struct dw_source_kind *kind = dw_source_kinds; kind->name; kind++)
-		if (!dw_scan_has_sources(scan, sources & kind->source))
-			g_string_append_printf(missing, "%s%s", missing->len ? "," : "",
-					       kind->name);
-	if (!missing->len)
+	if (!*missing)
 		return NULL;
 	return dw_error_new("'%s' needs events that were not recorded; record again with -t %s",
-			    what, missing->str);
+			    what, missing);
 }
 
 uint64_t dw_scan_end_ns(const struct dw_scan *scan)

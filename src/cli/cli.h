@@ -16,6 +16,8 @@ enum dw_exit_status {
 /* A subcommand returns the exit status. Its argv[0] is "dwell NAME", which argp shows. */
 int dw_command_annotate(int argc, char **argv);
 int dw_command_diff(int argc, char **argv);
+int dw_command_discard(int argc, char **argv);
+int dw_command_dump(int argc, char **argv);
 int dw_command_events(int argc, char **argv);
 int dw_command_export(int argc, char **argv);
 int dw_command_import(int argc, char **argv);
@@ -23,6 +25,9 @@ int dw_command_info(int argc, char **argv);
 int dw_command_mark(int argc, char **argv);
 int dw_command_record(int argc, char **argv);
 int dw_command_report(int argc, char **argv);
+int dw_command_start(int argc, char **argv);
+int dw_command_status(int argc, char **argv);
+int dw_command_stop(int argc, char **argv);
 int dw_command_symbolize(int argc, char **argv);
 int dw_command_why(int argc, char **argv);
 

@@ -17,7 +17,7 @@ struct command {
 	}
 
 static const struct command *const commands[] = {
-	COMMAND(record, "record a command, or running processes"),
+	COMMAND(record, "record a command, running processes, a cgroup or the whole machine"),
 	COMMAND(report, "show where the time went"),
 	COMMAND(why, "show the threads and waits that the elapsed time went to"),
 	COMMAND(annotate, "show a function's cost by source line and by instruction"),
@@ -27,6 +27,11 @@ static const struct command *const commands[] = {
 	COMMAND(export, "write a flame graph or folded stacks"),
 	COMMAND(import, "make a recording of perf script text, pprof, folded stacks or perfcore"),
 	COMMAND(symbolize, "add names from debug files or debuginfod"),
+	COMMAND(start, "record in the background, or keep a flight recorder running"),
+	COMMAND(status, "show what is recording in the background"),
+	COMMAND(dump, "write what it holds so far"),
+	COMMAND(stop, "end it, and write its file"),
+	COMMAND(discard, "end it, and drop what it holds"),
 	COMMAND(mark, "put a marker into the recording, from a script"),
 	NULL,
 };

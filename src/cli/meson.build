@@ -1,7 +1,10 @@
 cli_sources = files(
   'annotate.c',
   'cli.c',
+  'control.c',
   'diff.c',
+  'discard.c',
+  'dump.c',
   'events.c',
   'export.c',
   'import.c',
@@ -15,7 +18,10 @@ cli_sources = files(
   'record_options.c',
   'recording.c',
   'report.c',
+  'start.c',
+  'status.c',
   'status_line.c',
+  'stop.c',
   'symbolize.c',
   'why.c',
 )

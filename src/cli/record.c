@@ -5,7 +5,6 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/units.h"
 #include "cli/cli.h"
 #include "cli/record_options.h"
 #include "cli/recording.h"
@@ -112,18 +111,6 @@ static bool shows_summary(const struct foreground *run)
 	return run->on_terminal && !run->session->output->is_device;
 }
 
-/* The summary has these too. */
-static void print_warnings(const struct dw_recorder *recorder, uint64_t lost)
-{
-	const GPtrArray *notes = dw_recorder_notes(recorder);
-
-	for (guint i = 0; i < notes->len; i++)
-		dw_cli_warn("%s", (const char *)notes->pdata[i]);
-	if (lost)
-		dw_cli_warn("%s events were lost; 'dwell info' tells which and when",
-			    dw_count_format(lost).text);
-}
-
 static void print_closing(const struct foreground *run, struct dw_progress progress)
 {
 	const struct dw_session *session = run->session;
@@ -148,8 +135,11 @@ static int record(struct foreground *run, const struct dw_session_options *optio
 	bool failed = dw_cli_report(complete(run));
 	struct dw_progress progress = dw_recorder_progress(session->recorder);
 
-	if (!failed && !shows_summary(run))
-		print_warnings(session->recorder, session->output->tally.lost);
+	/* The summary has these too. */
+	if (!failed && !shows_summary(run)) {
+		dw_cli_print_notes(session->recorder);
+		dw_cli_warn_of_losses(session->output->tally.lost);
+	}
 	if (session->child && !session->child_has_ended)
 		g_clear_pointer(&session->recorder, dw_recorder_free);
 

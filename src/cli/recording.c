@@ -58,6 +58,21 @@ struct dw_error *dw_cli_release_command(const struct dw_session *session, int *s
 	return dw_child_release(session->child, status);
 }
 
+void dw_cli_print_notes(const struct dw_recorder *recorder)
+{
+	const GPtrArray *notes = dw_recorder_notes(recorder);
+
+	for (guint i = 0; i < notes->len; i++)
+		dw_cli_warn("%s", (const char *)notes->pdata[i]);
+}
+
+void dw_cli_warn_of_losses(uint64_t count)
+{
+	if (count)
+		dw_cli_warn("%s events were lost; 'dwell info' tells which and when",
+			    dw_count_format(count).text);
+}
+
 char *dw_cli_describe_tally(struct dw_tally tally)
 {
 	return g_strdup_printf("%s, %s events, %s lost, %s",

@@ -13,6 +13,9 @@ struct dw_error *dw_cli_take_over_signals(int *fd);
 /* Lets the session's command run, if it has one. If that fails, *status is 126 or 127. */
 struct dw_error *dw_cli_release_command(const struct dw_session *session, int *status);
 
+void dw_cli_print_notes(const struct dw_recorder *recorder);
+void dw_cli_warn_of_losses(uint64_t count);
+
 /* "1.50 s, 3,100 events, 0 lost, 20.1 KiB" */
 char *dw_cli_describe_tally(struct dw_tally tally);
 

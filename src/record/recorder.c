@@ -101,12 +101,17 @@ void dw_recorder_free(struct dw_recorder *recorder)
 	g_free(recorder);
 }
 
+char *dw_recorder_scope(const struct dw_recorder_options *options)
+{
+	if (options->cgroup)
+		return g_strconcat("cgroup ", options->cgroup, NULL);
+	return g_strdup(options->all_processes ? "all processes" : "");
+}
+
 static struct dw_error *open_intake(struct dw_recorder *recorder, int fd)
 {
 	const struct dw_recorder_options *options = &recorder->options;
-	g_autofree char *scope = options->cgroup
-					 ? g_strconcat("cgroup ", options->cgroup, NULL)
-					 : g_strdup(options->all_processes ? "all processes" : "");
+	g_autofree char *scope = dw_recorder_scope(options);
 	struct utsname system;
 
 	uname(&system);
@@ -340,6 +345,7 @@ struct dw_progress dw_recorder_progress(const struct dw_recorder *recorder)
 		.kept_ns = duration_ns - (reels ? dw_reels_from_ns(reels) : 0),
 		.size_bytes =
 			reels ? dw_reels_size_bytes(reels) : dw_writer_size_bytes(services->writer),
+		.sources = services->sources,
 		.threads = dw_roster_count(services->roster),
 		.stacks_compared = comparison.compared,
 		.stacks_different = comparison.different,

@@ -32,6 +32,9 @@ static inline bool dw_recorder_attaches(const struct dw_recorder_options *option
 	return options->pids || options->all_processes || options->cgroup;
 }
 
+/* As the header of a recording has it. */
+char *dw_recorder_scope(const struct dw_recorder_options *options);
+
 struct dw_recorder;
 
 /* Does all that can fail for want of a permission or a feature. Borrows options->pids. */
@@ -67,6 +70,7 @@ struct dw_error *dw_recorder_excerpt(struct dw_recorder *recorder, uint64_t sinc
 struct dw_progress {
 	uint64_t duration_ns, events, lost;
 	uint64_t kept_ns, size_bytes; /* of what a flight recorder still has, or else of all */
+	uint64_t sources;             /* that could be had */
 	uint64_t threads;             /* live ones */
 	uint64_t stacks_compared, stacks_different;
 };

@@ -38,7 +38,7 @@ struct dw_reels *dw_reels_new(struct dw_keep keep)
 	struct dw_reels *reels = g_new(struct dw_reels, 1);
 
 	*reels = (struct dw_reels){ keep, g_array_new(FALSE, FALSE, sizeof(struct reel)) };
-	reels->keep.size_bytes = keep.size_bytes ?: DW_KEEP_DEFAULT_BYTES;
+	reels->keep.size_bytes = dw_keep_size_bytes(keep);
 	g_array_set_clear_func(reels->reels, close_reel);
 	return reels;
 }

@@ -18,6 +18,11 @@ static inline bool dw_keep_is_bounded(struct dw_keep keep)
 	return keep.duration_ns || keep.size_bytes;
 }
 
+static inline uint64_t dw_keep_size_bytes(struct dw_keep keep)
+{
+	return keep.size_bytes ?: DW_KEEP_DEFAULT_BYTES;
+}
+
 struct dw_reels;
 
 struct dw_reels *dw_reels_new(struct dw_keep keep);

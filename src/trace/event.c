@@ -238,6 +238,17 @@ const char *dw_field_value_name(const struct dw_field *field, uint64_t value)
 	return value < g_strv_length((char **)field->values) ? field->values[value] : "unknown";
 }
 
+char *dw_sources_format(unsigned sources)
+{
+	GString *list = g_string_new(NULL);
+
+	for (const struct dw_source_kind *kind = dw_source_kinds; kind->name; kind++) {
+		if (sources & kind->source)
+			g_string_append_printf(list, "%s%s", list->len ? "," : "", kind->name);
+	}
+	return g_string_free(list, FALSE);
+}
+
 static struct dw_error *unknown_source(const char *name)
 {
 	g_autoptr(GString) known = g_string_new(NULL);

@@ -205,5 +205,8 @@ struct dw_source_kind {
 
 extern const struct dw_source_kind dw_source_kinds[];
 
+/* "sample,context_switch" */
+char *dw_sources_format(unsigned sources);
+
 /* Adds the sources in a list such as "sample,context_switch" or "all" to *sources. */
 struct dw_error *dw_sources_parse(const char *list, unsigned *sources);

@@ -1,0 +1,6 @@
+library_sources += files(
+  'client.c',
+  'message.c',
+  'place.c',
+  'server.c',
+)
