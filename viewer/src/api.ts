@@ -10,7 +10,8 @@
 
 export interface Queries {
 	overview: { ask: object; answer: Overview };
-	progress: { ask: object; answer: Progress };
+	/** `tick` only tells one asking from the next. */
+	progress: { ask: { tick: number }; answer: Progress };
 	timeline: { ask: Viewport; answer: Timeline };
 	matches: { ask: Viewport & Match; answer: Matches };
 	point: { ask: PointQuery; answer: Point };
@@ -104,6 +105,8 @@ export interface Track {
 	from_ns?: number;
 	to_ns?: number;
 	cpu_ns?: number;
+	/** Markers: the most spans that were open at once. */
+	depth?: number;
 }
 
 /** Of the oldest query that is still reading; both are 0 if none is. */
@@ -288,7 +291,10 @@ export interface TableQuery extends Filter, Partial<StackQuery> {
 	 * the command prints it for people, with keyed columns such as `tid` and `function` added.
 	 */
 	view: string;
+	/** Of a view in sections, only this one, as a table of its own with the view's caption. */
+	section?: string;
 	function?: string;
+	/** With `on`, the slowest cases of only that. */
 	slowest?: number;
 	by_name?: boolean;
 	chain?: boolean;

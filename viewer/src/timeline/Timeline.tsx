@@ -1,0 +1,102 @@
+import { scaleLinear } from "d3-scale";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+
+import { capitalised } from "../format";
+import { useQuery } from "../query";
+import { filterOf, useSession } from "../session";
+import { ProgressBar } from "../ui/Awaited";
+import { handleKey } from "../ui/keys";
+import { reveal, useSize } from "../ui/useSize";
+import { foundAt, Lanes } from "./Lanes";
+import { bottomOf, defaultOrder, growBranches, listRows, ROW_PX } from "./rows";
+import { Ruler } from "./Ruler";
+import { Splitter } from "./Splitter";
+import { SpotCard } from "./SpotCard";
+import { Toolbar } from "./Toolbar";
+import { trackKeys } from "./trackKeys";
+import { useRows } from "./useRows";
+import { viewOf } from "./viewport";
+
+const LABEL_PX = 220;
+
+export function Timeline() {
+	const session = useSession();
+	const { overview, state } = session;
+	const { spot: track, spot_from: from, spot_to: to, native } = state;
+	const scroller = useRef<HTMLDivElement>(null);
+	const anchor = useRef(0.5);
+	const [scrollTop, setScrollTop] = useState(0);
+	const size = useSize(scroller);
+	const width = Math.max(0, size.width - LABEL_PX);
+	const view = viewOf(state, overview.duration_ns);
+	const x = scaleLinear([view.from, view.to], [0, width]);
+
+	// With all tracks, so that the pane below stays still while they are searched or hidden.
+	const [fullHeight, usualOrder] = useMemo(() => {
+		const all = listRows(growBranches(overview.tracks, "start"), {}, () => true);
+		return [bottomOf(all.at(-1)), defaultOrder(overview.tracks)];
+	}, [overview]);
+
+	const path = useQuery(
+		"path",
+		state.path && width
+			? { ...filterOf(state), view_from: view.from, view_to: view.to, width }
+			: null,
+	);
+	const order = state.order ?? usualOrder;
+	const [rows, rowOf] = useRows(order, view, path.latest?.answer);
+	const hasSpot = track && from !== undefined && to !== undefined;
+	const spot = foundAt(useQuery("point", hasSpot ? { track, from, to, native } : null), rowOf);
+
+	const spotRow = rowOf(track ?? "");
+	const pinnedHeight = bottomOf(rows.findLast((row) => row.isPinned));
+	const spotTop = spotRow?.isPinned ? undefined : spotRow?.top;
+	useLayoutEffect(() => {
+		if (spotTop !== undefined)
+			reveal(scroller.current, spotTop - pinnedHeight, spotTop + ROW_PX);
+	}, [spotTop, pinnedHeight, from]);
+
+	return (
+		<section
+			class="timeline"
+			aria-label="Timeline"
+			style={{ "--label-width": `${LABEL_PX}px` }}
+		>
+			<Toolbar
+				view={view}
+				order={order}
+				isCrowded={fullHeight > 2 * size.height}
+				anchor={() => anchor.current}
+			/>
+			{path.error && <p class="warning">{capitalised(path.error)}</p>}
+			<Ruler view={view} x={x} width={width} />
+			<div
+				ref={scroller}
+				class="tracks"
+				role="tree"
+				aria-label="Tracks"
+				aria-busy={path.isStale}
+				tabIndex={0}
+				style={{
+					height: state.height ?? `min(${Math.max(fullHeight, 3 * ROW_PX)}px, 35vh)`,
+				}}
+				onScroll={(event) => setScrollTop(event.currentTarget.scrollTop)}
+				onKeyDown={(event) =>
+					handleKey(event, trackKeys(session, rows, spotRow, spot?.point))
+				}
+			>
+				<div style={{ height: Math.max(size.height, bottomOf(rows.at(-1))) }}>
+					<Lanes
+						{...{ rows, rowOf, scrollTop, view, x, width, spot }}
+						height={size.height}
+						path={path.latest?.answer}
+						onAnchor={(share) => (anchor.current = share)}
+					/>
+				</div>
+			</div>
+			{path.isStale && <ProgressBar />}
+			<Splitter height={size.height} />
+			{spot && <SpotCard {...spot} />}
+		</section>
+	);
+}

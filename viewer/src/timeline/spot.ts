@@ -1,0 +1,40 @@
+/* The place on the timeline whose details stay on screen. */
+import type { Point } from "../api";
+import type { Session } from "../session";
+import type { State } from "../state";
+import type { Lead } from "../tables/leads";
+import { findView, openView } from "../views";
+import type { TrackRow } from "./rows";
+import { around, including, viewOf } from "./viewport";
+
+export const NO_SPOT: State = { spot: undefined, spot_from: undefined, spot_to: undefined };
+
+/** The nanosecond that starts at `time`. */
+export function spotAt({ overview, state }: Session, spot: string, time: number): State {
+	const duration = overview.duration_ns;
+	const from = Math.max(0, Math.min(duration - 1, time));
+	const view = including(viewOf(state, duration), { from, to: from + 1 }, duration);
+	return { ...view, spot, spot_from: from, spot_to: from + 1 };
+}
+
+export function toWaker(session: Session, { waker }: Point): State | undefined {
+	return waker?.track ? spotAt(session, waker.track, waker.time_ns - 1) : undefined;
+}
+
+export function pointLeads(session: Session, { track }: TrackRow, point: Point): Lead[] {
+	const { overview, state } = session;
+	const { from_ns: from, to_ns: to } = point;
+	const explains = track.tid !== undefined && !findView(overview, "why")?.missing;
+	const leads = {
+		"Go to waker": toWaker(session, point),
+		Zoom: around(from, to, overview.duration_ns),
+		"Select this time": to > from && { from, to },
+		Why: to > from &&
+			explains && {
+				...openView(state, "why"),
+				...NO_SPOT,
+				...{ from, to, pid: undefined, tid: [track.tid ?? 0] },
+			},
+	};
+	return Object.entries(leads).flatMap(([title, change]) => (change ? [{ title, change }] : []));
+}

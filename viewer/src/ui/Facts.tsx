@@ -1,0 +1,14 @@
+import { Fragment } from "preact";
+
+export function Facts({ facts }: { facts: (readonly [name: string, value: string])[] }) {
+	return (
+		<dl class="facts">
+			{facts.map(([name, value]) => (
+				<Fragment key={name}>
+					<dt>{name}</dt>
+					<dd>{value}</dd>
+				</Fragment>
+			))}
+		</dl>
+	);
+}
