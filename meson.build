@@ -43,6 +43,7 @@ subdir('src/background')
 subdir('src/analysis')
 subdir('src/formats')
 subdir('viewer')
+subdir('src/serve')
 
 libdwell = declare_dependency(
   link_with: static_library('dwell', library_sources,

@@ -51,6 +51,7 @@ struct dw_scan *dw_scan_new(struct dw_trace *trace, const struct dw_filter *filt
 		.observers = DW_SLOTS_NEW(struct dw_observer),
 		.selections = DW_SLOTS_NEW(struct selection),
 		.event_types = DW_TASK_EVENTS | DW_EVENT_BIT(DW_EVENT_LOST),
+		.decoded_types = DW_ALL_EVENTS,
 		.horizon_ns = MAX(filter->to_ns, dw_trace_losses_reported_ns(trace, filter->to_ns)),
 	};
 	return scan;
@@ -164,6 +165,9 @@ static bool visit(void *context, const struct dw_event *event)
 	for (const struct dw_observer *observer = first; observer < end; observer++)
 		if (observer->event_types & DW_EVENT_BIT(event->type))
 			observer->see(observer->state, &sighting);
+	/* Until then, any event may show that the filter matches something. */
+	if (scan->selected_events)
+		scan->decoded_types = scan->event_types;
 	return dw_scan_goes_on(scan, event->time_ns);
 }
 
@@ -193,18 +197,26 @@ struct dw_error *dw_scan_run(struct dw_scan *scan)
 		DW_TRY(dw_marked_find(scan->trace, scan->digest, scan->filter->marker,
 				      &scan->marked));
 	scan->has_run = true;
+	if (!dw_scan_beat(scan, scan->filter->from_ns))
+		return dw_scan_check(scan);
 	if (scan->digest && !(scan->event_types & ~DW_DIGEST_EVENTS))
 		dw_digest_read(scan->digest,
 			       (struct dw_time_range){ first_segment_ns(scan), UINT64_MAX },
 			       scan->event_types, visit_from_checkpoint, scan);
 	else
-		DW_TRY(dw_trace_read(scan->trace, scan->filter->from_ns, UINT64_MAX, visit, scan));
+		DW_TRY(dw_trace_read_types(scan->trace, scan->filter->from_ns, &scan->decoded_types,
+					   visit, scan));
 	for (unsigned i = 0; i < scan->observers->len; i++) {
 		struct dw_observer *observer = DW_SLOT(scan->observers, struct dw_observer, i);
 
 		if (observer->finish)
 			observer->finish(observer->state);
 	}
+	return dw_scan_check(scan);
+}
+
+struct dw_error *dw_scan_check(const struct dw_scan *scan)
+{
 	return scan->is_abandoned ? dw_error_new("the reading was called off") : NULL;
 }
 

@@ -59,7 +59,7 @@ struct dw_scan {
 	struct dw_tasks *tasks;
 	struct dw_marked *marked; /* from the start of the pass, if the filter has a marker */
 	struct dw_losses losses;  /* in the time range; no loss belongs to a thread */
-	uint64_t selected_events; /* apart from losses */
+	uint64_t selected_events; /* apart from losses; only whether it is 0 is certain */
 	uint64_t last_event_ns;
 	/* Observers count here what began in the time range and has yet to end: the pass goes on.
 	 */
@@ -71,7 +71,7 @@ struct dw_scan {
 	GArray *selections;
 	uint64_t horizon_ns;
 	bool has_seen_news, has_laggards, is_abandoned;
-	uint64_t event_types; /* that it needs */
+	uint64_t event_types, decoded_types; /* that it needs, and that it asks the reader for */
 	uint32_t step_count;
 };
 
@@ -88,6 +88,9 @@ struct dw_error *dw_scan_run(struct dw_scan *scan);
 
 /* Tells the pulse. If that returns false, the scan is abandoned, and its results are void. */
 bool dw_scan_beat(struct dw_scan *scan, uint64_t time_ns);
+
+/* Fails if it was abandoned, which may be in work after the pass. */
+struct dw_error *dw_scan_check(const struct dw_scan *scan);
 
 /* Counts a step of the pass, for the pulse. */
 static inline bool dw_scan_goes_on(struct dw_scan *scan, uint64_t time_ns)

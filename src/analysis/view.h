@@ -17,6 +17,7 @@ struct dw_view_options {
 	const char *function;
 	unsigned slowest; /* list this many single cases rather than totals */
 	bool by_name;
+	bool is_chain; /* for the viewer's why */
 
 	/* These go with DW_VIEW_MEASURE, and apply in this order. */
 	bool fold;           /* a function that is on the stack already takes its earlier place */

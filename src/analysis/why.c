@@ -69,7 +69,7 @@ static struct dw_table *tabulate_sentences(const struct dw_path *path, const GAr
 					   const struct dw_why_options *options)
 {
 	const struct dw_column columns[] = {
-		{ NULL, "Time", DW_CELL_NS, path->is_chain ? DW_ROLE_RANK : 0 },
+		{ "total_ns", "Time", DW_CELL_NS, path->is_chain ? DW_ROLE_RANK : 0 },
 		{ NULL, path->is_chain ? NULL : "%", DW_CELL_SHARE },
 		{ NULL, path->is_chain ? "From" : NULL, DW_CELL_TIME },
 		{ NULL, "Thread", DW_CELL_TEXT, DW_ROLE_LABEL },
@@ -79,7 +79,7 @@ static struct dw_table *tabulate_sentences(const struct dw_path *path, const GAr
 		{ "pid", NULL, DW_CELL_ID },
 		{ "tid", NULL, DW_CELL_ID },
 		{ "state", NULL, DW_CELL_TEXT },
-		{ "on", NULL, DW_CELL_TEXT },
+		{ "wait", NULL, DW_CELL_TEXT },
 		{ "function", NULL, DW_CELL_TEXT },
 	};
 	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));
@@ -101,7 +101,8 @@ static struct dw_table *tabulate_sentences(const struct dw_path *path, const GAr
 			     { .text = finding.who }, { .text = sentence },
 			     { path->is_chain ? finding.from_ns : DW_CELL_UNKNOWN },
 			     { finding.leg->thread->process->pid }, { finding.leg->thread->tid },
-			     { .text = dw_state_name(finding.leg->state) }, { .text = finding.on },
+			     { .text = dw_state_name(finding.leg->state) },
+			     { .text = finding.wait ? finding.wait->name : NULL },
 			     { .text = finding.function });
 	}
 

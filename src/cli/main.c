@@ -20,6 +20,7 @@ static const struct command *const commands[] = {
 	COMMAND(record, "record a command, running processes, a cgroup or the whole machine"),
 	COMMAND(report, "show where the time went"),
 	COMMAND(why, "show the threads and waits that the elapsed time went to"),
+	COMMAND(view, "show a timeline, flame graphs and tables in a browser"),
 	COMMAND(annotate, "show a function's cost by source line and by instruction"),
 	COMMAND(diff, "show what changed between two profiles"),
 	COMMAND(info, "show what a recording holds, and what was lost"),

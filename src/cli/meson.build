@@ -23,5 +23,6 @@ cli_sources = files(
   'status_line.c',
   'stop.c',
   'symbolize.c',
+  'view.c',
   'why.c',
 )

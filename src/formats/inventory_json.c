@@ -2,19 +2,6 @@
 #include "formats/inventory.h"
 #include "formats/render.h"
 
-static void put_number(json_object *object, const char *key, uint64_t number)
-{
-	json_object_object_add(object, key, json_object_new_uint64(number));
-}
-
-static json_object *put_object(json_object *object, const char *key)
-{
-	json_object *child = json_object_new_object();
-
-	json_object_object_add(object, key, child);
-	return child;
-}
-
 static void put_header(json_object *object, const struct dw_trace_info *info)
 {
 	const struct dw_trace_header *header = &info->header;
@@ -24,18 +11,18 @@ static void put_header(json_object *object, const struct dw_trace_info *info)
 		if (header->sources & kind->source)
 			json_object_array_add(types, json_object_new_string(kind->name));
 
-	put_number(object, "format_version", info->format_version);
+	dw_json_put_number(object, "format_version", info->format_version);
 	json_object_object_add(object, "finished", json_object_new_boolean(info->finished));
-	put_number(object, "duration_ns", info->duration_ns);
-	put_number(object, "size_bytes", info->size_bytes);
-	put_number(object, "start_monotonic_ns", header->start_monotonic_ns);
-	put_number(object, "start_unix_ns", header->start_unix_ns);
+	dw_json_put_number(object, "duration_ns", info->duration_ns);
+	dw_json_put_number(object, "size_bytes", info->size_bytes);
+	dw_json_put_number(object, "start_monotonic_ns", header->start_monotonic_ns);
+	dw_json_put_number(object, "start_unix_ns", header->start_unix_ns);
 	json_object_object_add(object, "kernel", dw_json_string(header->kernel_release));
 	json_object_object_add(object, "host", dw_json_string(header->host));
 	json_object_object_add(object, "scope", dw_json_string(header->scope));
-	put_number(object, "cpu_count", header->cpu_count);
+	dw_json_put_number(object, "cpu_count", header->cpu_count);
 	json_object_object_add(object, "types", types);
-	put_number(object, "sample_hz", header->sample_hz);
+	dw_json_put_number(object, "sample_hz", header->sample_hz);
 	json_object_object_add(object, "command_pid",
 			       header->command_pid ? json_object_new_uint64(header->command_pid)
 						   : NULL);
@@ -46,26 +33,26 @@ static void put_losses(json_object *object, const uint64_t *counts, unsigned sou
 {
 	for (const struct dw_source_kind *kind = dw_source_kinds; kind->name; kind++)
 		if (sources & kind->source)
-			put_number(object, kind->name, 0);
+			dw_json_put_number(object, kind->name, 0);
 	for (unsigned type = 0; type <= DW_EVENT_TYPE_COUNT; type++)
 		if (counts[type])
-			put_number(object, dw_loss_name(type), counts[type]);
+			dw_json_put_number(object, dw_loss_name(type), counts[type]);
 }
 
 static void put_stacks(json_object *object, const struct dw_inventory *inventory)
 {
-	put_number(object, "total", inventory->stacks);
-	put_number(object, "incomplete", inventory->incomplete_stacks);
-	put_number(object, "in_kernel", inventory->stacks_finished_in_kernel);
+	dw_json_put_number(object, "total", inventory->stacks);
+	dw_json_put_number(object, "incomplete", inventory->incomplete_stacks);
+	dw_json_put_number(object, "in_kernel", inventory->stacks_finished_in_kernel);
 
-	json_object *reasons = put_object(object, "incomplete_by_reason");
+	json_object *reasons = dw_json_put_object(object, "incomplete_by_reason");
 
 	/* Reasons from a later version share a name. */
 	for (unsigned root = DW_STACK_COMPLETE + 1; root < DW_STACK_ROOT_COUNT; root++) {
 		const char *name = dw_stack_root_name(root);
 		uint64_t before = json_object_get_uint64(json_object_object_get(reasons, name));
 
-		put_number(reasons, name, before + inventory->stacks_by_root[root]);
+		dw_json_put_number(reasons, name, before + inventory->stacks_by_root[root]);
 	}
 }
 
@@ -76,18 +63,19 @@ void dw_inventory_write_json(const struct dw_inventory *inventory, const struct 
 	g_autoptr(json_object) object = json_object_new_object();
 
 	put_header(object, info);
-	put_number(object, "event_count", inventory->events);
+	dw_json_put_number(object, "event_count", inventory->events);
 
-	json_object *event_counts = put_object(object, "events");
+	json_object *event_counts = dw_json_put_object(object, "events");
 
 	for (unsigned type = 0; type < DW_EVENT_TYPE_COUNT; type++)
 		if (dw_scan_has_sources(scan, dw_event_kinds[type].source))
-			put_number(event_counts, dw_event_kinds[type].name,
-				   inventory->events_by_type[type]);
-	put_losses(put_object(object, "lost"), scan->losses.lost, info->header.sources);
-	put_losses(put_object(object, "skipped"), scan->losses.skipped, info->header.sources);
-	put_stacks(put_object(object, "stacks"), inventory);
-	put_number(object, "process_count", inventory->process_count);
+			dw_json_put_number(event_counts, dw_event_kinds[type].name,
+					   inventory->events_by_type[type]);
+	put_losses(dw_json_put_object(object, "lost"), scan->losses.lost, info->header.sources);
+	put_losses(dw_json_put_object(object, "skipped"), scan->losses.skipped,
+		   info->header.sources);
+	put_stacks(dw_json_put_object(object, "stacks"), inventory);
+	dw_json_put_number(object, "process_count", inventory->process_count);
 	json_object_object_add(object, "threads", dw_table_to_json(inventory->threads));
 	fprintf(stream, "%s\n",
 		json_object_to_json_string_ext(object, DW_JSON_FLAGS | JSON_C_TO_STRING_PRETTY |

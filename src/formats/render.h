@@ -27,3 +27,14 @@ json_object *dw_table_to_json(const struct dw_table *table);
 
 /* Bytes that are not UTF-8 become U+FFFD. */
 json_object *dw_json_string(const char *bytes);
+
+/* NULL, which is json-c's null, if it is unknown. */
+json_object *dw_cell_to_json(enum dw_cell_type type, union dw_cell cell);
+
+/* For building objects. NULL text is null. What these return belongs to its parent. */
+void dw_json_put_number(json_object *object, const char *key, uint64_t number);
+void dw_json_put_bool(json_object *object, const char *key, bool value);
+void dw_json_put_text(json_object *object, const char *key, const char *bytes);
+json_object *dw_json_put_object(json_object *object, const char *key);
+json_object *dw_json_put_array(json_object *object, const char *key);
+json_object *dw_json_add_object(json_object *array);

@@ -7,8 +7,46 @@ json_object *dw_json_string(const char *bytes)
 	return json_object_new_string(valid);
 }
 
-/* json-c's null is NULL. */
-static json_object *cell_to_json(enum dw_cell_type type, union dw_cell cell)
+static json_object *put(json_object *object, const char *key, json_object *value)
+{
+	json_object_object_add(object, key, value);
+	return value;
+}
+
+void dw_json_put_number(json_object *object, const char *key, uint64_t number)
+{
+	put(object, key, json_object_new_uint64(number));
+}
+
+void dw_json_put_bool(json_object *object, const char *key, bool value)
+{
+	put(object, key, json_object_new_boolean(value));
+}
+
+void dw_json_put_text(json_object *object, const char *key, const char *bytes)
+{
+	put(object, key, bytes ? dw_json_string(bytes) : NULL);
+}
+
+json_object *dw_json_put_object(json_object *object, const char *key)
+{
+	return put(object, key, json_object_new_object());
+}
+
+json_object *dw_json_put_array(json_object *object, const char *key)
+{
+	return put(object, key, json_object_new_array());
+}
+
+json_object *dw_json_add_object(json_object *array)
+{
+	json_object *object = json_object_new_object();
+
+	json_object_array_add(array, object);
+	return object;
+}
+
+json_object *dw_cell_to_json(enum dw_cell_type type, union dw_cell cell)
 {
 	if (type == DW_CELL_TEXT)
 		return cell.text ? dw_json_string(cell.text) : NULL;
@@ -31,7 +69,7 @@ static json_object *row_to_json(const struct dw_table *table, unsigned row)
 	for (unsigned i = 0; i < table->column_count; i++)
 		if (table->columns[i].key)
 			json_object_object_add(object, table->columns[i].key,
-					       cell_to_json(table->columns[i].type, cells[i]));
+					       dw_cell_to_json(table->columns[i].type, cells[i]));
 	return object;
 }
 

@@ -40,6 +40,8 @@ static double seconds(uint64_t ns)
 /* Takes `text`. Reading a segment again repeats its warnings, which are kept once. */
 static void warn(struct dw_trace *trace, char *text)
 {
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->tables.lock);
+
 	if (trace->warnings->len >= MAX_WARNINGS ||
 	    g_ptr_array_find_with_equal_func(trace->warnings, text, g_str_equal, NULL))
 		g_free(text);
@@ -252,7 +254,7 @@ void dw_trace_close(struct dw_trace *trace)
 
 /* Returns false if the visitor asked to stop. */
 static bool visit_segment(struct dw_trace *trace, const struct segment *segment,
-			  dw_event_visitor *visit, void *context)
+			  const uint64_t *types, dw_event_visitor *visit, void *context)
 {
 	g_autoptr(dw_segment_decoder) decoder =
 		dw_segment_decoder_new(&trace->tables, trace->hidden_flags);
@@ -269,8 +271,8 @@ static bool visit_segment(struct dw_trace *trace, const struct segment *segment,
 		enum dw_decode_result result = DW_DECODE_DAMAGED;
 
 		if (payload && chunk->header.sequence == sequence++)
-			result =
-				dw_segment_decode(decoder, &chunk->header, payload, visit, context);
+			result = dw_segment_decode(decoder, &chunk->header, payload,
+						   types ? *types : UINT64_MAX, visit, context);
 		if (result == DW_DECODE_DAMAGED)
 			warn(trace, g_strdup_printf("damage near byte %" PRIu64
 						    " took the events from %.3f s to %.3f s",
@@ -283,23 +285,36 @@ static bool visit_segment(struct dw_trace *trace, const struct segment *segment,
 	return true;
 }
 
-struct dw_error *dw_trace_read(struct dw_trace *trace, uint64_t from_ns, uint64_t to_ns,
-			       dw_event_visitor *visit, void *context)
+static void visit_segments(struct dw_trace *trace, uint64_t from_ns, uint64_t to_ns,
+			   const uint64_t *types, dw_event_visitor *visit, void *context)
 {
 	for (guint i = 0; i < trace->segments->len; i++) {
 		const struct segment *segment = &g_array_index(trace->segments, struct segment, i);
 
 		if (segment->range.to_ns >= from_ns && segment->range.from_ns <= to_ns &&
-		    !visit_segment(trace, segment, visit, context))
+		    !visit_segment(trace, segment, types, visit, context))
 			break;
 	}
+}
+
+struct dw_error *dw_trace_read(struct dw_trace *trace, uint64_t from_ns, uint64_t to_ns,
+			       dw_event_visitor *visit, void *context)
+{
+	visit_segments(trace, from_ns, to_ns, NULL, visit, context);
+	return NULL;
+}
+
+struct dw_error *dw_trace_read_types(struct dw_trace *trace, uint64_t from_ns,
+				     const uint64_t *types, dw_event_visitor *visit, void *context)
+{
+	visit_segments(trace, from_ns, UINT64_MAX, types, visit, context);
 	return NULL;
 }
 
 struct dw_error *dw_trace_read_segment(struct dw_trace *trace, uint32_t segment,
 				       dw_event_visitor *visit, void *context)
 {
-	visit_segment(trace, &g_array_index(trace->segments, struct segment, segment), visit,
+	visit_segment(trace, &g_array_index(trace->segments, struct segment, segment), NULL, visit,
 		      context);
 	return NULL;
 }

@@ -2,6 +2,7 @@
  * Reads a recording as a stream: memory follows the distinct strings, frames and stacks, not the
  * events. Their ids are dense, hold for the whole recording, and grow in number as it is read.
  * Every string and stack id in an event is valid; thread ids are as the file gives them.
+ * Once it has been read to the end, several threads may read it again at the same time.
  * All that is returned is borrowed until the trace is closed, unless it says otherwise.
  */
 #pragma once
@@ -57,6 +58,13 @@ typedef bool dw_event_visitor(void *context, const struct dw_event *event);
  */
 struct dw_error *dw_trace_read(struct dw_trace *trace, uint64_t from_ns, uint64_t to_ns,
 			       dw_event_visitor *visit, void *context);
+
+/*
+ * The same to the end, but faster: it may skip events whose type's bit is not in *types, though
+ * never the first of a chunk. The visitor may change *types.
+ */
+struct dw_error *dw_trace_read_types(struct dw_trace *trace, uint64_t from_ns,
+				     const uint64_t *types, dw_event_visitor *visit, void *context);
 
 /* The same for one segment, which stands alone. */
 struct dw_error *dw_trace_read_segment(struct dw_trace *trace, uint32_t segment,

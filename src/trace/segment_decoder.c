@@ -199,18 +199,20 @@ static inline void take_event(struct dw_segment_decoder *decoder, struct dw_even
 
 enum dw_decode_result dw_segment_decode(struct dw_segment_decoder *decoder,
 					const struct dw_chunk_header *header,
-					struct dw_payload *payload, dw_event_visitor *visit,
-					void *context)
+					struct dw_payload *payload, uint64_t types,
+					dw_event_visitor *visit, void *context)
 {
 	struct dw_event event = { .time_ns = header->from_ns };
 
 	decoder->columns = payload->by_id;
 	memset(decoder->previous, 0, sizeof(decoder->previous));
+	g_mutex_lock(&decoder->tables->lock);
 	define_strings(decoder);
 	define_modules(decoder);
 	define_stacks(decoder);
+	g_mutex_unlock(&decoder->tables->lock);
 
-	while (has_more(decoder, DW_EVENTS_TYPES)) {
+	for (uint64_t wanted = UINT64_MAX; has_more(decoder, DW_EVENTS_TYPES); wanted = types) {
 		uint64_t type = take(decoder, DW_EVENTS_TYPES);
 		uint64_t step_ns = take(decoder, DW_EVENTS_TIMES);
 
@@ -218,7 +220,8 @@ enum dw_decode_result dw_segment_decode(struct dw_segment_decoder *decoder,
 			return DW_DECODE_DAMAGED;
 		event.time_ns += step_ns;
 		event.flags = (uint16_t)take(decoder, DW_EVENTS_FLAGS);
-		if (type >= DW_EVENT_TYPE_COUNT)
+		/* Each type has its own columns, so the others need not be looked at. */
+		if (type >= DW_EVENT_TYPE_COUNT || !(wanted >> type & 1))
 			continue;
 		event.type = (uint16_t)type;
 		take_event(decoder, &event);

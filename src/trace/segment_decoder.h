@@ -23,7 +23,8 @@ enum dw_decode_result {
 	DW_DECODE_DAMAGED,
 };
 
+/* After the first event, it skips those whose type's bit is not in `types`. */
 enum dw_decode_result dw_segment_decode(struct dw_segment_decoder *decoder,
 					const struct dw_chunk_header *header,
-					struct dw_payload *payload, dw_event_visitor *visit,
-					void *context);
+					struct dw_payload *payload, uint64_t types,
+					dw_event_visitor *visit, void *context);

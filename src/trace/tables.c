@@ -124,6 +124,7 @@ void dw_tables_init(struct dw_tables *tables)
 		.frames = g_array_new(FALSE, TRUE, sizeof(struct dw_frame)),
 		.stacks = g_array_new(FALSE, FALSE, sizeof(struct dw_stack)),
 	};
+	g_mutex_init(&tables->lock);
 	dw_strings_init(&tables->strings);
 	g_array_set_size(tables->frames, 1);
 	for (unsigned root = 0; root < DW_STACK_ROOT_COUNT; root++) {
@@ -135,6 +136,7 @@ void dw_tables_init(struct dw_tables *tables)
 
 void dw_tables_clear(struct dw_tables *tables)
 {
+	g_mutex_clear(&tables->lock);
 	dw_strings_clear(&tables->strings);
 	g_hash_table_unref(tables->modules);
 	g_array_unref(tables->frames);

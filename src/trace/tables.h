@@ -54,6 +54,7 @@ struct dw_tables {
 	GArray *frames;      /* struct dw_frame */
 	GArray *stacks;      /* struct dw_stack */
 	struct dw_idmap frame_ids, stack_ids;
+	GMutex lock; /* even interning what is known may grow a map */
 };
 
 void dw_tables_init(struct dw_tables *tables);

@@ -376,6 +376,7 @@ export interface Events {
 export interface AnnotateQuery extends Filter, Subject {
 	function: string;
 	module?: string;
+	intel?: boolean;
 }
 
 export interface Cost {
@@ -384,32 +385,37 @@ export interface Cost {
 	total: number;
 }
 
+/** The function's own lines come first, then a passage for each function that is inlined in it. */
 export interface SourceLine extends Cost {
-	file: string;
-	line: number;
+	function: string;
+	inlined: boolean;
+	file: string | null;
+	line: number | null;
 	/** Null if the file cannot be read. */
 	text: string | null;
 }
 
 export interface Instruction extends Cost {
-	/** In hexadecimal. */
-	address: string;
-	bytes: string;
-	text: string;
-	/** "" and 0 if unknown. */
-	file: string;
-	line: number;
+	/** The real function that holds it. */
+	symbol: string;
+	offset: number;
+	/** Null without the binary. */
+	text: string | null;
+	/** The innermost inlined place, as in a SourceLine. */
+	function: string | null;
+	file: string | null;
+	line: number | null;
 }
 
+/** As `dwell annotate` gives it. Shares are of `total`. */
 export interface Annotation extends Cost {
 	function: string;
 	module: string;
-	/** The measure within the filter. */
-	whole: number;
-	/** The function's lines, with or without cost, by file and line. */
-	lines: SourceLine[];
-	instructions: Instruction[];
-	/** Why there is no source, or no code, as when the binary has changed; otherwise null. */
-	source_missing: string | null;
-	code_missing: string | null;
+	/** A sentence, with its share of the measure. */
+	summary: string;
+	/** Sentences on what is missing or doubtful, as when the binary has changed. */
+	notes: string[];
+	/** Either is null if the frames have none. */
+	lines: SourceLine[] | null;
+	instructions: Instruction[] | null;
 }
