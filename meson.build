@@ -44,17 +44,38 @@ subdir('src/analysis')
 subdir('src/formats')
 subdir('viewer')
 subdir('src/serve')
+subdir('src/api')
 
+# All of it, for the command line and the unit tests.
+static_libdwell = static_library('dwell', library_sources,
+  include_directories: includes, dependencies: libraries)
 libdwell = declare_dependency(
-  link_with: static_library('dwell', library_sources,
-    include_directories: includes, dependencies: libraries),
+  link_with: static_libdwell,
   include_directories: includes,
   dependencies: libraries,
 )
 
+# The public functions, and what they need of the rest.
+shared_libdwell = shared_library('dwell',
+  objects: static_libdwell.extract_objects(api_sources),
+  dependencies: libdwell,
+  link_args: '-Wl,--version-script=' + api_exports,
+  link_depends: api_exports,
+  # A sanitizer's runtime is the program's to bring.
+  override_options: 'b_lundef=@0@'.format(get_option('b_sanitize') == 'none'),
+  version: meson.project_version(),
+  install: true,
+)
+import('pkgconfig').generate(
+  name: 'dwell',
+  description: 'Makes and reads whole-system profiles',
+  libraries: ['-L${libdir}', '-ldwell'],
+)
+
 subdir('src/cli')
 dwell = executable('dwell', cli_sources, dependencies: libdwell, install: true)
-install_headers('include/dwell/marker.h', subdir: 'dwell')
+install_headers('include/dwell/dwell.h', 'include/dwell/marker.h', subdir: 'dwell')
+subdir('examples')
 subdir('systemd')
 
 if get_option('tests')

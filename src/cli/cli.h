@@ -5,8 +5,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
-
-#define DW_DEFAULT_RECORDING "profile.dwell"
+#include "trace/model.h"
 
 enum dw_exit_status {
 	DW_EXIT_FAILURE = 1,

@@ -1,5 +1,7 @@
 #include "cli/record_options.h"
 
+#include <unistd.h>
+
 #include "base/units.h"
 #include "cli/cli.h"
 
@@ -41,6 +43,11 @@ static void complete(struct dw_record_request *request, const struct argp_state 
 	if (lacks_target && !request->defaults_to_all)
 		argp_error(state,
 			   "nothing to record; give '-- COMMAND', '-p PID', -a or '--cgroup PATH'");
+	for (guint i = 0; i < request->pids->len; i++) {
+		if (g_array_index(request->pids, uint32_t, i) == (uint32_t)getpid())
+			argp_error(state, "%d is this dwell itself; choose another process",
+				   getpid());
+	}
 	recorder->all_processes |= lacks_target;
 	recorder->sources = (request->only_sources ?: DW_DEFAULT_SOURCES) | request->added_sources;
 	session->owner = request->invoker = dw_user_behind_sudo();

@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "cli/cli.h"
 #include "record/label.h"
+#include "record/resources.h"
 
 void dw_cli_occupy_closed_streams(void)
 {
@@ -25,6 +26,7 @@ struct dw_error *dw_cli_take_over_signals(int *fd)
 	struct sigaction hangup;
 	sigset_t stops;
 
+	dw_raise_descriptor_limit();
 	sigemptyset(&stops);
 	sigaddset(&stops, SIGINT);
 	sigaddset(&stops, SIGQUIT);

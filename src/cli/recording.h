@@ -6,7 +6,9 @@
 /* Otherwise the recording could get descriptor 2, and our messages with it. Call it first. */
 void dw_cli_occupy_closed_streams(void);
 
-/* After dw_session_new(), so that the command keeps its own: a signalfd for those that mean stop.
+/*
+ * Gives a signalfd for those that mean stop, and lifts the limit on descriptors. Call it after
+ * dw_session_new(), so that the command keeps its own of both.
  */
 struct dw_error *dw_cli_take_over_signals(int *fd);
 

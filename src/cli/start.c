@@ -137,12 +137,9 @@ int dw_command_start(int argc, char **argv)
 	dw_cli_occupy_closed_streams();
 	dw_cli_parse(&command_line, argc, argv, ARGP_IN_ORDER, DW_EXIT_RECORD_FAILED, &request);
 
-	const char *given = request.record.session.path;
-	g_autofree char *folder = g_get_current_dir();
-	g_autofree char *path =
-		*given && *given != '/' ? g_build_filename(folder, given, NULL) : NULL;
+	g_autofree char *path = dw_output_absolute_path(request.record.session.path);
 
-	request.record.session.path = path ?: given;
+	request.record.session.path = path;
 
 	int status = start(&request);
 

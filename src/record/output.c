@@ -14,6 +14,13 @@ static struct dw_error *cannot_write(const char *path)
 	return dw_error_hint(dw_error_os(errno, "cannot write %s", path), OTHER_PATH_HINT);
 }
 
+char *dw_output_absolute_path(const char *path)
+{
+	g_autofree char *folder = g_get_current_dir();
+
+	return *path && *path != '/' ? g_build_filename(folder, path, NULL) : g_strdup(path);
+}
+
 static char *old_path_of(const char *path)
 {
 	return g_strconcat(path, ".old", NULL);

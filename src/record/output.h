@@ -13,6 +13,9 @@ struct dw_output {
 	struct dw_tally tally; /* once it is complete */
 };
 
+/* For a file that is written later, from whatever the working directory is then. */
+char *dw_output_absolute_path(const char *path);
+
 /* Creates it beside `path`, with mode 0600. `owner` may be NULL. */
 struct dw_error *dw_output_create(const char *path, const struct dw_user *owner,
 				  struct dw_output **out);

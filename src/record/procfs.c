@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
 
 char *dw_proc_read(uint32_t pid, const char *name, gsize *size)
 {
@@ -46,8 +45,6 @@ struct dw_error *dw_proc_check_process(uint32_t pid)
 		return dw_error_new("process %u has already exited; start it under "
 				    "'dwell record -- COMMAND' instead",
 				    pid);
-	if (pid == (uint32_t)getpid())
-		return dw_error_new("%u is this dwell itself; choose another process", pid);
 	return NULL;
 }
 

@@ -6,7 +6,7 @@
 /* The file /proc/PID/NAME, or NULL. `size` may be NULL. */
 char *dw_proc_read(uint32_t pid, const char *name, gsize *size);
 
-/* Fails, saying what to do, unless `pid` is a live process other than ourselves. */
+/* Fails, saying what to do, unless `pid` is a live process. */
 struct dw_error *dw_proc_check_process(uint32_t pid);
 
 /* Visits the executable mappings. Their times are 0. */

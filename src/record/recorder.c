@@ -69,7 +69,6 @@ static struct dw_error *open_capture(struct dw_recorder *recorder)
 		capture.scope = DW_SCOPE_CGROUP;
 		DW_TRY(dw_cgroup_find(options->cgroup, &capture.cgroup_id));
 	}
-	dw_raise_descriptor_limit();
 	/* Early, so that running programs notice it while we load. */
 	DW_TRY(dw_beacon_light(options->sources, &recorder->beacon_fd));
 	return dw_capture_open(&capture, &recorder->capture);

@@ -1,9 +1,9 @@
 #include "symbols/namer.h"
 
 #include <fcntl.h>
-#include <signal.h>
 
 #include "base/cleanup.h"
+#include "base/thread.h"
 #include "symbols/binary.h"
 
 /* Small enough that a new module's symbols are read soon, before its file can be overwritten. */
@@ -98,17 +98,10 @@ static void *run_jobs(void *context)
 	}
 }
 
-/* The thread blocks every signal, so that none meant for the caller's signalfd is lost to it. */
 static void start_thread(struct dw_namer *namer)
 {
-	sigset_t all, before;
-
-	if (namer->thread)
-		return;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	namer->thread = g_thread_new("dwell-names", run_jobs, namer);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (!namer->thread)
+		namer->thread = dw_thread_start("dwell-names", run_jobs, namer);
 }
 
 struct dw_namer *dw_namer_new(void)

@@ -23,6 +23,8 @@ struct dw_file_measure {
 	enum dw_unit unit;
 };
 
+#define DW_DEFAULT_RECORDING "profile.dwell"
+
 struct dw_trace_header {
 	uint64_t start_monotonic_ns;
 	uint64_t start_unix_ns;
