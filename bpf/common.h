@@ -4,6 +4,7 @@
 #include "bpf/calls.h"
 #include "bpf/kernel.h"
 #include "bpf/shared.h"
+#include "unwind/generated.h"
 
 extern const volatile struct dw_settings settings;
 extern struct dw_status status;
@@ -46,10 +47,14 @@ struct scratch {
 		struct dw_rule rule;
 	} recent_rules[RECENT_RULES];
 	struct dw_code_range range;
+	struct dw_code_window code;
+	struct dw_rule innermost_rule;
 	__u64 window_start, window_bytes;
 	__u8 window[STACK_WINDOW_BYTES + 8];
 
 	struct dw_copy_page page;
+	struct dw_go_layout go;
+	struct dw_goroutine goroutine;
 
 	/* Of describing files. */
 	struct dw_file_record file;
@@ -209,7 +214,8 @@ static __always_inline void load_user_regs(struct scratch *scratch, struct task_
 	scratch->regs.sp = ((const volatile struct user_regs *)saved)->sp;
 }
 
-static __always_inline struct dw_copy_start copy_start(const struct user_regs *regs, __u32 id)
+static __always_inline struct dw_copy_start copy_start(const struct task_struct *task,
+						       const struct user_regs *regs, __u32 id)
 {
 	return (struct dw_copy_start){
 		id,
@@ -218,6 +224,7 @@ static __always_inline struct dw_copy_start copy_start(const struct user_regs *r
 		{ regs->ax, regs->dx, regs->cx, regs->bx, regs->si, regs->di, regs->bp, regs->sp,
 		  regs->r8, regs->r9, regs->r10, regs->r11, regs->r12, regs->r13, regs->r14,
 		  regs->r15, regs->ip },
+		task->thread.fsbase,
 	};
 }
 

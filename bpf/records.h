@@ -116,6 +116,7 @@ struct dw_copy_start {
 	__u32 no_page; /* 0, where a page has its size */
 	__u64 in_syscall;
 	__u64 registers[DW_REGISTER_COUNT];
+	__u64 thread_pointer;
 };
 
 /* Part of one page. It ends after its last byte. */
@@ -317,4 +318,4 @@ _Static_assert(sizeof(struct dw_waking_record) == 72, "no padding");
 _Static_assert(sizeof(struct dw_record) == 16, "no padding");
 _Static_assert(sizeof(struct dw_task_record) == 128, "no padding");
 _Static_assert(sizeof(struct dw_raw_stack) == 16, "no padding");
-_Static_assert(sizeof(struct dw_copy_start) == 152, "no padding");
+_Static_assert(sizeof(struct dw_copy_start) == 160, "no padding");

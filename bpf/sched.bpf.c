@@ -236,7 +236,8 @@ int take_state_snapshot(struct bpf_iter__task *context)
 	describe_wait(scratch, task, state, record->is_running ? 0 : task_state);
 	record->left = scratch->switch_out;
 	record->call = state->call;
-	record->user = copy_start(&scratch->regs, has_user_stack(task, state, &scratch->regs));
+	record->user =
+		copy_start(task, &scratch->regs, has_user_stack(task, state, &scratch->regs));
 
 	long size = record->left.wait.task_state ? bpf_get_task_stack(task, record->kernel_frames,
 								      KERNEL_FRAMES_BYTES, 0)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/records.h"
-#include "unwind/rule.h"
+#include "unwind/goroutine.h"
 
 /* Hooks that can interrupt or preempt each other need their own working memory and lanes. */
 enum dw_context {
@@ -181,7 +181,7 @@ struct dw_code_table {
 	__u32 space;
 	__u32 revision; /* of the recorder's mappings when it was made */
 	__u32 count;
-	__u32 unused;
+	struct dw_go_layout go;
 	struct dw_code_range ranges[DW_CODE_RANGES];
 };
 

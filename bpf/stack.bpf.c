@@ -62,7 +62,7 @@ static __always_inline struct dw_rule find_rule(const struct scratch *scratch)
 	__u32 first_page = scratch->range.first_page;
 
 	if (first_page == DW_PAGES_GENERATED)
-		return DW_FRAME_POINTER_RULE;
+		return (struct dw_rule){ .kind = DW_RULE_GENERATED };
 	if (first_page == DW_PAGES_NO_RULES || !cache)
 		return (struct dw_rule){ .kind = DW_RULE_NONE };
 	return dw_cached_rule(cache, first_page + offset / DW_PAGE_BYTES, offset % DW_PAGE_BYTES);
@@ -97,6 +97,22 @@ __noinline int load_rule(struct scratch *scratch, const struct dw_code_table *ta
 	return 0;
 }
 
+/* Fills scratch->innermost_rule, for generated code. */
+__noinline int read_generated_rule(struct scratch *scratch)
+{
+	if (!scratch)
+		return 0;
+
+	struct dw_code_window *window = &scratch->code;
+	void *start = (void *)scratch->at.pc - sizeof(window->before);
+
+	if (in_syscall(&scratch->regs) || bpf_probe_read_user(window, sizeof(*window), start))
+		scratch->innermost_rule = DW_FRAME_POINTER_RULE;
+	else
+		scratch->innermost_rule = dw_generated_rule(window);
+	return 0;
+}
+
 /* Adds the frame at scratch->at and moves to its caller. Returns whether the walk has ended. */
 static __always_inline bool walk_frame(struct scratch *scratch, const struct dw_code_table *table)
 {
@@ -109,7 +125,11 @@ static __always_inline bool walk_frame(struct scratch *scratch, const struct dw_
 	struct dw_rule rule = recent->rule;
 	__u64 index = stack->user_count++;
 
-	if (rule.kind == DW_RULE_PROBING && index == 0) {
+	if (rule.kind == DW_RULE_GENERATED) {
+		if (index == 0)
+			read_generated_rule(scratch);
+		rule = index == 0 ? scratch->innermost_rule : DW_FRAME_POINTER_RULE;
+	} else if (rule.kind == DW_RULE_PROBING && index == 0) {
 		rule.kind = DW_RULE_FROM_SP;
 		rule.cfa_offset += (__s32)(scratch->regs.r11 - scratch->at.sp);
 	}
@@ -192,7 +212,9 @@ __noinline int take_user_stack(struct scratch *scratch, struct dw_task *state)
 	if (walk.table && *(volatile __u32 *)&walk.table->space != space)
 		stack->revision = 0;
 	bpf_loop(DW_USER_FRAMES / FRAMES_PER_CALL, walk_step, &walk, 0);
-	if (stack->end == DW_WALK_MISSED || settings.verify_stacks)
+	if (stack->end == DW_WALK_MISSED || settings.verify_stacks) {
+		scratch->go = walk.table ? walk.table->go : (struct dw_go_layout){ 0 };
 		send_stack_copy(scratch, state);
+	}
 	return 0;
 }

@@ -68,13 +68,53 @@ __noinline int send_range(struct scratch *scratch, __u64 sp, __u64 end, int skip
 	return 0;
 }
 
-static __always_inline bool send_registers(const struct user_regs *regs, __u32 id)
+/* No more than a page. */
+__noinline int send_bytes(struct scratch *scratch, __u64 address, __u64 size)
+{
+	struct copy copy = { address, address + size, size, true };
+
+	send_page(scratch, &copy);
+	return send_page(scratch, &copy);
+}
+
+/* What we read, the recorder will. */
+static __always_inline bool read_and_send(void *scratch, __u64 address, __u64 *word)
+{
+	send_bytes(scratch, address, sizeof(*word));
+	return !bpf_probe_read_user(word, sizeof(*word), (void *)address);
+}
+
+/* Fills scratch->goroutine, and returns whether the thread has one. */
+__noinline int find_goroutine(struct scratch *scratch, __u64 thread_pointer)
+{
+	return scratch &&
+	       dw_goroutine_find(scratch->go, thread_pointer, &scratch->goroutine, read_and_send,
+				 scratch) &&
+	       scratch->goroutine.stack_high;
+}
+
+/* Sends its stack. Returns where the thread's other frames start. */
+static __always_inline __u64 send_goroutine(struct scratch *scratch)
+{
+	const struct dw_goroutine *goroutine = &scratch->goroutine;
+	__u64 sp = scratch->regs.sp, start = goroutine->stack_low;
+	bool is_on_it = dw_goroutine_has(goroutine, sp);
+
+	if (goroutine->stack_high - start > BLIND_COPY_BYTES)
+		start = goroutine->stack_high - BLIND_COPY_BYTES;
+	send_range(scratch, is_on_it ? sp : start, goroutine->stack_high, true);
+	/* C code may have called it. */
+	return is_on_it ? goroutine->system_sp : sp;
+}
+
+static __always_inline bool send_registers(const struct task_struct *task,
+					   const struct user_regs *regs, __u32 id)
 {
 	struct dw_copy_start *start = bpf_ringbuf_reserve(&copy_ring, sizeof(*start), 0);
 
 	if (!start)
 		return false;
-	*start = copy_start(regs, id);
+	*start = copy_start(task, regs, id);
 	bpf_ringbuf_submit(start, BPF_RB_NO_WAKEUP);
 	return true;
 }
@@ -84,13 +124,16 @@ __noinline int send_stack_copy(struct scratch *scratch, struct dw_task *state)
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 id = __sync_fetch_and_add(&status.last_copy, 1) + 1;
 
-	if (!scratch || !state || !send_registers(&scratch->regs, id))
+	if (!scratch || !state || !send_registers(task, &scratch->regs, id))
 		return 0;
 
 	__u64 sp = scratch->regs.sp, top = state->stack_top;
 	bool is_on_signal_stack = sp - task->sas_ss_sp < task->sas_ss_size;
 
 	scratch->stack.head.copy = scratch->page.copy = id;
+	send_bytes(scratch, scratch->regs.ip - sizeof(scratch->code.before), sizeof(scratch->code));
+	if (find_goroutine(scratch, task->thread.fsbase))
+		sp = send_goroutine(scratch);
 	if (top - sp <= MAX_STACK_BYTES && !is_on_signal_stack) {
 		send_range(scratch, sp, top + TOP_MARGIN_BYTES, true);
 	} else {

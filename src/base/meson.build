@@ -6,6 +6,7 @@ library_sources += files(
   'io.c',
   'library.c',
   'packed.c',
+  'pclntab.c',
   'text.c',
   'units.c',
   'user.c',

@@ -14,11 +14,19 @@ struct dw_mapping {
 	bool is_taught;    /* it belongs in the kernel's code table */
 };
 
+/* Those of generated code. */
+enum dw_frame_pointers {
+	DW_FRAME_POINTERS_KEPT,
+	DW_FRAME_POINTERS_IN_DOUBT, /* until its runtime is asked */
+	DW_FRAME_POINTERS_LACKING,
+};
+
 struct dw_address_space {
 	uint32_t id;       /* the key of its code table */
 	GArray *mappings;  /* by address */
 	uint32_t layout;   /* the same in two spaces only if their mappings are */
 	uint32_t revision; /* the highest of its mappings' */
+	enum dw_frame_pointers frame_pointers;
 
 	/* The code table that we last gave the kernel. */
 	uint32_t table_revision;

@@ -148,6 +148,8 @@ void dw_images_map(struct dw_images *images, struct dw_task_log log,
 
 	if (runtime && runtime->mapped)
 		runtime->mapped(images, thread, &mapping);
+	if (runtime && runtime->keeps_frame_pointers)
+		process->space.frame_pointers = DW_FRAME_POINTERS_IN_DOUBT;
 }
 
 struct maps_reading {
@@ -178,6 +180,25 @@ struct dw_jit *dw_images_jit(struct dw_images *images, struct dw_live_process *p
 		g_ptr_array_add(images->jits, process->jit);
 	}
 	return process->jit;
+}
+
+bool dw_images_keep_frame_pointers(struct dw_images *images, struct dw_live_process *process)
+{
+	struct dw_address_space *space = &process->space;
+
+	if (space->frame_pointers != DW_FRAME_POINTERS_IN_DOUBT)
+		return space->frame_pointers == DW_FRAME_POINTERS_KEPT;
+	space->frame_pointers = DW_FRAME_POINTERS_KEPT;
+	for (guint i = 0; i < space->mappings->len; i++) {
+		const struct dw_mapping *mapping =
+			&g_array_index(space->mappings, struct dw_mapping, i);
+		const struct dw_runtime *runtime = runtime_of(mapping);
+
+		if (runtime && runtime->keeps_frame_pointers &&
+		    !runtime->keeps_frame_pointers(images, process, mapping))
+			space->frame_pointers = DW_FRAME_POINTERS_LACKING;
+	}
+	return space->frame_pointers == DW_FRAME_POINTERS_KEPT;
 }
 
 void dw_images_poll_jits(struct dw_images *images)

@@ -44,3 +44,6 @@ void dw_images_read_mappings(struct dw_images *images, struct dw_task_log log,
 /* The names of the process's generated code. */
 struct dw_jit *dw_images_jit(struct dw_images *images, struct dw_live_process *process);
 void dw_images_poll_jits(struct dw_images *images);
+
+/* Whether a stack can be followed through that code. */
+bool dw_images_keep_frame_pointers(struct dw_images *images, struct dw_live_process *process);

@@ -8,7 +8,6 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/io.h"
-#include "symbols/perf_map.h"
 
 /* File times come from a clock that moves once a tick. */
 #define FILE_CLOCK_LAG_NS (10 * DW_MILLISECOND_NS)
@@ -16,7 +15,8 @@
 struct dw_jit {
 	struct dw_writer *writer;
 	struct dw_jit_owner owner;
-	int root_fd, map_fd;
+	int directory_fd, map_fd;
+	const char *map_flags;
 	struct dw_perf_map *map;
 	uint64_t polled_ns;
 
@@ -41,34 +41,57 @@ static bool is_owners(const struct dw_jit *jit, const struct stat *status)
 
 static void open_map(struct dw_jit *jit)
 {
-	g_autofree char *path = g_strdup_printf("tmp/perf-%u.map", jit->owner.own_pid);
-	struct open_how how = { O_PATH | O_NOFOLLOW | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-	dw_autofd int place = (int)syscall(SYS_openat2, jit->root_fd, path, &how, sizeof(how));
+	g_autofree char *name = g_strdup_printf("perf-%u.map", jit->owner.own_pid);
+	dw_autofd int place = openat(jit->directory_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	struct stat status;
 
 	if (place >= 0 && fstat(place, &status) == 0 && is_owners(jit, &status))
 		jit->map_fd = dw_reopen(place);
 }
 
-struct dw_jit *dw_jit_new(struct dw_writer *writer, struct dw_jit_owner owner)
+/* Held from the start: a container's mounts are gone by the time that a JVM's map can be read. */
+static int open_tmp(struct dw_jit_owner owner)
 {
 	g_autofree char *root = g_strdup_printf("/proc/%u/root", owner.pid);
+	dw_autofd int root_fd = open(root, O_PATH | O_CLOEXEC);
+	struct open_how how = { O_PATH | O_DIRECTORY | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
+
+	/* It has exited already. Outside a container, its /tmp was ours. */
+	if (root_fd < 0)
+		return owner.pid == owner.own_pid ? open("/tmp", (int)how.flags) : -1;
+	return (int)syscall(SYS_openat2, root_fd, "tmp", &how, sizeof(how));
+}
+
+struct dw_jit *dw_jit_new(struct dw_writer *writer, struct dw_jit_owner owner)
+{
 	struct dw_jit *jit = g_new(struct dw_jit, 1);
 
 	*jit = (struct dw_jit){
 		.writer = writer,
 		.owner = owner,
-		.root_fd = open(root, O_PATH | O_CLOEXEC),
+		.directory_fd = open_tmp(owner),
 		.map_fd = -1,
 		.map = dw_perf_map_new(),
 		.modules = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
 		.unnamed = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
 	};
-	/* It has exited already. Outside a container, its /tmp was ours. */
-	if (jit->root_fd < 0 && owner.pid == owner.own_pid)
-		jit->root_fd = open("/", O_PATH | O_CLOEXEC);
 	dw_jit_poll(jit);
 	return jit;
+}
+
+const struct dw_perf_map *dw_jit_map(const struct dw_jit *jit)
+{
+	return jit->map_fd < 0 ? NULL : jit->map;
+}
+
+void dw_jit_set_map_flags(struct dw_jit *jit, const char *flags)
+{
+	jit->map_flags = flags;
+}
+
+const char *dw_jit_map_flags(const struct dw_jit *jit)
+{
+	return jit->map_flags;
 }
 
 static struct dw_frame frame_of(struct dw_jit *jit, uint64_t address, uint32_t generation)
@@ -126,7 +149,7 @@ void dw_jit_poll(struct dw_jit *jit)
 void dw_jit_finish(struct dw_jit *jit)
 {
 	dw_jit_poll(jit);
-	dw_fd_drop(&jit->root_fd);
+	dw_fd_drop(&jit->directory_fd);
 	dw_fd_drop(&jit->map_fd);
 	dw_perf_map_free(jit->map);
 	g_array_unref(jit->modules);

@@ -23,7 +23,14 @@ struct dw_runtime {
 	 */
 	void (*leaving)(struct dw_images *images, const struct dw_live_process *process,
 			const struct dw_mapping *mapping);
+
+	/* Whether the code that it generates does, if that is in doubt. Asked at the first such
+	 * frame. */
+	bool (*keeps_frame_pointers)(struct dw_images *images, struct dw_live_process *process,
+				     const struct dw_mapping *mapping);
 };
+
+extern const struct dw_runtime dw_runtime_go, dw_runtime_java, dw_runtime_node;
 
 /* Sets file->runtime and file->runtime_facts, if a runtime knows the file. */
 void dw_runtimes_recognise(struct dw_mapped_file *file);

@@ -5,6 +5,9 @@
 #define MAX_NOTES 8
 
 static const struct dw_runtime *const runtimes[] = {
+	&dw_runtime_go,
+	&dw_runtime_java,
+	&dw_runtime_node,
 	NULL,
 };
 

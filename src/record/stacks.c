@@ -36,7 +36,8 @@ struct user_stack {
 	uint32_t count;
 	enum dw_stack_root root;
 	struct dw_stack_copy *copy;
-	bool is_reusable; /* the same addresses would always give the same stack */
+	bool is_reusable;         /* the same addresses would always give the same stack */
+	struct dw_images *images; /* while a copy is unwound */
 };
 
 struct dw_stacks *dw_stacks_new(struct dw_stacks_parts parts)
@@ -71,7 +72,8 @@ static bool find_code(void *context, uint64_t address, struct dw_code *code)
 	const struct user_stack *user = context;
 	const struct dw_mapping *mapping = dw_address_space_find(&user->process->space, address);
 
-	if (!mapping || (mapping->file && !mapping->image))
+	if (!mapping || (mapping->file && !mapping->image) ||
+	    (!mapping->file && !dw_images_keep_frame_pointers(user->images, user->process)))
 		return false;
 	*code = (struct dw_code){ mapping->image, address - mapping->image_bias };
 	return true;
@@ -87,6 +89,7 @@ static void unwind_copy(struct dw_stacks *stacks, struct user_stack *user)
 	struct dw_walk walk = {
 		.registers.known = (1U << DW_REGISTER_COUNT) - 1,
 		.in_syscall = user->copy->start.in_syscall,
+		.thread_pointer = user->copy->start.thread_pointer,
 		.find_code = find_code,
 		.read = read_copy,
 		.context = user,
@@ -95,6 +98,7 @@ static void unwind_copy(struct dw_stacks *stacks, struct user_stack *user)
 	};
 
 	memcpy(walk.registers.values, user->copy->start.registers, sizeof(walk.registers.values));
+	user->images = stacks->parts.images;
 	user->root = dw_walk_stack(&walk);
 	user->frames = walk.frames;
 	user->count = walk.frame_count;
@@ -214,6 +218,9 @@ static uint32_t push_user_frame(struct dw_stacks *stacks, uint32_t stack, struct
 		frame.offset = address - mapping->file_bias;
 	} else {
 		user->is_reusable = false;
+		/* The heap library follows frame pointers regardless. */
+		if (!dw_images_keep_frame_pointers(stacks->parts.images, user->process))
+			stack = DW_STACK_NO_RULE;
 		return dw_jit_push_frame(dw_images_jit(stacks->parts.images, user->process), stack,
 					 address, user->time_ns);
 	}

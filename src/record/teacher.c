@@ -72,10 +72,13 @@ static void teach_rules(struct dw_teacher *teacher, const struct dw_mapped_file 
 	}
 }
 
-static struct dw_code_range range_of(const struct dw_mapping *mapping)
+static struct dw_code_range range_of(const struct dw_address_space *space,
+				     const struct dw_mapping *mapping)
 {
 	uint64_t start = mapping->start, end = mapping->end;
-	uint32_t first_page = mapping->file ? DW_PAGES_NO_RULES : DW_PAGES_GENERATED;
+	uint32_t first_page = mapping->file || space->frame_pointers == DW_FRAME_POINTERS_LACKING
+				      ? DW_PAGES_NO_RULES
+				      : DW_PAGES_GENERATED;
 
 	if (mapping->file && mapping->image) {
 		struct dw_span pages = code_pages(mapping->image);
@@ -95,8 +98,7 @@ static bool add_range(struct dw_code_table *table, struct dw_code_range range)
 	struct dw_code_range *last = table->count ? &table->ranges[table->count - 1] : NULL;
 
 	/* Runtimes map their code a little at a time. */
-	if (last && last->first_page == DW_PAGES_GENERATED &&
-	    range.first_page == DW_PAGES_GENERATED &&
+	if (last && last->first_page >= DW_PAGES_NO_RULES && range.first_page == last->first_page &&
 	    last->start + last->size_bytes == range.start && last->size_bytes <= INT32_MAX) {
 		last->size_bytes += range.size_bytes;
 		return true;
@@ -116,8 +118,10 @@ static bool add_ranges(struct dw_code_table *table, struct dw_address_space *spa
 
 		if (!(extras ? is_extra : mapping->is_taught))
 			continue;
-		if (!add_range(table, range_of(mapping)))
+		if (!add_range(table, range_of(space, mapping)))
 			return false;
+		if (mapping->image && !table->go.curg_offset)
+			table->go = dw_image_go_layout(mapping->image);
 		mapping->is_taught = true;
 	}
 	return true;

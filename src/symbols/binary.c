@@ -2,6 +2,7 @@
 
 #include "symbols/debug_image.h"
 #include "symbols/dwarf_names.h"
+#include "symbols/go_names.h"
 #include "symbols/plt.h"
 #include "symbols/spelling.h"
 #include "symbols/symtab.h"
@@ -11,6 +12,7 @@ struct dw_binary {
 	struct dw_elf *file, *debug_file; /* either may be NULL */
 	struct dw_symtab *symtab;
 	struct dw_plt *plt;
+	struct dw_pclntab *go_tables;
 	bool dwarf_tried;
 	struct dw_debug_image *image, *alt_image;
 	struct dw_dwarf_names *dwarf;
@@ -41,6 +43,7 @@ struct dw_binary *dw_binary_new(struct dw_elf *file, const char *path, const cha
 	if (file && !binary->symtab)
 		binary->symtab = dw_symtab_load(file);
 	binary->plt = file ? dw_plt_new(file) : NULL;
+	binary->go_tables = file ? dw_pclntab_load(file) : NULL;
 	binary->spellings = g_hash_table_new(NULL, NULL);
 	binary->strings = g_string_chunk_new(4096);
 	return binary;
@@ -53,6 +56,7 @@ void dw_binary_free(struct dw_binary *binary)
 	dw_dwarf_names_free(binary->dwarf);
 	dw_debug_image_free(binary->image);
 	dw_debug_image_free(binary->alt_image);
+	dw_pclntab_free(binary->go_tables);
 	dw_plt_free(binary->plt);
 	dw_symtab_free(binary->symtab);
 	dw_elf_close(binary->debug_file);
@@ -155,7 +159,8 @@ void dw_binary_locate(struct dw_binary *binary, struct dw_location *location, GA
 	const unsigned count_before = names->len;
 	struct dw_name name = { name_stub(binary, location), "", 0 };
 
-	if (!name.function) {
+	if (!name.function &&
+	    !(binary->go_tables && dw_go_names_find(binary->go_tables, location, names))) {
 		name.function = name_symbol(binary, location);
 		add_dwarf_names(binary, location, name.function, names);
 	}

@@ -6,6 +6,7 @@ library_sources += files(
   'die_name.c',
   'disassembler.c',
   'dwarf_names.c',
+  'go_names.c',
   'namer.c',
   'perf_map.c',
   'plt.c',

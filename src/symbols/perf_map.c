@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/idmap.h"
+#include "base/io.h"
 
 /* Anyone can write such a file, so it gets a bounded share of our memory. */
 #define MAX_TOTAL_BYTES (256 << 20)
@@ -30,6 +31,11 @@ struct link {
 	uint32_t next; /* 0 at the end */
 };
 
+/* The bytes just before some position in the file. */
+struct tail {
+	char bytes[256];
+};
+
 struct dw_perf_map {
 	GArray *symbols; /* in the file's order */
 	GStringChunk *names;
@@ -37,6 +43,8 @@ struct dw_perf_map {
 	GArray *links;
 	unsigned used_grids; /* as bits */
 	off_t position;
+	struct tail tail;
+	struct timespec modified;
 	uint64_t total_bytes;
 	bool in_long_line;
 };
@@ -147,15 +155,30 @@ static size_t add_lines(struct dw_perf_map *map, char *text, size_t size, uint64
 	return size;
 }
 
+static struct tail read_tail(int fd, off_t position)
+{
+	struct tail tail = { 0 };
+	size_t size = MIN((size_t)position, sizeof(tail.bytes));
+
+	dw_read_all_at(fd, tail.bytes, size, (uint64_t)position - size);
+	return tail;
+}
+
 bool dw_perf_map_update(struct dw_perf_map *map, int fd, uint64_t since_ns)
 {
 	const unsigned count_before = map->symbols->len;
 	struct stat status;
 
-	if (fstat(fd, &status) != 0 || status.st_size == map->position)
+	if (fstat(fd, &status) != 0 ||
+	    (status.st_size == map->position &&
+	     memcmp(&status.st_mtim, &map->modified, sizeof(map->modified)) == 0))
 		return false;
-	/* The runtime has started the file afresh. */
-	if (status.st_size < map->position) {
+	map->modified = status.st_mtim;
+
+	struct tail tail = read_tail(fd, map->position);
+
+	/* A JVM writes the file afresh each time that it is asked to. */
+	if (memcmp(&tail, &map->tail, sizeof(tail)) != 0) {
 		map->position = 0;
 		map->in_long_line = false;
 	}
@@ -171,6 +194,7 @@ bool dw_perf_map_update(struct dw_perf_map *map, int fd, uint64_t since_ns)
 		map->position += (off_t)done;
 		map->total_bytes += done;
 	}
+	map->tail = read_tail(fd, map->position);
 	return map->symbols->len > count_before;
 }
 
@@ -226,4 +250,17 @@ bool dw_perf_map_find(const struct dw_perf_map *map, uint64_t address, uint64_t 
 		.generation = symbol == all.first ? 0 : survey(map, address, time_ns, symbol).count,
 	};
 	return true;
+}
+
+bool dw_perf_map_has(const struct dw_perf_map *map,
+		     bool (*test)(const void *context, const struct dw_jit_symbol *symbol),
+		     const void *context)
+{
+	for (uint32_t i = 0; i < map->symbols->len; i++) {
+		const struct symbol *symbol = symbol_at(map, i);
+
+		if (test(context, &(struct dw_jit_symbol){ symbol->name, symbol->start }))
+			return true;
+	}
+	return false;
 }

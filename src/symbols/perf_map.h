@@ -25,3 +25,8 @@ struct dw_jit_symbol {
 /* The symbol at `address` at `time_ns`: the latest that held by then, or else the first. */
 bool dw_perf_map_find(const struct dw_perf_map *map, uint64_t address, uint64_t time_ns,
 		      struct dw_jit_symbol *out);
+
+/* Whether any symbol, of any time, passes the test. Their generations are not filled in. */
+bool dw_perf_map_has(const struct dw_perf_map *map,
+		     bool (*test)(const void *context, const struct dw_jit_symbol *symbol),
+		     const void *context);

@@ -132,7 +132,6 @@ size_t dw_compile_page(struct dw_image *image, uint64_t page_address, struct dw_
 	const struct dw_rule by_region[] = {
 		[DW_REGION_FUNCTION] = { .kind = DW_RULE_NONE }, /* past a bad instruction */
 		[DW_REGION_STUBS] = { .kind = DW_RULE_RICH },
-		[DW_REGION_FRAME_POINTER] = DW_FRAME_POINTER_RULE,
 		[DW_REGION_OPAQUE] = { .kind = DW_RULE_NONE },
 	};
 	struct page page = { .start = page_address, .next = page_address, .rules = rules };
@@ -143,7 +142,8 @@ size_t dw_compile_page(struct dw_image *image, uint64_t page_address, struct dw_
 		page.limit = MIN(region.end, page_address + DW_PAGE_BYTES);
 		if (region.kind == DW_REGION_FUNCTION)
 			dw_fde_visit_rows(&region.fde, add_row, &page);
-		extend(&page, region.end, by_region[region.kind]);
+		extend(&page, region.end,
+		       region.kind == DW_REGION_RULE ? region.rule : by_region[region.kind]);
 	}
 	return page.count;
 }

@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <unistd.h>
 
+#include "unwind/go.h"
+
 /* Sections of stubs, whatever their size and their neighbours. lld's PLT has no CFI. */
 static const char *const stub_sections[] = { ".plt",  ".plt.got", ".plt.sec",
 					     ".iplt", ".init",    ".fini" };
@@ -17,6 +19,10 @@ struct dw_image {
 	struct dw_cfi *cfi;
 	struct dw_span stubs[G_N_ELEMENTS(stub_sections)];
 	enum dw_region_kind bare_code_kind; /* of long runs without CFI; FUNCTION until known */
+	bool has_looked_for_go;
+	struct dw_pclntab *go_tables;
+	struct dw_span go_code;
+	struct dw_go_layout go_layout;
 };
 
 static void read_segments(struct dw_image *image)
@@ -50,6 +56,7 @@ void dw_image_free(struct dw_image *image)
 	if (!image)
 		return;
 	dw_cfi_free(image->cfi);
+	dw_pclntab_free(image->go_tables);
 	g_array_unref(image->segments);
 	g_free(image);
 }
@@ -149,7 +156,7 @@ static enum dw_region_kind bare_code_kind(struct dw_image *image)
 	if (image->bare_code_kind == DW_REGION_FUNCTION)
 		image->bare_code_kind =
 			dw_elf_mentions(image->file, ".dynstr", "_ZN2v87Isolate10GetCurrentEv")
-				? DW_REGION_FRAME_POINTER
+				? DW_REGION_RULE
 				: DW_REGION_OPAQUE;
 	return image->bare_code_kind;
 }
@@ -170,7 +177,9 @@ static struct dw_region region_in_gap(struct dw_image *image, struct dw_span gap
 	}
 	if (gap.end - gap.start <= DW_MAX_STUBS_BYTES)
 		return (struct dw_region){ DW_REGION_STUBS, gap.end };
-	return (struct dw_region){ bare_code_kind(image), gap.end };
+	return bare_code_kind(image) == DW_REGION_RULE
+		       ? dw_frame_pointer_region(gap.end)
+		       : (struct dw_region){ DW_REGION_OPAQUE, gap.end };
 }
 
 static bool is_native(const GElf_Ehdr *header)
@@ -178,16 +187,31 @@ static bool is_native(const GElf_Ehdr *header)
 	return header->e_machine == EM_X86_64 && header->e_ident[EI_CLASS] == ELFCLASS64;
 }
 
-struct dw_region dw_image_region(struct dw_image *image, uint64_t address)
+const struct dw_pclntab *dw_image_go_tables(struct dw_image *image)
 {
-	if (address < image->code.start)
-		return (struct dw_region){ DW_REGION_OPAQUE, image->code.start };
-	if (address >= image->code.end || !is_native(&image->file->header))
-		return (struct dw_region){ DW_REGION_OPAQUE, UINT64_MAX };
+	if (image->has_looked_for_go || !is_native(&image->file->header))
+		return image->go_tables;
+	image->has_looked_for_go = true;
+	image->go_tables = dw_pclntab_load(image->file);
+	if (image->go_tables) {
+		dw_pclntab_span(image->go_tables, &image->go_code.start, &image->go_code.end);
+		image->go_layout = dw_go_find_layout(image->go_tables, image);
+	}
+	return image->go_tables;
+}
+
+struct dw_go_layout dw_image_go_layout(struct dw_image *image)
+{
+	dw_image_go_tables(image);
+	return image->go_layout;
+}
+
+/* `gap` holds `address`, and no Go code. */
+static struct dw_region native_region(struct dw_image *image, struct dw_span gap, uint64_t address)
+{
 	load_tables(image);
 
 	size_t rank = dw_cfi_rank(image->cfi, address);
-	struct dw_span gap = image->code;
 
 	if (rank < dw_cfi_count(image->cfi))
 		gap.end = CLAMP(dw_cfi_start(image->cfi, rank), address + 1, gap.end);
@@ -199,4 +223,27 @@ struct dw_region dw_image_region(struct dw_image *image, uint64_t address)
 		gap.start = CLAMP(fde.end, gap.start, address);
 	}
 	return region_in_gap(image, gap, address);
+}
+
+struct dw_region dw_image_region(struct dw_image *image, uint64_t address)
+{
+	struct dw_span gap = image->code;
+	struct dw_region region;
+
+	if (address < image->code.start)
+		return (struct dw_region){ DW_REGION_OPAQUE, image->code.start };
+	if (address >= image->code.end || !is_native(&image->file->header))
+		return (struct dw_region){ DW_REGION_OPAQUE, UINT64_MAX };
+	if (!dw_image_go_tables(image))
+		return native_region(image, gap, address);
+
+	if (address < image->go_code.start)
+		gap.end = MIN(gap.end, image->go_code.start);
+	else if (address >= image->go_code.end)
+		gap.start = MAX(gap.start, image->go_code.end);
+	else if (dw_go_region(image->go_tables, image, address, &region))
+		return region;
+	else
+		gap.end = MIN(gap.end, region.end);
+	return native_region(image, gap, address);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "unwind/cfi.h"
+#include "unwind/goroutine.h"
 
 struct dw_image;
 
@@ -37,21 +38,38 @@ uint64_t dw_image_entry(const struct dw_image *image);
 size_t dw_image_read_code(const struct dw_image *image, uint64_t address, uint8_t *bytes,
 			  size_t size);
 
+/* NULL, and zero, unless it has Go code. */
+const struct dw_pclntab *dw_image_go_tables(struct dw_image *image);
+struct dw_go_layout dw_image_go_layout(struct dw_image *image);
+
 /* More code than this without call-frame information is no mere stub. */
 #define DW_MAX_STUBS_BYTES 4096
 
 enum dw_region_kind {
-	DW_REGION_FUNCTION,      /* it has call-frame information */
-	DW_REGION_STUBS,         /* a little code without, or padding; see stubs.h */
-	DW_REGION_FRAME_POINTER, /* generated ahead of time, by a runtime that keeps one */
+	DW_REGION_FUNCTION, /* it has call-frame information */
+	DW_REGION_STUBS,    /* a little code without, or padding; see stubs.h */
+	DW_REGION_RULE,     /* a runtime's, for which we know one */
 	DW_REGION_OPAQUE,
 };
+
+struct dw_walk;
+struct dw_code;
 
 struct dw_region {
 	enum dw_region_kind kind;
 	uint64_t end; /* beyond the address asked for */
 	struct dw_fde fde;
+	struct dw_rule rule;
+	/* If set, it gives the full unwinder more than the rule can. */
+	bool (*find_row)(struct dw_walk *walk, const struct dw_code *code, bool after_call,
+			 struct dw_row *row);
 };
+
+/* For code that a runtime generates, ahead of time too. */
+static inline struct dw_region dw_frame_pointer_region(uint64_t end)
+{
+	return (struct dw_region){ DW_REGION_RULE, end, .rule = DW_FRAME_POINTER_RULE };
+}
 
 /* How the code at `address` is unwound. The first call loads the call-frame information. */
 struct dw_region dw_image_region(struct dw_image *image, uint64_t address);

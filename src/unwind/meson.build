@@ -4,6 +4,7 @@ library_sources += files(
   'compile.c',
   'entries.c',
   'expression.c',
+  'go.c',
   'image.c',
   'stubs.c',
   'walk.c',

@@ -29,6 +29,7 @@ struct dw_row {
 	struct dw_recipe cfa; /* REGISTER or EXPRESSION */
 	struct dw_recipe registers[DW_REGISTER_COUNT];
 	bool is_signal_frame;
+	bool is_injected; /* its caller was interrupted, and made no call */
 };
 
 /* A frame that ends `size` bytes above `base`, with the return address as its last word. */

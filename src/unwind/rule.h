@@ -18,6 +18,7 @@ enum dw_rule_kind {
 	DW_RULE_NONE,      /* the full unwinder has none either */
 	DW_RULE_PROBING, /* as FROM_SP from DW_PROBE_REGISTER, which only the innermost frame knows
 			  */
+	DW_RULE_GENERATED, /* see generated.h; never stored, nor stepped */
 };
 
 /* Holds from page_offset up to the next rule of the page. */

@@ -1,6 +1,7 @@
 #include "unwind/walk.h"
 
 #include "unwind/expression.h"
+#include "unwind/generated.h"
 #include "unwind/stubs.h"
 
 struct row_search {
@@ -27,34 +28,66 @@ bool dw_fde_find_row(const struct dw_fde *fde, uint64_t address, struct dw_row *
 	return search.found;
 }
 
-static void frame_pointer_row(struct dw_row *row)
+static struct dw_recipe at_offset(int64_t offset)
 {
-	*row = dw_plain_row(DW_FP, 16);
+	return (struct dw_recipe){ DW_RECIPE_AT_OFFSET, .offset = offset };
+}
+
+static void signal_row(struct dw_row *row)
+{
+	static const enum dw_register saved[] = DW_SIGNAL_REGISTERS;
+
+	*row = (struct dw_row){ { DW_RECIPE_REGISTER, DW_SP }, .is_signal_frame = true };
+	for (int i = 0; i < DW_REGISTER_COUNT; i++)
+		row->registers[saved[i]] = at_offset(DW_SIGNAL_REGISTERS_OFFSET + 8 * i);
+}
+
+bool dw_rule_row(struct dw_rule rule, struct dw_row *row)
+{
+	*row = dw_plain_row(rule.kind == DW_RULE_FROM_FP ? DW_FP : DW_SP, rule.cfa_offset);
 	for (int number = 0; number < DW_REGISTER_COUNT; number++) {
-		if (DW_CALLEE_SAVED & 1U << number)
+		if (DW_CALLEE_SAVED & 1U << number && number != DW_FP)
 			row->registers[number].kind = DW_RECIPE_UNDEFINED;
 	}
-	row->registers[DW_FP] = (struct dw_recipe){ DW_RECIPE_AT_OFFSET, .offset = -16 };
+	if (rule.fp_offset)
+		row->registers[DW_FP] = at_offset(rule.fp_offset);
+	if (rule.kind == DW_RULE_OUTERMOST)
+		row->registers[DW_PC].kind = DW_RECIPE_UNDEFINED;
+	if (rule.kind == DW_RULE_SIGNAL)
+		signal_row(row);
+	return rule.kind != DW_RULE_NONE;
+}
+
+static struct dw_rule innermost_generated_rule(const struct dw_walk *walk, uint64_t address)
+{
+	struct dw_code_window window;
+	bool is_read = walk->read(walk->context, address - sizeof(window.before), &window.before);
+
+	for (size_t i = 0; is_read && i < G_N_ELEMENTS(window.code); i++)
+		is_read = walk->read(walk->context, address + 8 * i, &window.code[i]);
+	return is_read ? dw_generated_rule(&window) : DW_FRAME_POINTER_RULE;
 }
 
 bool dw_walk_find_row(struct dw_walk *walk, uint64_t address, bool after_call, struct dw_row *row)
 {
-	struct dw_region region = { DW_REGION_FRAME_POINTER };
+	struct dw_region region = dw_frame_pointer_region(UINT64_MAX);
 	struct dw_code code;
 
 	if (!walk->find_code(walk->context, address, &code))
 		return false;
 	if (code.image)
 		region = dw_image_region(code.image, code.address);
+	else if (!after_call && walk->frame_count == 1)
+		region.rule = innermost_generated_rule(walk, address);
 
 	switch (region.kind) {
 	case DW_REGION_FUNCTION:
 		return dw_fde_find_row(&region.fde, code.address, row);
 	case DW_REGION_STUBS:
 		return dw_stub_row(code.image, code.address + after_call, &walk->registers, row);
-	case DW_REGION_FRAME_POINTER:
-		frame_pointer_row(row);
-		return true;
+	case DW_REGION_RULE:
+		return region.find_row ? region.find_row(walk, &code, after_call, row)
+				       : dw_rule_row(region.rule, row);
 	default:
 		return false;
 	}
@@ -160,7 +193,7 @@ enum dw_stack_root dw_walk_stack(struct dw_walk *walk)
 		/* A handler returns to the trampoline's first byte, which no call precedes. */
 		if (row.is_signal_frame && walk->frame_count > 1)
 			(*frame)++;
-		after_call = !row.is_signal_frame;
+		after_call = !row.is_signal_frame && !row.is_injected;
 
 		enum dw_step step = step_to_caller(walk, &row);
 

@@ -13,7 +13,8 @@ struct dw_code {
 
 struct dw_walk {
 	struct dw_registers registers;
-	bool in_syscall; /* so the pc is just past the instruction, as after a call */
+	bool in_syscall;         /* so the pc is just past the instruction, as after a call */
+	uint64_t thread_pointer; /* 0 if unknown */
 
 	/* Returns false where nothing is known about the code. */
 	bool (*find_code)(void *context, uint64_t address, struct dw_code *code);
@@ -24,6 +25,10 @@ struct dw_walk {
 	uint64_t *frames;
 	uint32_t max_frames;
 	uint32_t frame_count;
+
+	/* Found when Go code first needs it. */
+	bool has_goroutine;
+	struct dw_goroutine goroutine;
 };
 
 /* Fills in the frames, and says why there are no more. */
@@ -31,6 +36,9 @@ enum dw_stack_root dw_walk_stack(struct dw_walk *walk);
 
 /* `after_call`: `address` is the last byte of the instruction, not its first. */
 bool dw_walk_find_row(struct dw_walk *walk, uint64_t address, bool after_call, struct dw_row *row);
+
+/* For code that preserves no register but fp. False for DW_RULE_NONE. */
+bool dw_rule_row(struct dw_rule rule, struct dw_row *row);
 
 /* False if `address` has no row. */
 bool dw_fde_find_row(const struct dw_fde *fde, uint64_t address, struct dw_row *row);

@@ -38,6 +38,12 @@ enum dw_register {
 #define DW_RED_ZONE_BYTES 128
 
 /* Where a signal frame's ucontext has the interrupted registers, from the stack pointer. */
+#define DW_SIGNAL_REGISTERS_OFFSET 40
+#define DW_SIGNAL_REGISTERS \
+	{ \
+		DW_R8, DW_R9, DW_R10, DW_R11, DW_R12, DW_R13, DW_R14, DW_R15, DW_RDI, DW_RSI, \
+			DW_RBP, DW_RBX, DW_RDX, DW_RAX, DW_RCX, DW_RSP, DW_RIP \
+	}
 #define DW_SIGNAL_FP_OFFSET 120
 #define DW_SIGNAL_SP_OFFSET 160
 #define DW_SIGNAL_PC_OFFSET 168
