@@ -2,10 +2,9 @@
 
 #include "analysis/slots.h"
 
-#define BLOCK_ROWS 1024
-
-/* Above the state, and DW_INTERVAL_IS_SEQUEL. */
+/* Above the state. */
 enum interval_flag {
+	IS_SEQUEL = 1 << 2,
 	STARTS_EARLIER = 1 << 3,
 	ENDS_LATER = 1 << 4,
 	IS_PREEMPTED = 1 << 5,
@@ -56,7 +55,7 @@ struct event_block {
 };
 
 struct dw_digest {
-	const struct dw_tasks *tasks;
+	const GPtrArray *threads;
 	dw_interval_visitor *visit;
 	void *state;
 	GArray *interval_blocks, *event_blocks;
@@ -66,9 +65,9 @@ struct dw_digest {
 	struct interval_block interval_block;
 	struct event_block event_block;
 	unsigned interval_count, wait_count, event_count;
-	uint64_t intervals[BLOCK_ROWS][DW_INTERVAL_COLUMN_COUNT];
-	uint64_t waits[BLOCK_ROWS][WAIT_COLUMN_COUNT];
-	uint64_t events[BLOCK_ROWS][EVENT_COLUMN_COUNT];
+	uint64_t intervals[DW_DIGEST_BLOCK_ROWS][DW_INTERVAL_COLUMN_COUNT];
+	uint64_t waits[DW_DIGEST_BLOCK_ROWS][WAIT_COLUMN_COUNT];
+	uint64_t events[DW_DIGEST_BLOCK_ROWS][EVENT_COLUMN_COUNT];
 };
 
 static void end_interval_block(struct dw_digest *digest)
@@ -126,7 +125,7 @@ static void keep_interval(void *state, const struct dw_interval *interval)
 	row[DW_INTERVAL_TO] = interval->to_ns;
 	row[DW_INTERVAL_LENGTH] = dw_interval_ns(interval);
 	row[DW_INTERVAL_THREAD] = interval->thread->index;
-	row[DW_INTERVAL_STATE] = interval->state | interval->is_sequel * DW_INTERVAL_IS_SEQUEL |
+	row[DW_INTERVAL_STATE] = interval->state | interval->is_sequel * IS_SEQUEL |
 				 interval->starts_earlier * STARTS_EARLIER |
 				 interval->ends_later * ENDS_LATER |
 				 interval->is_preempted * IS_PREEMPTED |
@@ -140,7 +139,7 @@ static void keep_interval(void *state, const struct dw_interval *interval)
 	}
 	block->earliest_ns = MIN(block->earliest_ns, earliest_ns);
 	block->latest_ns = MAX(block->latest_ns, interval->to_ns);
-	if (digest->interval_count == BLOCK_ROWS)
+	if (digest->interval_count == DW_DIGEST_BLOCK_ROWS)
 		end_interval_block(digest);
 	digest->visit(digest->state, interval);
 }
@@ -162,7 +161,7 @@ static void keep_event(void *state, const struct dw_sighting *sighting)
 			i < digest->field_counts[event->type] ? event->fields[i] : 0;
 	digest->event_block.types |= DW_EVENT_BIT(event->type);
 	digest->event_block.latest_ns = event->time_ns;
-	if (digest->event_count == BLOCK_ROWS)
+	if (digest->event_count == DW_DIGEST_BLOCK_ROWS)
 		end_event_block(digest);
 }
 
@@ -191,7 +190,7 @@ struct dw_digest *dw_digest_watch(struct dw_scan *scan, dw_interval_visitor *vis
 {
 	struct dw_digest *digest = g_new0(struct dw_digest, 1);
 
-	digest->tasks = scan->tasks;
+	digest->threads = dw_tasks_threads(scan->tasks);
 	digest->visit = visit;
 	digest->state = state;
 	digest->interval_blocks = DW_SLOTS_NEW(struct interval_block);
@@ -211,9 +210,9 @@ struct dw_digest *dw_digest_watch(struct dw_scan *scan, dw_interval_visitor *vis
 	return digest;
 }
 
-const struct dw_tasks *dw_digest_tasks(const struct dw_digest *digest)
+unsigned dw_digest_thread_count(const struct dw_digest *digest)
 {
-	return digest->tasks;
+	return digest->threads->len;
 }
 
 static void unpack_event(const struct dw_digest *digest, const struct dw_packed *rows, unsigned row,
@@ -252,23 +251,50 @@ void dw_digest_read(const struct dw_digest *digest, struct dw_time_range range, 
 	}
 }
 
+/* Without branches, as states follow each other in no order that a processor could foresee. */
+static void pick_rows(struct dw_interval_cursor *cursor, const struct interval_block *block)
+{
+	const struct dw_time_range range = cursor->range;
+	const struct dw_packed *rows = block->rows;
+	const unsigned states = cursor->states;
+	bool is_within = block->earliest_ns >= range.from_ns && block->latest_ns < range.to_ns;
+	unsigned count = 0, wait = 0;
+
+	for (unsigned row = 0; row < rows->row_count; row++) {
+		unsigned traits = dw_packed_get(rows, row, DW_INTERVAL_STATE);
+		unsigned state = traits & DW_INTERVAL_STATE_MASK;
+		bool is_picked = states >> state & 1;
+
+		if (!is_within) {
+			uint64_t to_ns = dw_packed_get(rows, row, DW_INTERVAL_TO);
+			uint64_t from_ns = to_ns - dw_packed_get(rows, row, DW_INTERVAL_LENGTH);
+
+			is_picked &= (to_ns >= range.from_ns) &
+				     ((from_ns < range.to_ns) | ((traits & IS_SEQUEL) != 0));
+		}
+		cursor->picks[count] = (struct dw_interval_pick){ row, wait, traits };
+		count += is_picked;
+		wait += state == DW_STATE_BLOCKED;
+	}
+	cursor->rows = rows;
+	cursor->waits = block->waits;
+	cursor->pick_count = count;
+	cursor->next_pick = 0;
+}
+
 bool dw_interval_cursor_next_block(struct dw_interval_cursor *cursor)
 {
 	const GArray *blocks = cursor->digest->interval_blocks;
 
-	while (cursor->next_block < blocks->len) {
+	while (cursor->next_pick == cursor->pick_count && cursor->next_block < blocks->len) {
 		const struct interval_block *block =
 			&g_array_index(blocks, struct interval_block, cursor->next_block++);
 
-		if (block->latest_ns < cursor->range.from_ns ||
-		    block->earliest_ns >= cursor->range.to_ns)
-			continue;
-		cursor->rows = block->rows;
-		cursor->waits = block->waits;
-		cursor->next_row = cursor->next_wait = 0;
-		return true;
+		if (block->latest_ns >= cursor->range.from_ns &&
+		    block->earliest_ns < cursor->range.to_ns)
+			pick_rows(cursor, block);
 	}
-	return false;
+	return cursor->next_pick < cursor->pick_count;
 }
 
 static void unpack_wait(const struct dw_packed *waits, unsigned row, struct dw_interval *interval)
@@ -298,24 +324,22 @@ static void unpack_wait(const struct dw_packed *waits, unsigned row, struct dw_i
 
 void dw_interval_cursor_get(const struct dw_interval_cursor *cursor, struct dw_interval *interval)
 {
-	unsigned row = cursor->next_row - 1;
-	unsigned traits = dw_packed_get(cursor->rows, row, DW_INTERVAL_STATE);
+	unsigned row = cursor->pick.row, traits = cursor->pick.traits;
 
-	*interval = (struct dw_interval){
-		.thread = dw_tasks_threads(cursor->digest->tasks)->pdata[cursor->thread],
-		.thread_name = dw_interval_cursor_name(cursor),
-		.state = cursor->state,
-		.from_ns = cursor->from_ns,
-		.to_ns = cursor->to_ns,
-		.cpu = dw_interval_cursor_cpu(cursor),
-		.stack = dw_packed_get(cursor->rows, row, DW_INTERVAL_STACK),
-		.starts_earlier = traits & STARTS_EARLIER,
-		.ends_later = traits & ENDS_LATER,
-		.is_preempted = traits & IS_PREEMPTED,
-		.crosses_segments = traits & CROSSES_SEGMENTS,
-		.is_sequel = traits & DW_INTERVAL_IS_SEQUEL,
-		.waiters = 1,
-	};
+	dw_interval_blank(interval);
+	interval->thread = cursor->digest->threads->pdata[cursor->thread];
+	interval->thread_name = dw_interval_cursor_name(cursor);
+	interval->state = cursor->state;
+	interval->from_ns = cursor->from_ns;
+	interval->to_ns = cursor->to_ns;
+	interval->cpu = dw_interval_cursor_cpu(cursor);
+	interval->stack = dw_packed_get(cursor->rows, row, DW_INTERVAL_STACK);
+	interval->starts_earlier = traits & STARTS_EARLIER;
+	interval->ends_later = traits & ENDS_LATER;
+	interval->is_preempted = traits & IS_PREEMPTED;
+	interval->crosses_segments = traits & CROSSES_SEGMENTS;
+	interval->is_sequel = traits & IS_SEQUEL;
+	interval->waiters = 1;
 	if (cursor->state == DW_STATE_BLOCKED)
-		unpack_wait(cursor->waits, cursor->next_wait - 1, interval);
+		unpack_wait(cursor->waits, cursor->pick.wait, interval);
 }

@@ -17,8 +17,7 @@
  * interval. */
 struct dw_digest *dw_digest_watch(struct dw_scan *scan, dw_interval_visitor *visit, void *state);
 
-/* As they are at the end of the recording. */
-const struct dw_tasks *dw_digest_tasks(const struct dw_digest *digest);
+unsigned dw_digest_thread_count(const struct dw_digest *digest);
 
 /* Visits the events of those types, in order, from `from_ns` until just before `to_ns`. */
 void dw_digest_read(const struct dw_digest *digest, struct dw_time_range range, uint64_t types,
@@ -36,57 +35,57 @@ enum dw_interval_column {
 };
 
 #define DW_INTERVAL_STATE_MASK 3
-#define DW_INTERVAL_IS_SEQUEL 4
+#define DW_DIGEST_BLOCK_ROWS 1024
 
-/* Goes through the intervals that touch a time range, in the order in which they were given. */
+struct dw_interval_pick {
+	uint32_t row : 12, wait : 12, traits : 8;
+};
+
+/*
+ * Goes through the intervals in some states that touch a time range, in the order in which they
+ * were given. It also stops at waits after the range that repeat one that timed out.
+ */
 struct dw_interval_cursor {
+	/* Set these three, and zero the rest. */
+	const struct dw_digest *digest;
+	struct dw_time_range range;
+	unsigned states; /* of DW_STATE_BIT() */
+
 	uint64_t from_ns, to_ns; /* not clipped */
 	uint32_t thread;         /* an index of the digest's tasks */
 	enum dw_thread_state state;
 
-	const struct dw_digest *digest;
-	struct dw_time_range range;
 	const struct dw_packed *rows, *waits;
-	unsigned next_block, next_row, next_wait;
+	unsigned next_block, next_pick, pick_count;
+	struct dw_interval_pick pick, picks[DW_DIGEST_BLOCK_ROWS];
 };
-
-static inline struct dw_interval_cursor dw_digest_intervals(const struct dw_digest *digest,
-							    struct dw_time_range range)
-{
-	return (struct dw_interval_cursor){ .digest = digest, .range = range };
-}
 
 bool dw_interval_cursor_next_block(struct dw_interval_cursor *cursor);
 
-/* It also stops at waits after the range that repeat one that timed out. */
-static inline bool dw_interval_cursor_next(struct dw_interval_cursor *cursor)
+static inline __attribute__((always_inline)) bool
+dw_interval_cursor_next(struct dw_interval_cursor *cursor)
 {
-	while ((cursor->rows && cursor->next_row < cursor->rows->row_count) ||
-	       dw_interval_cursor_next_block(cursor)) {
-		const struct dw_packed *rows = cursor->rows;
-		unsigned row = cursor->next_row++;
-		unsigned traits = dw_packed_get(rows, row, DW_INTERVAL_STATE);
+	if (cursor->next_pick == cursor->pick_count && !dw_interval_cursor_next_block(cursor))
+		return false;
 
-		cursor->state = traits & DW_INTERVAL_STATE_MASK;
-		cursor->next_wait += cursor->state == DW_STATE_BLOCKED;
-		cursor->to_ns = dw_packed_get(rows, row, DW_INTERVAL_TO);
-		cursor->from_ns = cursor->to_ns - dw_packed_get(rows, row, DW_INTERVAL_LENGTH);
-		cursor->thread = dw_packed_get(rows, row, DW_INTERVAL_THREAD);
-		if (cursor->to_ns >= cursor->range.from_ns &&
-		    (cursor->from_ns < cursor->range.to_ns || (traits & DW_INTERVAL_IS_SEQUEL)))
-			return true;
-	}
-	return false;
+	struct dw_interval_pick pick = cursor->picks[cursor->next_pick++];
+
+	cursor->pick = pick;
+	cursor->state = pick.traits & DW_INTERVAL_STATE_MASK;
+	cursor->to_ns = dw_packed_get(cursor->rows, pick.row, DW_INTERVAL_TO);
+	cursor->from_ns = cursor->to_ns - dw_packed_get(cursor->rows, pick.row, DW_INTERVAL_LENGTH);
+	cursor->thread = dw_packed_get(cursor->rows, pick.row, DW_INTERVAL_THREAD);
+	return true;
 }
 
 static inline uint32_t dw_interval_cursor_cpu(const struct dw_interval_cursor *cursor)
 {
-	return (uint32_t)dw_packed_get(cursor->rows, cursor->next_row - 1, DW_INTERVAL_CPU) - 1;
+	return (uint32_t)dw_packed_get(cursor->rows, cursor->pick.row, DW_INTERVAL_CPU) - 1;
 }
 
 static inline uint32_t dw_interval_cursor_name(const struct dw_interval_cursor *cursor)
 {
-	return dw_packed_get(cursor->rows, cursor->next_row - 1, DW_INTERVAL_NAME);
+	return dw_packed_get(cursor->rows, cursor->pick.row, DW_INTERVAL_NAME);
 }
 
 /* All of the interval, with a thread of the digest's tasks. */

@@ -3,15 +3,10 @@
 #include "analysis/digest.h"
 #include "analysis/slots.h"
 
-static bool takes_state(const struct dw_interval_sink *sink, enum dw_thread_state state)
-{
-	return !sink->states || (sink->states & DW_STATE_BIT(state));
-}
-
 static void visit_interval(const struct dw_interval_sink *sink, const struct dw_interval *interval)
 {
 	sink->scan->selected_events += interval->selected;
-	if (!sink->states || (interval->selected && takes_state(sink, interval->state)))
+	if (!sink->states || (interval->selected && (sink->states & DW_STATE_BIT(interval->state))))
 		sink->visit(sink->state, interval);
 }
 
@@ -122,7 +117,8 @@ static void replay_interval(struct replay *replay, struct counterpart *known)
 			dw_filter_allows_thread(filter, interval.thread,
 						dw_trace_string(scan->trace, interval.thread_name))
 		};
-	dw_sink_take_late_waker(&replay->sink, &interval);
+	if (interval.is_sequel)
+		dw_sink_take_late_waker(&replay->sink, &interval);
 	dw_sink_take(&replay->sink, &interval, known->is_allowed);
 }
 
@@ -144,7 +140,7 @@ static void catch_up(void *state, uint64_t time_ns)
 	     replay->is_at_interval = dw_interval_cursor_next(cursor)) {
 		struct counterpart *known = &replay->counterparts[cursor->thread];
 
-		if (!takes_state(sink, cursor->state) || is_surely_unwanted(replay, known))
+		if (is_surely_unwanted(replay, known))
 			continue;
 		if (!dw_scan_goes_on(sink->scan, cursor->to_ns))
 			return;
@@ -171,9 +167,8 @@ void dw_sink_watch_digest(struct dw_interval_sink sink)
 
 	*replay = (struct replay){
 		.sink = sink,
-		.cursor = dw_digest_intervals(scan->digest, range),
-		.counterparts = g_new0(struct counterpart,
-				       dw_tasks_threads(dw_digest_tasks(scan->digest))->len),
+		.cursor = { scan->digest, range, sink.states ? sink.states : DW_ALL_STATES },
+		.counterparts = g_new0(struct counterpart, dw_digest_thread_count(scan->digest)),
 	};
 	replay->is_at_interval = dw_interval_cursor_next(&replay->cursor);
 	dw_scan_observe(sink.scan, (struct dw_observer){ .state = replay,

@@ -115,8 +115,8 @@ static void label_interval(struct painter *painter, const struct dw_interval_cur
 static void paint_intervals(struct painter *painter)
 {
 	const struct dw_viewport viewport = painter->viewport;
-	struct dw_interval_cursor cursor =
-		dw_digest_intervals(painter->chart->digest, viewport.range);
+	struct dw_interval_cursor cursor = { painter->chart->digest, viewport.range,
+					     DW_ALL_STATES };
 	struct canvas *total = painter->canvases[0];
 
 	while (dw_interval_cursor_next(&cursor)) {

@@ -166,7 +166,7 @@ static bool visit(void *context, const struct dw_event *event)
 		if (observer->event_types & DW_EVENT_BIT(event->type))
 			observer->see(observer->state, &sighting);
 	/* Until then, any event may show that the filter matches something. */
-	if (scan->selected_events)
+	if (scan->selected_events && scan->decoded_types != scan->event_types)
 		scan->decoded_types = scan->event_types;
 	return dw_scan_goes_on(scan, event->time_ns);
 }

@@ -71,7 +71,8 @@ struct dw_scan {
 	GArray *selections;
 	uint64_t horizon_ns;
 	bool has_seen_news, has_laggards, is_abandoned;
-	uint64_t event_types, decoded_types; /* that it needs, and that it asks the reader for */
+	uint64_t event_types;           /* that it needs */
+	_Atomic uint64_t decoded_types; /* that it asks the reader for */
 	uint32_t step_count;
 };
 

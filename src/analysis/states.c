@@ -20,10 +20,12 @@ struct course {
 	} stage;
 	bool is_allowed;
 	bool outlives_recording;
-	uint64_t heard_ns;  /* its state was last given */
-	uint64_t listed_ns; /* it was last known to exist */
-	GArray *renames;    /* during the open run, or NULL */
-	uint32_t queue;     /* the futex it is counted on, plus one */
+	uint64_t heard_ns;   /* its state was last given */
+	uint64_t listed_ns;  /* it was last known to exist */
+	GArray *renames;     /* during the open run, or NULL */
+	uint32_t queue;      /* the futex it is counted on, plus one */
+	uint32_t last_queue; /* the same for `last_futex`, which saves looking it up again */
+	uint64_t last_futex;
 
 	/* The futex wait that last timed out. */
 	struct {
@@ -126,21 +128,15 @@ static void end_interval(struct dw_states *states, struct course *course, uint64
 		emit_earlier_names(states, course, to_ns);
 	if (open->state != DW_STATE_UNKNOWN || to_ns > open->from_ns)
 		emit(states, course, to_ns);
-	*open = (struct dw_interval){ open->thread, open->thread_name, .from_ns = to_ns,
-				      .cpu = DW_NO_CPU };
-}
-
-static void forget_state(struct dw_interval *open)
-{
-	*open = (struct dw_interval){ open->thread, open->thread_name, .from_ns = open->from_ns,
-				      .cpu = DW_NO_CPU };
+	dw_interval_blank(open);
+	open->from_ns = to_ns;
 }
 
 static void end_state(struct dw_states *states, struct course *course,
 		      enum dw_thread_state expected, uint64_t to_ns)
 {
 	if (course->open.state != expected)
-		forget_state(&course->open);
+		dw_interval_blank(&course->open);
 	end_interval(states, course, to_ns);
 }
 
@@ -152,8 +148,11 @@ static void set_wait(struct dw_states *states, struct course *course,
 	course->open.wait = *wait;
 	if (wait->kind != DW_WAIT_FUTEX || course->queue)
 		return;
-	course->queue =
-		1 + dw_keyed_index(&states->queues, wait->object, course->open.thread->process->id);
+	if (!course->last_queue || course->last_futex != wait->object)
+		course->last_queue = 1 + dw_keyed_index(&states->queues, wait->object,
+							course->open.thread->process->id);
+	course->last_futex = wait->object;
+	course->queue = course->last_queue;
 	++*DW_KEYED_AT(&states->queues, uint32_t, course->queue - 1);
 }
 
@@ -177,7 +176,7 @@ static void switch_out(struct dw_states *states, struct course *course,
 
 	/* A thread changes CPU only between runs. */
 	if (open->cpu != event->cpu && open->cpu != DW_NO_CPU)
-		forget_state(open);
+		dw_interval_blank(open);
 	open->cpu = event->cpu;
 	end_state(states, course, DW_STATE_RUNNING, event->time_ns);
 	open->state = known_state(event->context_switch.state);
@@ -220,7 +219,7 @@ static void restate(struct dw_states *states, struct course *course, const struc
 
 	if (since_ns > open->from_ns || fields->state != open->state) {
 		if (!fields->inferred)
-			forget_state(open);
+			dw_interval_blank(open);
 		end_interval(states, course, since_ns);
 		open->state = known_state(fields->state);
 		open->starts_earlier = fields->partial;

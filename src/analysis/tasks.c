@@ -2,9 +2,13 @@
 
 #include "base/idmap.h"
 
+#define RECENT_COUNT 4096
+
 struct roster {
 	GPtrArray *records;
 	struct dw_idmap index_by_id;
+	/* By the low bits of ids, which count up; each record starts with its id. */
+	void *recent[RECENT_COUNT];
 };
 
 struct dw_tasks {
@@ -13,6 +17,11 @@ struct dw_tasks {
 
 static void *roster_find(const struct roster *roster, uint64_t id)
 {
+	void *recent = roster->recent[id % RECENT_COUNT];
+
+	if (recent && *(const uint32_t *)recent == id)
+		return recent;
+
 	uint32_t index = dw_idmap_get(&roster->index_by_id, id, 0);
 
 	return index ? roster->records->pdata[index] : NULL;
@@ -23,8 +32,10 @@ static uint32_t roster_add(struct roster *roster, uint32_t id, void *record)
 	uint32_t index = roster->records->len;
 
 	g_ptr_array_add(roster->records, record);
-	if (index)
+	if (index) {
 		dw_idmap_intern(&roster->index_by_id, id, 0, index);
+		roster->recent[id % RECENT_COUNT] = record;
+	}
 	return index;
 }
 

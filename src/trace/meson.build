@@ -4,6 +4,7 @@ library_sources += files(
   'event.c',
   'excerpt.c',
   'names_codec.c',
+  'read_ahead.c',
   'reader.c',
   'segment_decoder.c',
   'segment_encoder.c',

@@ -12,6 +12,8 @@
 
 /* A damaged file could otherwise have one for every chunk. */
 #define MAX_WARNINGS 32
+/* A smaller file is read before a second thread has paid for itself. */
+#define READ_AHEAD_BYTES (256U << 10)
 #define MAX_MEASURES 16384
 
 struct segment {
@@ -254,7 +256,7 @@ void dw_trace_close(struct dw_trace *trace)
 
 /* Returns false if the visitor asked to stop. */
 static bool visit_segment(struct dw_trace *trace, const struct segment *segment,
-			  const uint64_t *types, dw_event_visitor *visit, void *context)
+			  const struct dw_event_sink *sink)
 {
 	g_autoptr(dw_segment_decoder) decoder =
 		dw_segment_decoder_new(&trace->tables, trace->hidden_flags);
@@ -271,8 +273,7 @@ static bool visit_segment(struct dw_trace *trace, const struct segment *segment,
 		enum dw_decode_result result = DW_DECODE_DAMAGED;
 
 		if (payload && chunk->header.sequence == sequence++)
-			result = dw_segment_decode(decoder, &chunk->header, payload,
-						   types ? *types : UINT64_MAX, visit, context);
+			result = dw_segment_decode(decoder, &chunk->header, payload, sink);
 		if (result == DW_DECODE_DAMAGED)
 			warn(trace, g_strdup_printf("damage near byte %" PRIu64
 						    " took the events from %.3f s to %.3f s",
@@ -285,14 +286,22 @@ static bool visit_segment(struct dw_trace *trace, const struct segment *segment,
 	return true;
 }
 
-static void visit_segments(struct dw_trace *trace, uint64_t from_ns, uint64_t to_ns,
-			   const uint64_t *types, dw_event_visitor *visit, void *context)
-{
-	for (guint i = 0; i < trace->segments->len; i++) {
-		const struct segment *segment = &g_array_index(trace->segments, struct segment, i);
+struct extract {
+	struct dw_trace *trace;
+	struct dw_time_range range;
+};
 
-		if (segment->range.to_ns >= from_ns && segment->range.from_ns <= to_ns &&
-		    !visit_segment(trace, segment, types, visit, context))
+static void visit_segments(void *source, const struct dw_event_sink *sink)
+{
+	const struct extract *extract = source;
+	const GArray *segments = extract->trace->segments;
+
+	for (guint i = 0; i < segments->len; i++) {
+		const struct segment *segment = &g_array_index(segments, struct segment, i);
+
+		if (segment->range.to_ns >= extract->range.from_ns &&
+		    segment->range.from_ns <= extract->range.to_ns &&
+		    !visit_segment(extract->trace, segment, sink))
 			break;
 	}
 }
@@ -300,22 +309,30 @@ static void visit_segments(struct dw_trace *trace, uint64_t from_ns, uint64_t to
 struct dw_error *dw_trace_read(struct dw_trace *trace, uint64_t from_ns, uint64_t to_ns,
 			       dw_event_visitor *visit, void *context)
 {
-	visit_segments(trace, from_ns, to_ns, NULL, visit, context);
+	visit_segments(&(struct extract){ trace, { from_ns, to_ns } },
+		       &(struct dw_event_sink){ visit, context });
 	return NULL;
 }
 
 struct dw_error *dw_trace_read_types(struct dw_trace *trace, uint64_t from_ns,
-				     const uint64_t *types, dw_event_visitor *visit, void *context)
+				     _Atomic uint64_t *types, dw_event_visitor *visit,
+				     void *context)
 {
-	visit_segments(trace, from_ns, UINT64_MAX, types, visit, context);
+	struct extract extract = { trace, { from_ns, UINT64_MAX } };
+	struct dw_event_sink sink = { visit, context, types };
+
+	if (trace->info.size_bytes >= READ_AHEAD_BYTES)
+		dw_read_ahead(visit_segments, &extract, &sink);
+	else
+		visit_segments(&extract, &sink);
 	return NULL;
 }
 
 struct dw_error *dw_trace_read_segment(struct dw_trace *trace, uint32_t segment,
 				       dw_event_visitor *visit, void *context)
 {
-	visit_segment(trace, &g_array_index(trace->segments, struct segment, segment), NULL, visit,
-		      context);
+	visit_segment(trace, &g_array_index(trace->segments, struct segment, segment),
+		      &(struct dw_event_sink){ visit, context });
 	return NULL;
 }
 

@@ -60,11 +60,12 @@ struct dw_error *dw_trace_read(struct dw_trace *trace, uint64_t from_ns, uint64_
 			       dw_event_visitor *visit, void *context);
 
 /*
- * The same to the end, but faster: it may skip events whose type's bit is not in *types, though
- * never the first of a chunk. The visitor may change *types.
+ * The same to the end, but faster: it decodes on a second thread, and may skip events whose type's
+ * bit is not in *types, though never the first of a chunk. The visitor may change *types.
  */
 struct dw_error *dw_trace_read_types(struct dw_trace *trace, uint64_t from_ns,
-				     const uint64_t *types, dw_event_visitor *visit, void *context);
+				     _Atomic uint64_t *types, dw_event_visitor *visit,
+				     void *context);
 
 /* The same for one segment, which stands alone. */
 struct dw_error *dw_trace_read_segment(struct dw_trace *trace, uint32_t segment,

@@ -197,20 +197,31 @@ static inline void take_event(struct dw_segment_decoder *decoder, struct dw_even
 			take_field(decoder, first + DW_SLOT_FIRST_FIELD + i, kind->fields[i].type);
 }
 
-enum dw_decode_result dw_segment_decode(struct dw_segment_decoder *decoder,
-					const struct dw_chunk_header *header,
-					struct dw_payload *payload, uint64_t types,
-					dw_event_visitor *visit, void *context)
+static void define_all(struct dw_segment_decoder *decoder, GMutex *gate)
 {
-	struct dw_event event = { .time_ns = header->from_ns };
+	if (!has_more(decoder, DW_EVENTS_STRINGS) && !has_more(decoder, DW_EVENTS_MODULES) &&
+	    !has_more(decoder, DW_EVENTS_STACK_CALLERS))
+		return;
 
-	decoder->columns = payload->by_id;
-	memset(decoder->previous, 0, sizeof(decoder->previous));
-	g_mutex_lock(&decoder->tables->lock);
+	g_autoptr(GMutexLocker) gate_locker = gate ? g_mutex_locker_new(gate) : NULL;
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&decoder->tables->lock);
+
 	define_strings(decoder);
 	define_modules(decoder);
 	define_stacks(decoder);
-	g_mutex_unlock(&decoder->tables->lock);
+}
+
+enum dw_decode_result dw_segment_decode(struct dw_segment_decoder *decoder,
+					const struct dw_chunk_header *header,
+					struct dw_payload *payload,
+					const struct dw_event_sink *sink)
+{
+	struct dw_event event = { .time_ns = header->from_ns };
+	uint64_t types = sink->types ? *sink->types : UINT64_MAX;
+
+	decoder->columns = payload->by_id;
+	memset(decoder->previous, 0, sizeof(decoder->previous));
+	define_all(decoder, sink->gate);
 
 	for (uint64_t wanted = UINT64_MAX; has_more(decoder, DW_EVENTS_TYPES); wanted = types) {
 		uint64_t type = take(decoder, DW_EVENTS_TYPES);
@@ -226,7 +237,7 @@ enum dw_decode_result dw_segment_decode(struct dw_segment_decoder *decoder,
 		event.type = (uint16_t)type;
 		take_event(decoder, &event);
 		if (!decoder->failed && !(event.flags & decoder->hidden_flags) &&
-		    !visit(context, &event))
+		    !sink->visit(sink->context, &event))
 			return DW_DECODE_STOPPED;
 	}
 	return decoder->failed ? DW_DECODE_DAMAGED : DW_DECODE_DONE;

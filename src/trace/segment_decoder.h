@@ -2,7 +2,7 @@
 #pragma once
 
 #include "trace/chunk.h"
-#include "trace/reader.h"
+#include "trace/read_ahead.h"
 #include "trace/tables.h"
 
 struct dw_segment_decoder;
@@ -23,8 +23,8 @@ enum dw_decode_result {
 	DW_DECODE_DAMAGED,
 };
 
-/* After the first event, it skips those whose type's bit is not in `types`. */
+/* The chunk's first event is given whether or not its type is wanted. */
 enum dw_decode_result dw_segment_decode(struct dw_segment_decoder *decoder,
 					const struct dw_chunk_header *header,
-					struct dw_payload *payload, uint64_t types,
-					dw_event_visitor *visit, void *context);
+					struct dw_payload *payload,
+					const struct dw_event_sink *sink);
