@@ -10,8 +10,7 @@ struct dw_filter {
 	GPtrArray *thread_names;
 	uint64_t from_ns, to_ns; /* to_ns is just outside, so adjacent ranges share no event */
 	const char *marker;      /* borrowed, or NULL; only a scan can apply it */
-	/* Borrowed, or NULL: the one wait, syscall, path, mapping or device that a measure weighs.
-	 */
+	/* Borrowed, or NULL: the one wait, syscall, path, mapping, device or marker that counts. */
 	const char *on;
 };
 

@@ -1,5 +1,7 @@
 #include "analysis/lapse.h"
 
+#include <string.h>
+
 struct watcher {
 	const struct dw_scan *scan;
 	dw_lapse_visitor *visit;
@@ -42,6 +44,15 @@ static bool is_allowed_whenever(const struct dw_scan *scan, const struct dw_sigh
 			     : !dw_filter_limits_threads(scan->filter);
 }
 
+/* A folder stands for all that is in it. */
+static bool is_on(const char *name, const char *on)
+{
+	size_t length = strlen(on);
+
+	return !strncmp(name, on, length) &&
+	       (!name[length] || name[length] == '/' || g_str_has_suffix(on, "/"));
+}
+
 static void see_event(void *state, const struct dw_sighting *sighting)
 {
 	const struct watcher *watcher = state;
@@ -51,7 +62,10 @@ static void see_event(void *state, const struct dw_sighting *sighting)
 		return;
 
 	struct dw_lapse lapse = read_event(event);
+	const char *on = watcher->scan->filter->on;
 
+	if (on && !is_on(dw_scan_task_name(watcher->scan, lapse.name), on))
+		return;
 	lapse.event = event;
 	lapse.thread = sighting->thread;
 	lapse.counts = sighting->selected;

@@ -1,18 +1,6 @@
 /* The measures that come from syscalls, file operations, page faults and block requests. */
-#include <string.h>
-
 #include "analysis/lapse.h"
 #include "analysis/profile.h"
-
-/* A folder stands for all that is in it. */
-static bool is_on(const struct dw_scan *scan, const struct dw_lapse *lapse)
-{
-	const char *name = dw_scan_task_name(scan, lapse->name), *on = scan->filter->on;
-	size_t length = strlen(on);
-
-	return !strncmp(name, on, length) &&
-	       (!name[length] || name[length] == '/' || g_str_has_suffix(on, "/"));
-}
 
 /* A request that no recorded thread made has no stack to weigh. */
 static void weigh(void *state, const struct dw_lapse *lapse)
@@ -23,7 +11,7 @@ static void weigh(void *state, const struct dw_lapse *lapse)
 
 	if (unit != DW_CELL_COUNT)
 		weight = unit == DW_CELL_NS ? lapse->ns : lapse->bytes;
-	if (lapse->event->thread && (!profile->scan->filter->on || is_on(profile->scan, lapse)))
+	if (lapse->event->thread)
 		dw_profile_add_timed(
 			profile, lapse->thread,
 			MAX(dw_began_ns(lapse->event, lapse->whole_ns),

@@ -14,24 +14,13 @@ struct one_wait {
 	struct dw_profile *profile;
 	struct dw_sites *sites;
 	struct dw_waits *waits;
-	GArray *verdicts; /* by wait */
-};
-
-struct verdict {
-	bool is_known, is_wanted;
 };
 
 static void weigh_one_wait(void *state, const struct dw_interval *interval)
 {
 	struct one_wait *one = state;
-	uint32_t wait = dw_waits_identify(one->waits, interval);
-	struct verdict *verdict = DW_SLOT(one->verdicts, struct verdict, wait);
 
-	if (!verdict->is_known)
-		*verdict = (struct verdict){
-			true, dw_waits_answers_to(one->waits, wait, one->profile->scan->filter->on)
-		};
-	if (verdict->is_wanted)
+	if (dw_waits_is_wanted(one->waits, dw_waits_identify(one->waits, interval)))
 		weigh_interval(one->profile, interval);
 }
 
@@ -41,7 +30,6 @@ static void free_one_wait(void *state)
 
 	dw_waits_free(one->waits);
 	dw_sites_free(one->sites);
-	g_array_unref(one->verdicts);
 	g_free(one);
 }
 
@@ -57,8 +45,7 @@ static void *watch_blocked(struct dw_scan *scan, struct dw_profile *profile)
 	struct one_wait *one = g_new(struct one_wait, 1);
 	struct dw_sites *sites = dw_sites_new(scan->trace);
 
-	*one = (struct one_wait){ profile, sites, dw_waits_new(scan, sites),
-				  DW_SLOTS_NEW(struct verdict) };
+	*one = (struct one_wait){ profile, sites, dw_waits_new(scan, sites) };
 	dw_selected_intervals_watch(scan, blocked, weigh_one_wait, one);
 	dw_scan_observe(scan, (struct dw_observer){ .state = one, .free_state = free_one_wait });
 	return NULL;

@@ -46,12 +46,19 @@ static struct account *account_of(struct watch *watch, uint32_t name, enum dw_ma
 	return account;
 }
 
+static bool is_wanted(const struct watch *watch, uint32_t name)
+{
+	const char *on = watch->scan->filter->on;
+
+	return !on || g_str_equal(on, dw_trace_string(watch->scan->trace, name));
+}
+
 static void see_marker(void *state, const struct dw_sighting *sighting)
 {
 	const struct dw_marker_fields *marker = &sighting->event->marker;
 	int64_t value = (int64_t)marker->value;
 
-	if (!sighting->selected)
+	if (!sighting->selected || !is_wanted(state, marker->name))
 		return;
 	if (marker->kind == DW_MARKER_END && !marker->span)
 		account_of(state, marker->name, DW_MARKER_BEGIN)->unmatched_ends++;
@@ -83,7 +90,7 @@ static void see_span(void *state, const struct dw_marker_span *span)
 	uint64_t to_ns = span->ending == DW_MARKER_ABANDONED ? span->from_ns : span->to_ns;
 	uint64_t ns = dw_scan_overlap_ns(watch->scan, span->thread, span->from_ns, to_ns);
 
-	if (!span->selected ||
+	if (!span->selected || !is_wanted(watch, span->name) ||
 	    !(ns || dw_scan_holds_moment(watch->scan, span->thread, span->from_ns)))
 		return;
 

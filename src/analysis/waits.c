@@ -20,6 +20,10 @@ static const struct {
 	[DW_LOCK_BARRIER] = { "barrier", 4 },
 };
 
+struct verdict {
+	bool is_known, is_wanted;
+};
+
 struct dw_waits {
 	const struct dw_scan *scan;
 	struct dw_sites *sites;
@@ -28,6 +32,7 @@ struct dw_waits {
 	struct dw_keyed objects; /* uint32_t: the id for an object and a class */
 	struct dw_keyed polls;   /* uint32_t: the id for a class and a ready file */
 	GHashTable *ids_by_key;  /* of groups, and of polls */
+	GArray *verdicts;        /* by id */
 };
 
 struct dw_waits *dw_waits_new(const struct dw_scan *scan, struct dw_sites *sites)
@@ -41,6 +46,7 @@ struct dw_waits *dw_waits_new(const struct dw_scan *scan, struct dw_sites *sites
 		.classes = DW_KEYED_NEW(bool),
 		.objects = DW_KEYED_NEW(uint32_t),
 		.polls = DW_KEYED_NEW(uint32_t),
+		.verdicts = DW_SLOTS_NEW(struct verdict),
 		.ids_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 	};
 	return waits;
@@ -56,6 +62,7 @@ void dw_waits_free(struct dw_waits *waits)
 	for (unsigned i = 0; i < waits->all->len; i++)
 		g_free(wait_at(waits, i)->name);
 	g_array_unref(waits->all);
+	g_array_unref(waits->verdicts);
 	dw_keyed_clear(&waits->classes);
 	dw_keyed_clear(&waits->objects);
 	dw_keyed_clear(&waits->polls);
@@ -300,7 +307,8 @@ uint32_t dw_waits_identify(struct dw_waits *waits, const struct dw_interval *int
 	return id;
 }
 
-bool dw_waits_answers_to(const struct dw_waits *waits, uint32_t id, const char *name)
+/* Whether the waits view, under any filter and with or without --by-name, may so name it. */
+static bool answers_to(const struct dw_waits *waits, uint32_t id, const char *name)
 {
 	const struct dw_wait *wait = wait_at(waits, id);
 	g_autofree char *shape = shape_of(name);
@@ -316,6 +324,20 @@ bool dw_waits_answers_to(const struct dw_waits *waits, uint32_t id, const char *
 		return !strncmp(name, wait->name, strcspn(name, " ")) &&
 		       wait->name[strcspn(name, " ")] == ' ';
 	return !strcmp(name, wait_at(waits, wait->group)->name);
+}
+
+bool dw_waits_is_wanted(struct dw_waits *waits, uint32_t id)
+{
+	const char *on = waits->scan->filter->on;
+
+	if (!on)
+		return true;
+
+	struct verdict *verdict = DW_SLOT(waits->verdicts, struct verdict, id);
+
+	if (!verdict->is_known)
+		*verdict = (struct verdict){ true, answers_to(waits, id, on) };
+	return verdict->is_wanted;
 }
 
 const char *dw_waker_name(const struct dw_scan *scan, const struct dw_waker *waker)

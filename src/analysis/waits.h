@@ -29,8 +29,8 @@ uint32_t dw_waits_identify(struct dw_waits *waits, const struct dw_interval *int
 /* Borrowed until the next dw_waits_identify(). */
 const struct dw_wait *dw_waits_get(const struct dw_waits *waits, uint32_t id);
 
-/* Whether `dwell report waits`, under any filter and with or without --by-name, may so name it. */
-bool dw_waits_answers_to(const struct dw_waits *waits, uint32_t id, const char *name);
+/* Whether it passes the filter's `on`. */
+bool dw_waits_is_wanted(struct dw_waits *waits, uint32_t id);
 
 /* "auditor", "timer" or the like; NULL if it is unknown. */
 const char *dw_waker_name(const struct dw_scan *scan, const struct dw_waker *waker);

@@ -37,6 +37,8 @@ static void see_interval(void *state, const struct dw_interval *interval)
 		.waker = interval->waker,
 	};
 
+	if (!dw_waits_is_wanted(joiner->waits, wait.wait))
+		return;
 	if (interval->is_sequel && held->thread && held->wait == wait.wait) {
 		wait.ns += held->ns;
 		wait.from_ns = held->from_ns;

@@ -77,7 +77,7 @@ static void complete_request(const struct argp_state *state)
 	check_view_option(state, DW_VIEW_MEASURE, "--focus", options->focus);
 	check_view_option(state, DW_VIEW_MEASURE, "--search", options->search);
 	check_view_option(state, DW_VIEW_MEASURE, "--fold", options->fold);
-	check_view_option(state, DW_VIEW_MEASURE, "--on", request->filter->on);
+	check_view_option(state, DW_VIEW_MEASURE | DW_VIEW_SLOWEST, "--on", request->filter->on);
 	check_view_option(state, DW_VIEW_INVERT, "--invert", options->invert);
 	check_view_option(state, DW_VIEW_FUNCTION, "--function",
 			  options->function && *options->function);
@@ -147,7 +147,7 @@ static const struct argp_option command_options[] = {
 	{ "focus", OPTION_FOCUS, "NAME", 0, "Only stacks through this function, from it on" },
 	{ "search", OPTION_SEARCH, "TEXT", 0, "Only stacks with a function that has this text" },
 	{ "fold", OPTION_FOLD, NULL, 0, "Fold recursion" },
-	{ "on", OPTION_ON, "NAME", 0, "Weigh only this wait, syscall, path, mapping or device" },
+	{ "on", OPTION_ON, "NAME", 0, "Only this wait, syscall, path, mapping, device or marker" },
 	{ "slowest", OPTION_SLOWEST, "N", 0, "List the N slowest single cases, with their times" },
 	{ "by-name", OPTION_BY_NAME, NULL, 0, "Merge waits on objects of one name" },
 	{ 0 },
