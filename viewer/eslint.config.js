@@ -23,6 +23,8 @@ export default ts.config(
 	},
 	{
 		files: ["*.js", "tests/*.js"],
-		languageOptions: { globals: { process: "readonly", URL: "readonly" } },
+		languageOptions: {
+			globals: { process: "readonly", URL: "readonly", URLSearchParams: "readonly" },
+		},
 	},
 );

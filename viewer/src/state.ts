@@ -47,6 +47,7 @@ const FIELDS = {
 	...CONTENT,
 	...PLACES,
 	percent: flag,
+	intel: flag,
 	theme: text,
 	height: number,
 

@@ -7,7 +7,7 @@ import { LinkTable } from "../tables/LinkTable";
 import { sortable } from "../tables/sorting";
 import { Awaited } from "../ui/Awaited";
 import { Notice } from "../ui/controls";
-import { FunctionBar } from "./FunctionBar";
+import { CostOf, FunctionBar } from "./FunctionBar";
 import { stackQueryOf } from "./query";
 import type { FunctionProps } from "./WithFunction";
 
@@ -63,13 +63,16 @@ export function Callers({ name }: FunctionProps) {
 								key={row.index}
 								name={asText(fields.function) ?? name}
 								module={asText(fields.module)}
-								cost={{
-									self: asNumber(fields.self) ?? 0,
-									total: asNumber(fields.total) ?? 0,
-								}}
-								whole={table.whole}
-								measure={measure}
-							/>
+							>
+								<CostOf
+									cost={{
+										self: asNumber(fields.self) ?? 0,
+										total: asNumber(fields.total) ?? 0,
+									}}
+									whole={table.whole}
+									measure={measure}
+								/>
+							</FunctionBar>
 						);
 					})}
 					<div class="halves">

@@ -93,10 +93,10 @@ function Frames({ flame, asked }: { flame: Flame; asked: FlameQuery }) {
 				<FunctionBar
 					name={selected.node.function}
 					module={selected.node.module}
-					cost={selected.node}
 					isFunction={selected.node.kind !== "mark" && selected.node.kind !== "thread"}
-					{...costs}
-				/>
+				>
+					<CostOf cost={selected.node} {...costs} />
+				</FunctionBar>
 			)}
 			{pointer && hovered && (
 				<Tooltip x={pointer.x} y={pointer.y} side="right">

@@ -1,3 +1,5 @@
+import type { ComponentChildren } from "preact";
+
 import type { Cost } from "../api";
 import { formatCell, formatShare, printable } from "../format";
 import { findMeasure, useSession } from "../session";
@@ -6,14 +8,13 @@ import { listLeads } from "../tables/leads";
 import { presentView } from "../views";
 import type { FunctionProps } from "./WithFunction";
 
-interface Props extends FunctionProps {
+interface CostProps {
 	cost: Cost;
 	whole: number;
 	measure: string | undefined;
-	isFunction?: boolean;
 }
 
-export function CostOf({ cost, whole, measure }: Pick<Props, "cost" | "whole" | "measure">) {
+export function CostOf({ cost, whole, measure }: CostProps) {
 	const { unit } = findMeasure(useSession().overview, measure);
 	const describe = (part: number) => `${formatCell(unit, part)} (${formatShare(part, whole)})`;
 	return (
@@ -24,8 +25,14 @@ export function CostOf({ cost, whole, measure }: Pick<Props, "cost" | "whole" | 
 	);
 }
 
-/** One function, its cost, and the other views of it. */
-export function FunctionBar({ name, module, isFunction = true, ...cost }: Props) {
+interface Props extends FunctionProps {
+	isFunction?: boolean;
+	/** Its cost. */
+	children: ComponentChildren;
+}
+
+/** One function, and the other views of it. */
+export function FunctionBar({ name, module, isFunction = true, children }: Props) {
 	const session = useSession();
 	const view = presentView(session.overview, session.state);
 	const leads = isFunction ? listLeads(session, view, { function: name, module }) : [];
@@ -36,7 +43,7 @@ export function FunctionBar({ name, module, isFunction = true, ...cost }: Props)
 				{printable(name)}
 			</strong>
 			<span class="faint">{printable(module ?? "")}</span>
-			<CostOf {...cost} />
+			{children}
 			<span class="spacer" />
 			<LeadButtons leads={leads.filter(({ change }) => change.view !== view)} />
 		</div>

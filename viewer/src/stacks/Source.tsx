@@ -1,5 +1,5 @@
 /* A function's lines beside its instructions. Choosing either shows its part of the other. */
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 
 import type { Annotation, Cost, Instruction, SourceLine, Unit } from "../api";
 import { baseName, capitalised, formatCell, formatShare, printable } from "../format";
@@ -7,20 +7,31 @@ import { useQuery } from "../query";
 import { filterOf, findMeasure, useSession } from "../session";
 import { Share } from "../tables/columns";
 import { Awaited } from "../ui/Awaited";
-import { Notice } from "../ui/controls";
 import { Grid, type GridColumn } from "../ui/Grid";
 import { FunctionBar } from "./FunctionBar";
 import type { FunctionProps } from "./WithFunction";
 
-interface Place {
-	file: string;
-	line: number;
-}
+type Place = Pick<Instruction, "function" | "file" | "line">;
+/** A line, or the heading of a passage. */
+type SourceRow = SourceLine & { isHeading?: boolean };
 
-const placeText = ({ file, line }: Place) => (file ? `${printable(baseName(file))}:${line}` : "");
+const placeText = ({ file, line }: Place) =>
+	file ? `${printable(baseName(file))}:${line ?? ""}` : "";
 
 const isAt = (one: Place, other: Place | undefined) =>
-	one.line > 0 && one.line === other?.line && one.file === other.file;
+	!!one.line &&
+	one.line === other?.line &&
+	one.file === other.file &&
+	one.function === other.function;
+
+function withHeadings(lines: SourceLine[]): SourceRow[] {
+	return lines.flatMap((line, index) => {
+		const before = lines[index - 1];
+		if (before?.function === line.function && before.file === line.file) return line;
+		const text = `${baseName(line.file ?? "no file")}: ${line.function}${line.inlined ? ", inlined" : ""}`;
+		return [{ ...line, line: null, self: 0, total: 0, text, isHeading: true }, line];
+	});
+}
 
 const code = (text: string) => <code>{text.split("\t").map(printable).join("\t")}</code>;
 
@@ -49,40 +60,54 @@ function costColumns(whole: number, unit: Unit, asShares: boolean): GridColumn<C
 	}));
 }
 
-function placeColumn(rows: Place[]): GridColumn<Place> {
-	const length = rows.reduce((longest, row) => Math.max(longest, placeText(row).length), 4);
-	return {
+const SOURCE: GridColumn<SourceRow>[] = [
+	{
 		title: "Line",
-		width: `${Math.min(length, 24) + 1}ch`,
-		cell: (row) => (
-			<span class="faint" title={printable(row.file)}>
-				{placeText(row)}
+		width: "7ch",
+		isNumeric: true,
+		cell: ({ line }) => <span class="faint">{line}</span>,
+	},
+	{
+		title: "Source",
+		width: "minmax(20ch, 1fr)",
+		cell: ({ text, file, isHeading }) => (
+			<span title={printable((isHeading ? file : text?.trim()) ?? "")}>
+				{code(text ?? "")}
 			</span>
 		),
-	};
-}
-
-const TEXT: GridColumn<SourceLine> = {
-	title: "Source",
-	width: "minmax(20ch, 1fr)",
-	cell: (line) => code(line.text ?? ""),
-};
+	},
+];
 
 const DISASSEMBLY: GridColumn<Instruction>[] = [
 	{
-		title: "Address",
-		width: "10ch",
-		cell: ({ address }) => <code class="faint">{address}</code>,
+		title: "Offset",
+		width: "9ch",
+		isNumeric: true,
+		cell: ({ offset, symbol }) => (
+			<code class="faint" title={printable(symbol)}>
+				{offset.toString(16)}
+			</code>
+		),
 	},
 	{
 		title: "Instruction",
 		width: "minmax(20ch, 1fr)",
-		cell: ({ text, bytes }) => <span title={`${text}\n${bytes}`}>{code(text)}</span>,
+		cell: ({ text }) => <span title={printable(text ?? "")}>{code(text ?? "")}</span>,
+	},
+	{
+		title: "Line",
+		width: "16ch",
+		cell: (row) => (
+			<span class="faint" title={`${placeText(row)} ${printable(row.function ?? "")}`}>
+				{placeText(row)}
+			</span>
+		),
 	},
 ];
 
 function Listings({ annotation, unit }: { annotation: Annotation; unit: Unit }) {
-	const { lines, instructions, source_missing, code_missing } = annotation;
+	const lines = useMemo(() => withHeadings(annotation.lines ?? []), [annotation]);
+	const instructions = annotation.instructions ?? [];
 	const costs = costColumns(annotation.total, unit, useSession().state.percent ?? false);
 	const atLine = (line: number | undefined) => ({
 		line,
@@ -96,33 +121,28 @@ function Listings({ annotation, unit }: { annotation: Annotation; unit: Unit }) 
 
 	return (
 		<div class="halves">
-			<section class="card">
-				{source_missing && <Notice>{capitalised(source_missing)}</Notice>}
-				{lines.length > 0 && (
-					<Grid<SourceLine>
-						label="Source"
-						columns={[...costs, placeColumn(lines), TEXT]}
-						count={lines.length}
-						rowAt={(position) => lines[position]}
-						selected={chosen.line}
-						onSelect={(position) => choose(atLine(position))}
-					/>
-				)}
-			</section>
-			<section class="card">
-				{code_missing && <Notice>{capitalised(code_missing)}</Notice>}
-				{instructions.length > 0 && (
-					<Grid<Instruction>
-						label="Disassembly"
-						columns={[...costs, ...DISASSEMBLY, placeColumn(instructions)]}
-						count={instructions.length}
-						rowAt={(position) => instructions[position]}
-						selected={chosen.instruction}
-						onSelect={(position) => choose(atInstruction(position))}
-						rowClass={(row) => (isAt(row, lines[chosen.line ?? -1]) ? "related" : "")}
-					/>
-				)}
-			</section>
+			{lines.length > 0 && (
+				<Grid<SourceRow>
+					label="Source"
+					columns={[...costs, ...SOURCE]}
+					count={lines.length}
+					rowAt={(position) => lines[position]}
+					selected={chosen.line}
+					onSelect={(position) => choose(atLine(position))}
+					rowClass={(row) => (row.isHeading ? "passage" : "")}
+				/>
+			)}
+			{instructions.length > 0 && (
+				<Grid<Instruction>
+					label="Disassembly"
+					columns={[...costs, ...DISASSEMBLY]}
+					count={instructions.length}
+					rowAt={(position) => instructions[position]}
+					selected={chosen.instruction}
+					onSelect={(position) => choose(atInstruction(position))}
+					rowClass={(row) => (isAt(row, lines[chosen.line ?? -1]) ? "related" : "")}
+				/>
+			)}
 		</div>
 	);
 }
@@ -132,20 +152,23 @@ export function Source({ name, module }: FunctionProps) {
 	const result = useQuery("annotate", {
 		...filterOf(state),
 		...{ measure: findMeasure(overview, state.measure).name, on: state.on },
-		...{ function: name, module },
+		...{ function: name, module, intel: state.intel },
 	});
 
 	return (
 		<Awaited result={result}>
 			{({ answer, asked }) => (
 				<>
-					<FunctionBar
-						name={answer.function}
-						module={answer.module}
-						cost={answer}
-						whole={answer.whole}
-						measure={asked.measure}
-					/>
+					<FunctionBar name={answer.function} module={answer.module}>
+						<span class="cut">
+							{printable(answer.summary.slice(answer.summary.lastIndexOf(": ") + 1))}
+						</span>
+					</FunctionBar>
+					{answer.notes.map((note) => (
+						<p key={note} class="warning">
+							{capitalised(printable(note))}
+						</p>
+					))}
 					<Listings
 						key={JSON.stringify(asked)}
 						annotation={answer}

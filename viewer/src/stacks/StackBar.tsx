@@ -29,6 +29,7 @@ export function StackBar({ view }: { view: string }) {
 				/>
 			)}
 			{view !== "flame" && <Switch field="percent" label="Percentages" />}
+			{view === "source" && <Switch field="intel" label="Intel syntax" />}
 			{overview.has_interpreter_frames && view !== "source" && (
 				<Switch field="native" label="Native" hint="Show the interpreter's own frames" />
 			)}

@@ -49,31 +49,33 @@ export function neighboursOf(boxes: Box[], box: Box) {
 	};
 }
 
-/** Hue and saturation. Yellow, blue and teal also differ without red or green. */
-const TINTS: Record<FlameNode["kind"], [number, number]> = {
-	user: [28, 88],
-	kernel: [200, 70],
-	interpreter: [150, 38],
-	thread: [220, 0],
-	mark: [220, 0],
+/** Hue, saturation, and lightness in the light theme. As on the timeline, the kernel stands out. */
+const TINTS: Record<FlameNode["kind"], [number, number, number]> = {
+	user: [198, 72, 74],
+	kernel: [208, 50, 30],
+	interpreter: [38, 85, 72],
+	thread: [220, 0, 80],
+	mark: [220, 0, 80],
 };
 
-function colourOf({ function: name, kind, matches }: FlameNode, { isDark, lit }: Palette): string {
-	if (matches) return lit;
+/** Varies a little with the name, so that neighbours stand apart. */
+function colourOf({ function: name, kind }: FlameNode, isDark: boolean): string {
 	let hash = 0;
 	for (let i = 0; i < name.length; i++) hash = (hash * 31 + name.charCodeAt(i)) % 997;
-	const [hue, saturation] = TINTS[kind];
-	const lightness = (isDark ? 29 : 72) + (hash % 8);
-	return `hsl(${hue + (hash % 19)} ${saturation * (isDark ? 0.7 : 1)}% ${lightness}%)`;
+	const [hue, saturation, base] = TINTS[kind];
+	const lightness = base + (hash % 11);
+	return isDark
+		? `hsl(${hue + (hash % 19)} ${0.7 * saturation}% ${110 - lightness}%)`
+		: `hsl(${hue + (hash % 19)} ${saturation}% ${lightness}%)`;
 }
 
 export function drawFlame(pen: Pen, boxes: Box[], palette: Palette): void {
 	for (const { node, left, right, top, isAncestor } of boxes) {
 		pen.globalAlpha = isAncestor ? 0.5 : 1;
-		pen.fillStyle = colourOf(node, palette);
+		pen.fillStyle = node.matches ? palette.lit : colourOf(node, palette.isDark);
 		pen.fillRect(left, top, Math.max(0.7, right - left - 1), FRAME_PX - 1);
 		pen.globalAlpha = 1;
-		pen.fillStyle = node.matches ? palette.background : palette.text;
+		pen.fillStyle = node.matches || node.kind === "kernel" ? palette.background : palette.text;
 		drawLabel(pen, node.function, left, right, top + FRAME_PX / 2);
 	}
 }

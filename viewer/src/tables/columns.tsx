@@ -47,7 +47,7 @@ function mainCell(table: Table, row: Row, index: number, options: ColumnOptions)
 	const detail = cellText(
 		table,
 		row,
-		table.columns.findIndex(({ role }) => role === "detail"),
+		table.columns.findIndex(({ role }, other) => role === "detail" && other !== index),
 	);
 	const indent = Math.max(0, depthOf(table, row) - (options.baseDepth ?? 0)) * INDENT_PX;
 	const text = cellText(table, row, index);
@@ -70,9 +70,14 @@ function mainCell(table: Table, row: Row, index: number, options: ColumnOptions)
 
 /** Each with its index in the table. */
 export function gridColumns(table: Table, options: ColumnOptions = {}) {
+	const hasName = table.columns.some(({ title, type }) => title !== null && type === "text");
 	const shown = table.columns
 		.map((column, index) => ({ ...column, index }))
-		.filter(({ title, key }) => title !== null && !options.without?.includes(key ?? ""))
+		.filter(
+			({ title, key, role }) =>
+				(title !== null || (role === "detail" && !hasName)) &&
+				!options.without?.includes(key ?? ""),
+		)
 		.filter(({ type }) => !(options.asShares && type === "share"));
 	const main = shown.findLast(({ type }) => type === "text" || type === "table");
 
@@ -83,7 +88,7 @@ export function gridColumns(table: Table, options: ColumnOptions = {}) {
 		const lengths = table.rows.map((row) => cellText(table, row, index).length);
 		const length = Math.max((title?.length ?? 0) + 1, NUMBER_CH[type] ?? 0, ...lengths);
 		const column = { index, title: title ?? "", isNumeric };
-		const width = `calc(${Math.min(length, MAX_TEXT_CH)}ch + var(--cell-padding))`;
+		const width = `calc(${Math.min(isNumeric ? length : length + 1, MAX_TEXT_CH)}ch + var(--cell-padding))`;
 
 		if (index === main?.index)
 			return {

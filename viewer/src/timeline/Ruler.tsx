@@ -32,7 +32,7 @@ export function Ruler({ view, x, width }: Props) {
 			<div style={{ width }} onPointerDown={pan(-length / width)}>
 				{ticks.map((ns) => (
 					<span key={ns} class="tick" style={{ left: Math.round(x(ns)) }}>
-						{formatTime(ns, second - first)}
+						{x(ns) < width - TICK_PX / 2 && formatTime(ns, second - first)}
 					</span>
 				))}
 				{length < duration && (

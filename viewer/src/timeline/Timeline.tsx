@@ -18,6 +18,8 @@ import { useRows } from "./useRows";
 import { viewOf } from "./viewport";
 
 const LABEL_PX = 220;
+/** Of the window, that the tracks may take if they then need no scrolling. */
+const MAX_SHARE = 0.44;
 
 export function Timeline() {
 	const session = useSession();
@@ -36,6 +38,8 @@ export function Timeline() {
 		const all = listRows(growBranches(overview.tracks, "start"), {}, () => true);
 		return [bottomOf(all.at(-1)), defaultOrder(overview.tracks)];
 	}, [overview]);
+
+	const fits = fullHeight <= MAX_SHARE * innerHeight;
 
 	const path = useQuery(
 		"path",
@@ -62,12 +66,7 @@ export function Timeline() {
 			aria-label="Timeline"
 			style={{ "--label-width": `${LABEL_PX}px` }}
 		>
-			<Toolbar
-				view={view}
-				order={order}
-				isCrowded={fullHeight > 2 * size.height}
-				anchor={() => anchor.current}
-			/>
+			<Toolbar view={view} order={order} isCrowded={!fits} anchor={() => anchor.current} />
 			{path.error && <p class="warning">{capitalised(path.error)}</p>}
 			<Ruler view={view} x={x} width={width} />
 			<div
@@ -78,7 +77,7 @@ export function Timeline() {
 				aria-busy={path.isStale}
 				tabIndex={0}
 				style={{
-					height: state.height ?? `min(${Math.max(fullHeight, 3 * ROW_PX)}px, 35vh)`,
+					height: state.height ?? (fits ? Math.max(fullHeight, 3 * ROW_PX) : "36vh"),
 				}}
 				onScroll={(event) => setScrollTop(event.currentTarget.scrollTop)}
 				onKeyDown={(event) =>

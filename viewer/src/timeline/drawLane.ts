@@ -4,7 +4,7 @@ import { drawLabel } from "../ui/Canvas";
 import { MARKER_PX, type TrackRow } from "./rows";
 import { decode, extentOf, fillColumns, type Scene } from "./scene";
 
-export const MARGIN_PX = 3;
+export const MARGIN_PX = 2;
 /** From the bottom up. */
 export const STATES = ["user", "kernel", "runnable", "unknown", "blocked"] as const;
 

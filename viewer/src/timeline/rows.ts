@@ -2,8 +2,8 @@
 import type { Track } from "../api";
 import type { State } from "../state";
 
-export const ROW_PX = 22;
-export const MARKER_PX = 16;
+export const ROW_PX = 20;
+export const MARKER_PX = 15;
 const MAX_MARKER_LEVELS = 4;
 /** More CPUs than this start out folded, and more processes start out busiest first. */
 const FEW_CPUS = 4;
@@ -59,11 +59,14 @@ export function growBranches(tracks: Track[], order: string): Branch[] {
 
 	const grow = (track: Track): Branch => {
 		const children = (byParent.get(track.id) ?? []).map(grow);
+		const name = track.kind === "io" ? `I/O ${track.name}` : track.name;
 		const [thread, second] = children.filter((child) => child.track.kind === "thread");
-		if (!thread || second) return { track, name: track.name, ids: [track.id], children };
+		if (!thread || second) return { track, name, ids: [track.id], children };
 		return {
 			track: thread.track,
-			name: track.name,
+			name: track.name.startsWith(thread.name)
+				? track.name
+				: `${track.name} (${thread.name})`,
 			ids: [thread.track.id, track.id],
 			children: [...thread.children, ...children.filter((child) => child !== thread)],
 		};

@@ -9,13 +9,13 @@ function placeOf({ file, line, module }: Frame): string {
 export function Stack({ frames, limit }: { frames: Frame[]; limit?: number }) {
 	const isCut = limit !== undefined && frames.length > limit;
 	const firstUser = frames.findIndex((frame) => !frame.kernel);
-	const start = isCut ? Math.max(0, firstUser - 1) : 0;
+	const start = isCut ? Math.max(0, firstUser) : 0;
 	const shown = frames.slice(start, isCut ? start + limit : undefined);
 	const rest = frames.length - start - shown.length;
 
 	return (
 		<ol class="stack" aria-label="Stack">
-			{start > 0 && <li class="faint">{start} more in the kernel</li>}
+			{start > 0 && <li class="faint">{start} in the kernel</li>}
 			{shown.map((frame, index) => (
 				<li
 					key={index}
@@ -26,8 +26,8 @@ export function Stack({ frames, limit }: { frames: Frame[]; limit?: number }) {
 				>
 					<span class="cut">{printable(frame.function)}</span>
 					<span class="cut faint">
-						{frame.inlined && "inlined, "}
 						{placeOf(frame)}
+						{frame.inlined && ", inlined"}
 					</span>
 				</li>
 			))}
