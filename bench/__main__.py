@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.groups import agreement, build, heap, markers, sampling, startup, tracing
+from bench.groups import agreement, build, heap, markers, sampling, startup, tracing, viewer
 from bench.process import BenchError, run
 from bench.profilers import DWELL, Dwell, Perf, Profiler, Samply
 from bench.programs import WORKLOADS
@@ -24,6 +24,7 @@ GROUPS = {
     "markers": markers,
     "tracing": tracing,
     "build": build,
+    "viewer": viewer,
 }
 
 

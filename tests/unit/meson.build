@@ -16,6 +16,7 @@ unit_tests = [
   'symbols',
   'trace',
   'units',
+  'viewing',
 ]
 
 foreach name : unit_tests
