@@ -4,6 +4,7 @@
 #include <asm/unistd_64.h>
 
 #define DW_NO_CALL (-1)
+#define DW_UNSEEN_CALL (-2)
 
 enum dw_call_class {
 	DW_CALL_OTHER,

@@ -48,6 +48,9 @@ int on_fault_handled(struct bpf_perf_event_data *context)
 
 	if (!state || !scratch)
 		return 0;
+	/* Those of an exec would give away the layout of a program that may yet be hidden. */
+	if (settings.hides_privileged && state->mm != as_number(task->mm))
+		return 0;
 
 	struct dw_fault_record *record = &scratch->fault;
 

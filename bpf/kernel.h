@@ -19,6 +19,7 @@
 #define TS_COMPAT 0x2
 #define AT_FDCWD (-100)
 #define CLONE_THREAD 0x10000
+#define BINPRM_FLAGS_ENFORCE_NONDUMP 0x1
 #define PF_KTHREAD 0x200000
 #define MAX_PID_NS_LEVEL 32
 #define USER_CS_64 0x33
@@ -116,6 +117,11 @@ struct cgroup {
 
 struct css_set {
 	struct cgroup *dfl_cgrp; /* in the unified hierarchy */
+};
+
+struct linux_binprm {
+	unsigned int secureexec : 1;
+	unsigned int interp_flags;
 };
 
 struct files_struct;

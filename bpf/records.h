@@ -15,6 +15,7 @@ enum dw_record_kind {
 	DW_RECORD_MOVE,     /* to another cgroup */
 	DW_RECORD_ARRIVAL,  /* a move into the recorded cgroup */
 	DW_RECORD_DEPARTURE,
+	DW_RECORD_HIDING, /* it runs a program that the recorder's user may not watch */
 
 	DW_RECORD_FILE,           /* struct dw_file_record, in the control ring */
 	DW_RECORD_STATE_SNAPSHOT, /* struct dw_state_record, from an iterator */
@@ -68,6 +69,7 @@ struct dw_sched_counts {
 #define DW_ARGS_BYTES 30720
 /* A creator that is not recorded. */
 #define DW_OUTSIDER 0xffffffffU
+#define DW_UNKNOWN_STATUS 0xffffffffU
 
 struct dw_task_record {
 	struct dw_record head;
@@ -154,6 +156,14 @@ struct dw_file_record {
 	 */
 	char text[DW_PATH_BYTES + 256];
 };
+
+/* Bits of a task's state in the kernel. */
+#define DW_TASK_INTERRUPTIBLE 0x1
+#define DW_TASK_UNINTERRUPTIBLE 0x2
+#define DW_TASK_STOPPED 0x4
+#define DW_TASK_TRACED 0x8
+#define DW_TASK_NOLOAD 0x400
+#define DW_TASK_FROZEN 0x8000
 
 /* What a thread that left its CPU was doing. */
 struct dw_raw_wait {

@@ -187,14 +187,28 @@ int BPF_PROG(on_rename, struct task_struct *task, const char *name)
 	return 0;
 }
 
+/* Set-id, with file capabilities, or unreadable: those from which perf takes a user's events. */
+static __always_inline bool is_privileged(struct linux_binprm *program)
+{
+	return BPF_CORE_READ_BITFIELD_PROBED(program, secureexec) ||
+	       (program->interp_flags & BINPRM_FLAGS_ENFORCE_NONDUMP);
+}
+
 SEC("tp_btf/sched_process_exec")
-int BPF_PROG(on_exec, struct task_struct *task)
+int BPF_PROG(on_exec, struct task_struct *task, int old_pid, struct linux_binprm *program)
 {
 	struct dw_task *state = recorded(task);
 	struct exec_record *record = only_value(&exec_records);
 
 	if (!state || !record)
 		return 0;
+
+	if (settings.hides_privileged && is_privileged(program)) {
+		describe_task(&record->task, DW_RECORD_HIDING, task, state);
+		state->id = 0;
+		send_to_control_ring(&record->task.head, sizeof(record->task));
+		return 0;
+	}
 
 	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 	__u64 args = BPF_CORE_READ(mm, arg_start), size = BPF_CORE_READ(mm, arg_end) - args;

@@ -1,7 +1,6 @@
 /*
  * Markers for dwell, the profiler: name what a program does, and see it in `dwell report markers`
- * and `dwell why --marker NAME`. This header is all that it takes, in C99 or C++, with gcc or
- *clang.
+ * and `dwell why --marker NAME`. This header is all that it takes, in C99 or C++, gcc or clang.
  *
  *	dwell_mark(name, value)		something happened
  *	dwell_begin(name, value)	this thread starts on something...
@@ -46,7 +45,8 @@ struct dwell_message_ {
 	int kind, name_bytes;
 };
 
-/* Every syscall made here has this, xor the stack pointer, as its sixth argument. */
+/* Every syscall made here has this, xor the stack pointer, as its sixth argument; mmap, as its
+ * first. */
 #define DWELL_SIGNATURE_ 0x6477656c6c6d6b31
 
 /*
@@ -55,6 +55,15 @@ struct dwell_message_ {
  */
 #define DWELL_MARKERS_BYTE_ 0x6477656c6c00
 #define DWELL_HEAP_BYTE_ (DWELL_MARKERS_BYTE_ + 1)
+#define DWELL_MAPPINGS_BYTE_ (DWELL_MARKERS_BYTE_ + 2)
+
+/*
+ * A recorder without BPF sees no syscalls, but hears of each executable mapping. For it, a message
+ * is also the name of a memory file that is mapped for a moment, with the caller's address as the
+ * page. Failing that, an anonymous mapping of this size says that one was lost.
+ */
+#define DWELL_FILE_PREFIX_ "dwell-marker "
+#define DWELL_LOSS_BYTES_ 0x6477000
 
 /* Even without optimisation, so that the innermost frame of a marker is the caller's. */
 #define DWELL_INLINE_ inline __attribute__((always_inline))
@@ -69,6 +78,7 @@ struct dwell_message_ {
 
 #define DWELL_HEARS_MARKERS_ 1
 #define DWELL_HEARS_HEAP_ 2
+#define DWELL_HEARS_MAPPINGS_ 4
 
 /* Strict C modes hide clock_gettime(), and what else is needed from the system's headers. */
 struct dwell_time_ {
@@ -84,8 +94,8 @@ struct dwell_lock_ {
 extern int dwell_clock_(int, struct dwell_time_ *) __asm__("clock_gettime");
 
 /* When we last looked for a recorder, and in the low bits what it hears. One for each binary. */
-extern __attribute__((visibility("hidden"))) long dwell_heard_;
-__attribute__((weak)) long dwell_heard_; /* NOLINT(misc-definitions-in-headers) */
+extern __attribute__((visibility("hidden"))) long dwell_hearing_;
+__attribute__((weak)) long dwell_hearing_; /* NOLINT(misc-definitions-in-headers) */
 
 /* Not through libc, which would set errno and could cancel the thread. */
 static DWELL_INLINE_ long dwell_syscall_(long number, long first, long second, long third,
@@ -120,10 +130,11 @@ static __attribute__((noinline, cold, unused)) long dwell_look_(void)
 
 	/* Out of descriptors, we cannot tell; a marker that nobody hears does no harm. */
 	if (fd < 0)
-		return DWELL_HEARS_MARKERS_ | DWELL_HEARS_HEAP_;
+		return DWELL_HEARS_MARKERS_ | DWELL_HEARS_HEAP_ | DWELL_HEARS_MAPPINGS_;
 	if (dwell_is_locked_(fd, DWELL_MARKERS_BYTE_))
 		hears = DWELL_HEARS_MARKERS_ |
-			(dwell_is_locked_(fd, DWELL_HEAP_BYTE_) ? DWELL_HEARS_HEAP_ : 0);
+			(dwell_is_locked_(fd, DWELL_HEAP_BYTE_) ? DWELL_HEARS_HEAP_ : 0) |
+			(dwell_is_locked_(fd, DWELL_MAPPINGS_BYTE_) ? DWELL_HEARS_MAPPINGS_ : 0);
 	dwell_syscall_(/* close */ 3, fd, 0, 0, 0);
 	return hears;
 }
@@ -132,14 +143,14 @@ static __attribute__((noinline, cold, unused)) long dwell_look_(void)
 static __attribute__((noinline, unused)) long dwell_hears_(void)
 {
 	struct dwell_time_ now = { 0, 0 };
-	long heard = __atomic_load_n(&dwell_heard_, __ATOMIC_RELAXED);
+	long heard = __atomic_load_n(&dwell_hearing_, __ATOMIC_RELAXED);
 	long period;
 
 	dwell_clock_(/* CLOCK_MONOTONIC_COARSE */ 6, &now);
 	period = (now.seconds + 1) << 6 | now.ns >> 24;
-	if (__builtin_expect(heard >> 2 != period, 0)) {
-		heard = period << 2 | dwell_look_();
-		__atomic_store_n(&dwell_heard_, heard, __ATOMIC_RELAXED);
+	if (__builtin_expect(heard >> 3 != period, 0)) {
+		heard = period << 3 | dwell_look_();
+		__atomic_store_n(&dwell_hearing_, heard, __ATOMIC_RELAXED);
 	}
 	return heard;
 }
@@ -154,18 +165,66 @@ static __attribute__((noinline, unused)) int dwell_measure_(const volatile char 
 	return bytes;
 }
 
+/* The kernel ignores a wish for an address that cannot be. */
+static DWELL_INLINE_ int dwell_map_briefly_(long bytes, long flags, long fd, long offset)
+{
+	long result = /* mmap */ 9, signature = DWELL_SIGNATURE_;
+
+	__asm__ __volatile__("{mov %[flags], %%r10|mov r10, %[flags]}\n\t"
+			     "{mov %[fd], %%r8|mov r8, %[fd]}\n\t"
+			     "{mov %[offset], %%r9|mov r9, %[offset]}\n\t"
+			     "syscall\n\t"
+			     "{xor %%edi, %%edi|xor edi, edi}"
+			     : "+a"(result), "+&D"(signature)
+			     : "S"(bytes), "d"(/* PROT_READ | PROT_EXEC */ 5L), [flags] "r"(flags),
+			       [fd] "r"(fd), [offset] "r"(offset)
+			     : "rcx", "r8", "r9", "r10", "r11", "cc", "memory");
+	return result >= 0 && dwell_syscall_(/* munmap */ 11, result, bytes, 0, 0) == 0;
+}
+
+static __attribute__((noinline, cold, unused)) void
+dwell_map_message_(const struct dwell_message_ *message)
+{
+	char text[sizeof(DWELL_FILE_PREFIX_) + 1 + 32 + DWELL_NAME_MAX];
+	volatile char *at = text; /* or the compiler would call memcpy() */
+	long caller = DWELL_NUMBER_(__builtin_return_address(0)) - 1, fd;
+	int i;
+
+	for (i = 0; DWELL_FILE_PREFIX_[i]; i++)
+		*at++ = DWELL_FILE_PREFIX_[i];
+	*at++ = "0123456789"[message->kind];
+	for (i = 0; i < 32; i++)
+		*at++ = "0123456789abcdef"[(i < 16 ? message->value : message->address) >>
+						   (60 - i % 16 * 4) &
+					   15];
+	for (i = 0; i < message->name_bytes; i++)
+		*at++ = message->name[i];
+	*at = 0;
+
+	fd = dwell_syscall_(/* memfd_create */ 319, DWELL_NUMBER_(&text), /* MFD_CLOEXEC */ 1, 0,
+			    0);
+	if (fd < 0 || !dwell_map_briefly_(1, /* MAP_PRIVATE */ 2, fd, caller << 12))
+		dwell_map_briefly_(DWELL_LOSS_BYTES_,
+				   /* MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE */ 0x4021, -1, 0);
+	if (fd >= 0)
+		dwell_syscall_(/* close */ 3, fd, 0, 0, 0);
+}
+
 static DWELL_INLINE_ void dwell_send_(int kind, const char *name, long value, long address)
 {
+	long hears = dwell_hears_();
 	long needed = kind == DWELL_ALLOC_ || kind == DWELL_FREE_ ? DWELL_HEARS_HEAP_
 								  : DWELL_HEARS_MARKERS_;
 
-	if (__builtin_expect(dwell_hears_() & needed, 0)) {
+	if (__builtin_expect(hears & needed, 0)) {
 		struct dwell_message_ message = { name, value, address, kind,
 						  dwell_measure_(name) };
 
 		/* No process has this pid, so the call fails at once, just after a tracepoint. */
 		dwell_syscall_(/* wait4 */ 61, 0x7fffffff, 0, /* WNOHANG */ 1,
 			       DWELL_NUMBER_(&message));
+		if (hears & DWELL_HEARS_MAPPINGS_)
+			dwell_map_message_(&message);
 	}
 }
 

@@ -31,7 +31,7 @@ static void append_function(GString *text, const char *name)
 
 static void describe_run(GString *text, const struct dw_finding *finding)
 {
-	if (finding->leg->stack == DW_STACK_UNSAMPLED) {
+	if (dw_stack_is_unsampled(finding->leg->stack)) {
 		g_string_append(text, "ran, unsampled");
 		return;
 	}

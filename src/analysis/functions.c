@@ -105,9 +105,9 @@ uint32_t dw_functions_stand_in(struct dw_functions *functions, uint32_t stack)
 {
 	if (stack == DW_STACK_COMPLETE)
 		return dw_functions_intern(functions, DW_FUNCTION_USER, "[unknown]", "");
-	return dw_functions_intern(functions, DW_FUNCTION_MARK,
-				   stack == DW_STACK_UNSAMPLED ? DW_UNSAMPLED_NAME : "[incomplete]",
-				   "");
+	return dw_functions_intern(
+		functions, DW_FUNCTION_MARK,
+		dw_stack_is_unsampled(stack) ? DW_UNSAMPLED_NAME : "[incomplete]", "");
 }
 
 /* Only in a file does an offset identify code. Elsewhere, all that is known is the module. */
@@ -221,7 +221,7 @@ const char *dw_stack_root_name(enum dw_stack_root root)
 	static const char *const names[DW_STACK_ROOT_COUNT] = {
 		[DW_STACK_COMPLETE] = "complete", [DW_STACK_TOO_DEEP] = "too_deep",
 		[DW_STACK_NO_RULE] = "no_rule",   [DW_STACK_UNREADABLE] = "unreadable",
-		[DW_STACK_STALE] = "stale",
+		[DW_STACK_STALE] = "stale",       [DW_STACK_NOT_TAKEN] = "not_taken",
 	};
 
 	return names[root] ? names[root] : "other";

@@ -7,6 +7,11 @@
 #define DW_STACK_UNSAMPLED UINT32_MAX
 #define DW_UNSAMPLED_NAME "[unsampled]"
 
+static inline bool dw_stack_is_unsampled(uint32_t stack)
+{
+	return stack == DW_STACK_UNSAMPLED || stack == DW_STACK_NOT_TAKEN;
+}
+
 enum dw_function_kind {
 	DW_FUNCTION_USER,
 	DW_FUNCTION_KERNEL,

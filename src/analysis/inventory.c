@@ -10,6 +10,8 @@ struct counter {
 /* A waker may be no recorded thread, and a thread that is running has left no stack. */
 static bool has_stack(const struct dw_event *event)
 {
+	if (event->stack == DW_STACK_NOT_TAKEN)
+		return false;
 	if (event->type == DW_EVENT_WAKEUP || event->type == DW_EVENT_THREAD_STATE)
 		return event->stack != DW_STACK_COMPLETE;
 	return dw_event_kinds[event->type].has_stack;

@@ -192,7 +192,7 @@ static struct dw_site read_stack(struct dw_sites *sites, uint32_t whole_stack)
 struct dw_site dw_sites_get(struct dw_sites *sites, uint32_t stack)
 {
 	struct dw_site *site = DW_KEYED(&sites->by_stack, struct dw_site, stack, 0);
-	bool is_sampled = stack != DW_STACK_UNSAMPLED;
+	bool is_sampled = !dw_stack_is_unsampled(stack);
 
 	if (!site->function && is_sampled)
 		*site = read_stack(sites, stack);

@@ -37,7 +37,7 @@ static char *describe_cost(const struct dw_wait *wait, const struct dw_finding *
 	g_autofree char *name = dw_wait_phrase(wait);
 
 	if (!finding->wait && finding->leg->state == DW_STATE_RUNNING &&
-	    finding->leg->stack != DW_STACK_UNSAMPLED)
+	    !dw_stack_is_unsampled(finding->leg->stack))
 		return g_strdup_printf("%s, while %s ran %s", name, finding->who,
 				       finding->function);
 	if (finding->wait && finding->function && !g_str_has_suffix(name, finding->function))

@@ -148,6 +148,7 @@ static void update_process(struct dw_process *process, const struct dw_event *ev
 		process->ended_ns = event->time_ns;
 		process->exit_code = event->process_exit.code;
 		process->exit_signal = event->process_exit.signal;
+		process->lacks_status = event->process_exit.lacks_status;
 		process->has_left = event->process_exit.has_left;
 		break;
 	default:

@@ -13,6 +13,7 @@ struct dw_process {
 	struct dw_image_fields image;
 	uint32_t cgroup; /* a string */
 	bool is_kernel;
+	bool lacks_status;
 	bool has_left; /* the recorded cgroup, at ended_ns */
 	uint64_t started_ns, ended_ns;
 	uint64_t exit_code, exit_signal;

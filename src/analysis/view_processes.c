@@ -38,6 +38,8 @@ struct dw_quantity dw_process_status(const struct dw_process *process)
 		return status;
 	if (process->has_left)
 		return (struct dw_quantity){ "left" };
+	if (process->lacks_status)
+		return (struct dw_quantity){ "ended" };
 	if (!process->exit_signal)
 		snprintf(status.text, sizeof(status.text), "exit %" PRIu64, process->exit_code);
 	else if (signal_name)
@@ -90,8 +92,8 @@ static void add_row(struct dw_table *table, const struct dw_scan *scan, const st
 	const struct dw_process *parent = dw_tasks_process(scan->tasks, process->parent);
 	const struct dw_image_fields *image = &process->image;
 	uint64_t end_ns = MAX(MIN(process->ended_ns, dw_scan_end_ns(scan)), process->started_ns);
-	bool has_exited =
-		process->ended_ns != DW_NOT_ENDED && !process->exit_signal && !process->has_left;
+	bool has_exited = process->ended_ns != DW_NOT_ENDED && !process->exit_signal &&
+			  !process->has_left && !process->lacks_status;
 	struct dw_quantity status = dw_process_status(process);
 
 	DW_TABLE_ADD(

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "record/privileges.h"
 
 struct command {
 	const char *name;
@@ -67,6 +68,8 @@ static int run_command(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+	if (dw_cli_report(dw_check_not_set_id()))
+		return DW_EXIT_FAILURE;
 	if (argc < 2) {
 		print_help(stderr);
 		return DW_EXIT_USAGE;

@@ -50,8 +50,23 @@ static void complete(struct dw_record_request *request, const struct argp_state 
 	}
 	recorder->all_processes |= lacks_target;
 	recorder->sources = (request->only_sources ?: DW_DEFAULT_SOURCES) | request->added_sources;
+	recorder->optional_sources = recorder->sources & ~request->named_sources;
 	session->owner = request->invoker = dw_user_behind_sudo();
 	session->user = request->user ?: request->invoker;
+}
+
+/* A type that is named must be recorded, while 'all' is all that this user can have. */
+static struct dw_error *parse_types(struct dw_record_request *request, const char *list,
+				    unsigned *sources)
+{
+	g_auto(GStrv) names = g_strsplit(list, ",", -1);
+
+	DW_TRY(dw_sources_parse(list, sources));
+	for (char **name = names; *name; name++) {
+		if (g_ascii_strcasecmp(g_strstrip(*name), "all") != 0)
+			DW_TRY(dw_sources_parse(*name, &request->named_sources));
+	}
+	return NULL;
 }
 
 static error_t parse(int key, char *argument, struct argp_state *state)
@@ -66,15 +81,16 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		return 0;
 	case 't':
 		dw_cli_check_usage(state, "-t",
-				   dw_sources_parse(argument, &request->added_sources));
+				   parse_types(request, argument, &request->added_sources));
 		return 0;
 	case OPTION_ONLY:
 		dw_cli_check_usage(state, "--only",
-				   dw_sources_parse(argument, &request->only_sources));
+				   parse_types(request, argument, &request->only_sources));
 		return 0;
 	case OPTION_SYSCALLS:
 		request->session.recorder.syscalls = argument;
 		request->added_sources |= DW_SOURCE_SYSCALL;
+		request->named_sources |= DW_SOURCE_SYSCALL;
 		return 0;
 	case 'F':
 		dw_cli_check_usage(state, "-F", dw_number_parse(argument, 1, DW_MAX_HZ, &hz));

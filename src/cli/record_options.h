@@ -14,7 +14,7 @@ struct dw_record_request {
 
 	GArray *pids;
 	struct dw_user *user, *invoker;
-	unsigned added_sources, only_sources;
+	unsigned added_sources, only_sources, named_sources;
 };
 
 /*

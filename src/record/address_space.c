@@ -60,6 +60,32 @@ static bool is_same_code(const struct dw_mapping *a, const struct dw_mapping *b)
 	return a->file == b->file && (!a->file || a->file_bias == b->file_bias);
 }
 
+/* Gives `mapping` that revision if it replaces other code. */
+static void put(struct dw_address_space *space, struct dw_mapping *mapping, uint32_t revision)
+{
+	guint first = first_ending_after(space, mapping->start), end = first;
+	struct dw_mapping pieces[3];
+	guint count = 0;
+
+	for (; end < space->mappings->len && mapping_at(space, end)->start < mapping->end; end++) {
+		const struct dw_mapping *old = mapping_at(space, end);
+
+		mapping->revision = MAX(mapping->revision,
+					is_same_code(old, mapping) ? old->revision : revision);
+	}
+	if (end > first && mapping_at(space, first)->start < mapping->start) {
+		pieces[count] = *mapping_at(space, first);
+		pieces[count++].end = mapping->start;
+	}
+	pieces[count++] = *mapping;
+	if (end > first && mapping_at(space, end - 1)->end > mapping->end) {
+		pieces[count] = *mapping_at(space, end - 1);
+		pieces[count++].start = mapping->end;
+	}
+	g_array_remove_range(space->mappings, first, end - first);
+	g_array_insert_vals(space->mappings, first, pieces, count);
+}
+
 enum dw_mapping_change dw_address_space_map(struct dw_address_space *space,
 					    struct dw_mapping mapping, uint32_t revision)
 {
@@ -68,30 +94,14 @@ enum dw_mapping_change dw_address_space_map(struct dw_address_space *space,
 	/* mprotect announces the same memory again and again. */
 	if (known && known->end >= mapping.end && is_same_code(known, &mapping))
 		return DW_MAPPING_KNOWN;
-
-	guint first = first_ending_after(space, mapping.start), end = first;
-	struct dw_mapping pieces[3];
-	guint count = 0;
-
-	for (; end < space->mappings->len && mapping_at(space, end)->start < mapping.end; end++) {
-		const struct dw_mapping *old = mapping_at(space, end);
-
-		mapping.revision = MAX(mapping.revision,
-				       is_same_code(old, &mapping) ? old->revision : revision);
-	}
-	if (end > first && mapping_at(space, first)->start < mapping.start) {
-		pieces[count] = *mapping_at(space, first);
-		pieces[count++].end = mapping.start;
-	}
-	pieces[count++] = mapping;
-	if (end > first && mapping_at(space, end - 1)->end > mapping.end) {
-		pieces[count] = *mapping_at(space, end - 1);
-		pieces[count++].start = mapping.end;
-	}
-	g_array_remove_range(space->mappings, first, end - first);
-	g_array_insert_vals(space->mappings, first, pieces, count);
-
+	put(space, &mapping, revision);
 	space->layout = revision;
 	space->revision = MAX(space->revision, mapping.revision);
 	return mapping.revision == revision ? DW_MAPPING_REPLACED_CODE : DW_MAPPING_ADDED;
+}
+
+void dw_address_space_name(struct dw_address_space *space, uint64_t start, uint64_t end,
+			   const char *path)
+{
+	put(space, &(struct dw_mapping){ start, end, .path = path }, 0);
 }

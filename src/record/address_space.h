@@ -48,6 +48,10 @@ enum dw_mapping_change {
 enum dw_mapping_change dw_address_space_map(struct dw_address_space *space,
 					    struct dw_mapping mapping, uint32_t revision);
 
+/* For a space that only tells what lies where. `path` is borrowed, and interned. */
+void dw_address_space_name(struct dw_address_space *space, uint64_t start, uint64_t end,
+			   const char *path);
+
 /* Borrowed until the next change; NULL if nothing is known there. */
 struct dw_mapping *dw_address_space_find(const struct dw_address_space *space, uint64_t address);
 

@@ -12,6 +12,7 @@
 #include "record/hooks.h"
 #include "record/mmap_watch.h"
 #include "record/perf_events.h"
+#include "record/privileges.h"
 #include "trace/event.h"
 #include "trace/model.h"
 
@@ -109,6 +110,7 @@ static struct dw_error *configure(struct bpf_capture *capture,
 	settings->cgroup_id = options->cgroup_id;
 	settings->own_pids[0] = (uint32_t)getpid();
 	settings->own_pids[1] = options->keeper_pid;
+	settings->hides_privileged = !dw_may_watch_all();
 	settings->verify_stacks = options->verify_stacks;
 	settings->records_switches = (options->sources & DW_SOURCE_CONTEXT_SWITCH) != 0;
 	settings->records_calls = (options->sources & DW_SOURCE_SYSCALL) != 0;
@@ -123,20 +125,41 @@ static struct dw_error *configure(struct bpf_capture *capture,
 	return NULL;
 }
 
+/* Says why in words of its own, but has the code of a refusal. */
+static struct dw_error *refusal(int code, const char *message)
+{
+	struct dw_error *error = dw_error_new("%s", message);
+
+	error->os_code = code;
+	return error;
+}
+
+/* These take no time to check, unlike a load that fails. */
+static struct dw_error *check_prerequisites(void)
+{
+	bool is_admin = dw_has_capability(CAP_SYS_ADMIN);
+
+	if (!is_admin && !(dw_has_capability(CAP_BPF) && dw_has_capability(CAP_PERFMON)))
+		return refusal(
+			EPERM,
+			geteuid() != 0
+				? "BPF needs root, or CAP_BPF and CAP_PERFMON; run dwell with sudo, or see "
+				  "'dwell doctor'"
+				: "BPF needs CAP_BPF and CAP_PERFMON outside any user namespace; run dwell "
+				  "on the host, or in a privileged container");
+	if (access(KERNEL_BTF, R_OK) != 0)
+		return refusal(ENOSYS, KERNEL_BTF " is missing: BPF needs a kernel built with "
+						  "CONFIG_DEBUG_INFO_BTF, and sysfs on /sys");
+	return NULL;
+}
+
 static struct dw_error *explain_refusal(int code, const char *action)
 {
 	struct dw_error *error = dw_error_os(code, "cannot %s the BPF programs", action);
 
-	if (code == EPERM && geteuid() != 0)
-		return dw_error_hint(error, "recording needs root: run dwell with sudo");
 	if (code == EPERM)
-		return dw_error_hint(
-			error, "root needs CAP_BPF and CAP_PERFMON outside any user "
-			       "namespace: run dwell on the host, or in a privileged container");
-	if (access(KERNEL_BTF, R_OK) != 0)
-		return dw_error_hint(error,
-				     KERNEL_BTF " is missing: dwell needs a kernel built with "
-						"CONFIG_DEBUG_INFO_BTF, and sysfs on /sys");
+		return dw_error_hint(error, "a seccomp filter, a security module or the kernel's "
+					    "lockdown forbids it");
 	return dw_error_hint(error, "dwell needs Linux 6.1 or later with CONFIG_BPF_EVENTS; "
 				    "set DWELL_DEBUG=1 to see the kernel's reasons");
 }
@@ -175,7 +198,7 @@ static struct dw_error *attach_counter(struct bpf_capture *capture, const GArray
 	for (guint i = 0; i < cpus->len && bpf_program__autoload(program); i++) {
 		dw_autofd int fd = -1;
 
-		DW_TRY(dw_perf_event_open(attributes, g_array_index(cpus, uint32_t, i), &fd));
+		DW_TRY(dw_perf_event_open(attributes, -1, g_array_index(cpus, uint32_t, i), &fd));
 
 		struct bpf_link *link =
 			bpf_program__attach_perf_event_opts(program, fd, &link_options);
@@ -450,6 +473,8 @@ static const struct dw_capture_driver driver = {
 struct dw_error *dw_bpf_capture_open(const struct dw_capture_options *options,
 				     struct dw_capture **out)
 {
+	DW_TRY(check_prerequisites());
+
 	struct bpf_capture *capture = g_new0(struct bpf_capture, 1);
 
 	if (!g_getenv("DWELL_DEBUG"))

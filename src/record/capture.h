@@ -9,15 +9,19 @@
 #include "record/queue.h"
 #include "record/stack_copies.h"
 
+#define DW_SOURCES_WITHOUT_BPF \
+	(DW_SOURCE_SAMPLE | DW_SOURCE_CONTEXT_SWITCH | DW_SOURCE_PAGE_FAULT | DW_SOURCE_HEAP)
+
 struct dw_capture_options {
 	unsigned sources;
+	unsigned optional_sources; /* those of them that are left out where they cannot be had */
 	uint32_t sample_hz;
 	bool verify_stacks;
 	const struct dw_call_plan *call_plans;
 	const GArray *cpus;
 	enum dw_scope scope;
 	uint64_t cgroup_id;
-	uint32_t keeper_pid;
+	uint32_t keeper_pid;   /* of the heap keeper, which is never recorded; or 0 */
 	uint32_t target_count; /* the pids that will be attached to */
 };
 
@@ -35,11 +39,12 @@ struct dw_capture_sink {
 /* Each way of capture has a larger struct that begins with this one. */
 struct dw_capture {
 	const struct dw_capture_driver *driver;
-	unsigned sources; /* that it records */
-	uint64_t news;    /* grows with whatever is worth waking the recorder for */
+	unsigned sources;   /* that it records */
+	const char *limits; /* what it cannot see, in words; NULL for BPF, which sees all */
+	uint64_t news;      /* grows with whatever is worth waking the recorder for */
 
 	struct dw_rule_cache *rule_cache;
-	int code_tables_fd;
+	int code_tables_fd; /* -1 if the kernel does not unwind */
 	struct dw_symbol_oracle symbol_oracle;
 	__u64 *file_epoch;
 };
@@ -74,10 +79,15 @@ struct dw_capture_driver {
 	void (*poll_losses)(struct dw_capture *capture, struct dw_losses *losses);
 };
 
-/* Nothing is recorded until a thread is chosen. */
+/* Nothing is recorded until a thread is chosen, or starts within the scope. */
 struct dw_error *dw_capture_open(const struct dw_capture_options *options, struct dw_capture **out);
 void dw_capture_close(struct dw_capture *capture);
+
+/* What is missing from a recording, and how to get it; NULL if nothing is. */
+char *dw_capture_note(const struct dw_capture *capture, unsigned wanted_sources);
 
 /* The ways that dw_capture_open() chooses from. */
 struct dw_error *dw_bpf_capture_open(const struct dw_capture_options *options,
 				     struct dw_capture **out);
+struct dw_error *dw_perf_capture_open(const struct dw_capture_options *options,
+				      struct dw_capture **out);

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "record/privileges.h"
 
 #define STATUS_NOT_EXECUTABLE 126
 #define STATUS_NOT_FOUND 127
@@ -16,6 +17,14 @@ struct failure {
 	bool in_exec; /* else in changing user */
 };
 
+/* Ours comes first, so that it forwards to an allocator among the others. */
+static void add_preload(const char *library)
+{
+	g_autofree char *list = g_strjoin(":", library, g_getenv("LD_PRELOAD"), NULL);
+
+	setenv("LD_PRELOAD", list, true);
+}
+
 /* If the recorder fails or dies first, the socket closes and the command never runs. */
 static _Noreturn void run_child(int socket, char *const *argv, const struct dw_user *user,
 				const char *preload)
@@ -23,11 +32,12 @@ static _Noreturn void run_child(int socket, char *const *argv, const struct dw_u
 	struct failure failure = { 0 };
 	char go;
 
+	dw_shed_privileges();
 	if (TEMP_FAILURE_RETRY(read(socket, &go, 1)) != 1)
 		_exit(EXIT_FAILURE);
 	failure.in_exec = dw_user_become(user);
 	if (preload)
-		setenv("LD_PRELOAD", preload, true);
+		add_preload(preload);
 	if (failure.in_exec)
 		execvp(argv[0], argv);
 	failure.code = errno;

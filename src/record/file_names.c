@@ -5,6 +5,7 @@
 #include <linux/magic.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <xxhash.h>
 
 #define GENERATION_NAMES 65536
 
@@ -151,17 +152,34 @@ static enum dw_file_type spell(GString *text, const struct dw_file_record *recor
 	return S_ISCHR(record->mode) ? DW_FILE_OTHER : DW_FILE_STORED;
 }
 
+static struct dw_file_name *add(struct dw_file_names *names, __u64 key, enum dw_file_type type,
+				const char *text, const char *given)
+{
+	struct dw_file_name *name = g_malloc(sizeof(*name) + strlen(text) + 1 + strlen(given) + 1);
+
+	name->key = key;
+	name->type = type;
+	name->has_path = *text == '/';
+	name->given = stpcpy(name->text, text) + 1;
+	stpcpy((char *)name->given, given);
+	g_hash_table_add(names->current, name);
+	return name;
+}
+
 void dw_file_names_add(struct dw_file_names *names, const struct dw_file_record *record)
 {
 	enum dw_file_type type = spell(g_string_truncate(names->text, 0), record);
-	const char *given = type == DW_FILE_SOCKET ? "" : record->text;
-	struct dw_file_name *name =
-		g_malloc(sizeof(*name) + names->text->len + 1 + strlen(given) + 1);
+	struct dw_file_name *name = add(names, record->key, type, names->text->str,
+					type == DW_FILE_SOCKET ? "" : record->text);
 
-	name->key = record->key;
-	name->type = type;
-	name->has_path = *names->text->str == '/' || (record->is_cut && type != DW_FILE_SOCKET);
-	name->given = stpcpy(name->text, names->text->str) + 1;
-	stpcpy((char *)name->given, given);
-	g_hash_table_add(names->current, name);
+	name->has_path |= record->is_cut && type != DW_FILE_SOCKET;
+}
+
+__u64 dw_file_names_add_text(struct dw_file_names *names, enum dw_file_type type, const char *text)
+{
+	__u64 key = XXH3_64bits(text, strlen(text));
+
+	if (!dw_file_names_find(names, key))
+		add(names, key, type, text, "");
+	return key;
 }

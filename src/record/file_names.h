@@ -30,6 +30,9 @@ void dw_file_names_free(struct dw_file_names *names);
 
 void dw_file_names_add(struct dw_file_names *names, const struct dw_file_record *record);
 
+/* For a name that the recorder has found itself. Returns its key. */
+__u64 dw_file_names_add_text(struct dw_file_names *names, enum dw_file_type type, const char *text);
+
 /* NULL if its description was lost. Borrowed until the next trim. */
 const struct dw_file_name *dw_file_names_find(const struct dw_file_names *names, __u64 key);
 

@@ -309,7 +309,7 @@ void dw_heap_end_thread(struct dw_heap *heap, const struct dw_live_thread *threa
 	retire_ring_of(heap, thread);
 	if (thread->process->threads.length > 1)
 		return;
-	if (record && WIFEXITED(record->wait_status))
+	if (record && (WIFEXITED(record->wait_status) || record->wait_status == DW_UNKNOWN_STATUS))
 		dw_heap_gaps_exit(heap->gaps, thread->process);
 	else
 		dw_heap_gaps_excuse(heap->gaps, thread->process);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -15,6 +14,7 @@
 #include "base/cleanup.h"
 #include "base/io.h"
 #include "preload/arena.h"
+#include "record/privileges.h"
 
 #define SOCKET_FD 5
 /* Longer than a program is without the library during an exec. */
@@ -43,11 +43,7 @@ static bool keep_only(const int fds[3])
 /* /proc shows a process's descriptors to those of its user who have all its capabilities. */
 static bool become_reachable(const struct dw_user *user)
 {
-	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	return dw_user_become(user) && syscall(SYS_capset, &header, none) == 0 &&
-	       prctl(PR_SET_DUMPABLE, 1) == 0;
+	return dw_user_become(user) && dw_drop_all_capabilities() && prctl(PR_SET_DUMPABLE, 1) == 0;
 }
 
 /* Each process with the library holds a shared lock on the arena. */
@@ -110,15 +106,6 @@ static struct dw_error *create_files(int *library_fd, int *arena_fd)
 	return NULL;
 }
 
-/* Ours comes first, so that it forwards to an allocator among the others. */
-static char *preload_list(pid_t keeper)
-{
-	const char *others = g_getenv("LD_PRELOAD");
-
-	return g_strdup_printf("/proc/%d/fd/%d%s%s", keeper, DW_LIBRARY_FD, others ? ":" : "",
-			       others ? others : "");
-}
-
 struct dw_error *dw_heap_keeper_start(const struct dw_user *user, struct dw_heap_keeper **out)
 {
 	g_autoptr(dw_heap_keeper) keeper = g_new(struct dw_heap_keeper, 1);
@@ -140,7 +127,7 @@ struct dw_error *dw_heap_keeper_start(const struct dw_user *user, struct dw_heap
 	if (TEMP_FAILURE_RETRY(read(keeper->socket, &ready, 1)) != 1)
 		return dw_error_new("cannot start the heap library's keeper%s",
 				    user ? "; only root can run it as another user" : "");
-	keeper->preload = preload_list(keeper->pid);
+	keeper->preload = g_strdup_printf("/proc/%d/fd/%d", keeper->pid, DW_LIBRARY_FD);
 	*out = g_steal_pointer(&keeper);
 	return NULL;
 }

@@ -12,7 +12,7 @@ struct dw_heap_keeper {
 	pid_t pid;
 	int socket; /* the keeper takes its closing as the end of the recording */
 	int arena_fd;
-	char *preload;  /* the command's LD_PRELOAD */
+	char *preload;  /* the library's path, for LD_PRELOAD */
 	bool is_needed; /* so it is left running when this is freed */
 };
 

@@ -169,7 +169,7 @@ static void map_listed(void *context, struct dw_mmap_record *record)
 void dw_images_read_mappings(struct dw_images *images, struct dw_task_log log,
 			     const struct dw_live_thread *thread)
 {
-	dw_proc_visit_mappings(thread->tid, map_listed,
+	dw_proc_visit_mappings(thread->tid, false, map_listed,
 			       &(struct maps_reading){ images, log, thread });
 }
 

@@ -13,7 +13,8 @@ struct dw_kernel_frames *dw_kernel_frames_new(struct dw_symbol_oracle oracle)
 	struct dw_kernel_frames *kernel = g_new0(struct dw_kernel_frames, 1);
 
 	kernel->modules = g_hash_table_new(NULL, NULL);
-	kernel->error = dw_kernel_symbols_open(oracle, &kernel->symbols);
+	if (oracle.program_fd >= 0)
+		kernel->error = dw_kernel_symbols_open(oracle, &kernel->symbols);
 	return kernel;
 }
 

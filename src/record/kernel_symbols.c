@@ -38,7 +38,7 @@ static struct dw_error *find_text_start(uint64_t *start)
 	if (!*start)
 		return dw_error_new(
 			"kernel frames have no names: " KALLSYMS " hides the kernel's addresses; "
-			"record as root, with the sysctl kernel.kptr_restrict at 0 or 1");
+			"record as root or with CAP_SYSLOG, and with the sysctl kernel.kptr_restrict at 0 or 1");
 	return NULL;
 }
 

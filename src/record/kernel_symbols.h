@@ -5,7 +5,7 @@
 
 /* The BPF program `name_address`, and where it leaves its answer. */
 struct dw_symbol_oracle {
-	int program_fd;
+	int program_fd; /* -1 without BPF */
 	const char *text;
 };
 

@@ -16,6 +16,7 @@ struct dw_live_process {
 	GQueue threads;
 	GHashTable *joinable; /* its threads, by tid_address */
 	struct dw_address_space space;
+	bool is_in_exec;    /* its mappings are not written until we know that it may be watched */
 	struct dw_jit *jit; /* once generated code has been seen */
 };
 

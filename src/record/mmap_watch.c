@@ -1,11 +1,8 @@
 #include "record/mmap_watch.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/sysmacros.h>
 
 #include "base/cleanup.h"
 #include "record/perf_events.h"
@@ -13,9 +10,7 @@
 #define DATA_BYTES (512ULL << 10)
 
 struct buffer {
-	int fd;
-	struct perf_event_mmap_page *control; /* the data follows, on the next page */
-	size_t data_bytes;
+	struct dw_perf_ring ring;
 	uint64_t lost;
 };
 
@@ -24,17 +19,7 @@ struct dw_mmap_watch {
 	int epoll_fd;
 	GArray *buffers, *bells;
 	bool is_muted;
-};
-
-/* PERF_RECORD_MMAP2. Its time is the last word. */
-struct perf_mmap2 {
-	struct perf_event_header header;
-	uint32_t pid, tid;
-	uint64_t start, size_bytes, file_offset;
-	uint32_t major, minor;
-	uint64_t inode, generation;
-	uint32_t protection, flags;
-	char path_and_time[PATH_MAX + 16];
+	struct dw_perf_spare spare;
 };
 
 static struct dw_error *watch_cpu(struct dw_mmap_watch *watch, uint32_t cpu, bool is_bell)
@@ -52,32 +37,20 @@ static struct dw_error *watch_cpu(struct dw_mmap_watch *watch, uint32_t cpu, boo
 		.watermark = true,
 		.wakeup_watermark = is_bell ? 1 : DATA_BYTES / 4,
 	};
-	dw_autofd int fd = -1;
+	struct buffer buffer = { 0 };
+	int fd = -1;
 
-	DW_TRY(dw_perf_event_open(attributes, cpu, &fd));
+	DW_TRY(dw_perf_event_open(attributes, -1, cpu, &fd));
+	DW_TRY(dw_perf_ring_map(&buffer.ring, fd, data_bytes, !is_bell));
+	g_array_append_val(is_bell ? watch->bells : watch->buffers, buffer);
 	if (epoll_ctl(watch->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN }) != 0)
 		return dw_error_os(errno, "cannot watch a perf event");
-
-	/* A read-only buffer is overwritten, so a bell's is never full. */
-	void *memory = mmap(NULL, DW_PAGE_BYTES + data_bytes,
-			    PROT_READ | (is_bell ? 0 : PROT_WRITE), MAP_SHARED, fd, 0);
-
-	if (memory == MAP_FAILED)
-		return dw_error_hint(dw_error_os(errno, "cannot map a perf buffer"),
-				     "raise 'ulimit -l' or the sysctl kernel.perf_event_mlock_kb");
-
-	struct buffer buffer = { g_steal_fd(&fd), memory, data_bytes };
-
-	g_array_append_val(is_bell ? watch->bells : watch->buffers, buffer);
 	return NULL;
 }
 
-static void close_buffer(void *element)
+static void close_buffer(void *buffer)
 {
-	struct buffer *buffer = element;
-
-	munmap(buffer->control, DW_PAGE_BYTES + buffer->data_bytes);
-	close(buffer->fd);
+	dw_perf_ring_close(&((struct buffer *)buffer)->ring);
 }
 
 static GArray *new_buffers(void)
@@ -122,70 +95,34 @@ int dw_mmap_watch_fd(const struct dw_mmap_watch *watch)
 void dw_mmap_watch_mute(struct dw_mmap_watch *watch, bool is_muted)
 {
 	for (guint i = 0; is_muted != watch->is_muted && i < watch->bells->len; i++)
-		ioctl(g_array_index(watch->bells, struct buffer, i).fd, PERF_EVENT_IOC_PAUSE_OUTPUT,
-		      is_muted);
+		ioctl(g_array_index(watch->bells, struct buffer, i).ring.fd,
+		      PERF_EVENT_IOC_PAUSE_OUTPUT, is_muted);
 	watch->is_muted = is_muted;
 }
 
-static void copy_out(const struct buffer *buffer, uint64_t position, void *to, size_t size)
-{
-	const uint8_t *data = (const uint8_t *)buffer->control + DW_PAGE_BYTES;
-	size_t offset = position % DATA_BYTES, first = MIN(size, DATA_BYTES - offset);
-
-	memcpy(to, data + offset, first);
-	memcpy((uint8_t *)to + first, data, size - first);
-}
-
-static void queue_mmap(const struct perf_mmap2 *perf, struct dw_queue *queue)
+static void queue_mmap(const struct perf_event_header *header, struct dw_queue *queue)
 {
 	struct dw_mmap_record record;
-	size_t path_size = g_strlcpy(record.path, perf->path_and_time, sizeof(record.path)) + 1;
 
-	record.head = (struct dw_record){
-		.size_bytes = (uint16_t)(offsetof(struct dw_mmap_record, path) + path_size),
-		.kind = DW_RECORD_MMAP,
-	};
-	memcpy(&record.head.time_ns, (const char *)perf + perf->header.size - sizeof(uint64_t),
-	       sizeof(uint64_t));
-	record.pid = perf->pid;
-	record.tid = perf->tid;
-	record.start = perf->start;
-	record.size_bytes = perf->size_bytes;
-	record.file_offset = perf->file_offset;
-	record.device = makedev(perf->major, perf->minor);
-	record.inode = perf->inode;
-	record.generation = perf->generation;
-	dw_queue_add(queue, &record.head);
+	/* Its time is the last word. */
+	dw_perf_decode_mmap(header, ((const uint64_t *)header)[header->size / 8 - 1], &record);
+	if (!dw_mmap_is_marker(&record))
+		dw_queue_add(queue, &record.head);
 }
 
-/* PERF_RECORD_LOST would wait for the next record, which may never come. */
-static uint64_t newly_lost(struct buffer *buffer)
+static uint64_t collect(struct buffer *buffer, struct dw_perf_spare *spare, struct dw_queue *queue)
 {
-	uint64_t count_and_lost[2], before = buffer->lost;
-
-	if (read(buffer->fd, count_and_lost, sizeof(count_and_lost)) == sizeof(count_and_lost))
-		buffer->lost = count_and_lost[1];
-	return buffer->lost - before;
-}
-
-static uint64_t collect(struct buffer *buffer, struct dw_queue *queue)
-{
-	uint64_t head = __atomic_load_n(&buffer->control->data_head, __ATOMIC_ACQUIRE);
-	uint64_t tail = buffer->control->data_tail;
+	uint64_t head = dw_perf_ring_head(&buffer->ring), tail = buffer->ring.control->data_tail;
 	bool was_crowded = head - tail > DATA_BYTES / 2;
-	struct perf_mmap2 record;
 
-	for (; tail < head; tail += record.header.size) {
-		copy_out(buffer, tail, &record.header, sizeof(record.header));
-		if (record.header.type == PERF_RECORD_MMAP2 &&
-		    record.header.size <= sizeof(record)) {
-			copy_out(buffer, tail, &record, record.header.size);
-			queue_mmap(&record, queue);
-		}
-		was_crowded |= record.header.type == PERF_RECORD_LOST;
+	for (const struct perf_event_header *header; tail < head; tail += header->size) {
+		header = dw_perf_ring_record(&buffer->ring, tail, spare);
+		if (header->type == PERF_RECORD_MMAP2)
+			queue_mmap(header, queue);
+		was_crowded |= header->type == PERF_RECORD_LOST;
 	}
-	__atomic_store_n(&buffer->control->data_tail, tail, __ATOMIC_RELEASE);
-	return was_crowded ? newly_lost(buffer) : 0;
+	dw_perf_ring_release(&buffer->ring, tail);
+	return was_crowded ? dw_perf_event_newly_lost(buffer->ring.fd, &buffer->lost) : 0;
 }
 
 uint64_t dw_mmap_watch_collect(struct dw_mmap_watch *watch, struct dw_queue *queue)
@@ -193,6 +130,7 @@ uint64_t dw_mmap_watch_collect(struct dw_mmap_watch *watch, struct dw_queue *que
 	uint64_t lost = 0;
 
 	for (guint i = 0; i < watch->buffers->len; i++)
-		lost += collect(&g_array_index(watch->buffers, struct buffer, i), queue);
+		lost += collect(&g_array_index(watch->buffers, struct buffer, i), &watch->spare,
+				queue);
 	return lost;
 }

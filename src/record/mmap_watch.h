@@ -1,19 +1,7 @@
 /* New executable mappings, from perf's records: the kernel has no tracepoint for them. */
 #pragma once
 
-#include <limits.h>
-
-#include "base/error.h"
-#include "record/queue.h"
-
-struct dw_mmap_record {
-	struct dw_record head;
-	uint32_t pid, tid;
-	uint64_t start, size_bytes, file_offset;
-	uint64_t device, inode;
-	uint64_t generation;      /* of the inode; 0 if unknown */
-	char path[PATH_MAX + 16]; /* a queued record ends with its text */
-};
+#include "record/perf_ring.h"
 
 struct dw_mmap_watch;
 

@@ -5,6 +5,10 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
+#include "base/clock.h"
+
+#define PF_EXITING 0x4
+
 char *dw_proc_read(uint32_t pid, const char *name, gsize *size)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%u/%s", pid, name);
@@ -19,6 +23,81 @@ static unsigned long status_number(const char *status, const char *key)
 	const char *line = status ? strstr(status, key) : NULL;
 
 	return line ? strtoul(line + strlen(key), NULL, 10) : 0;
+}
+
+GArray *dw_proc_threads(uint32_t pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%u/task", pid);
+	g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+	GArray *tids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+
+	for (const char *name; folder && (name = g_dir_read_name(folder));)
+		g_array_append_vals(tids, &(uint32_t){ strtoul(name, NULL, 10) }, 1);
+	return tids;
+}
+
+uint32_t dw_proc_own_pid(uint32_t pid)
+{
+	g_autofree char *status = dw_proc_read(pid, "status", NULL);
+	char *rest = status ? strstr(status, "\nNSpid:") : NULL;
+
+	for (rest = rest ? rest + strlen("\nNSpid:") : ""; *rest == '\t';)
+		pid = strtoul(rest, &rest, 10);
+	return pid;
+}
+
+bool dw_proc_stat(uint32_t tid, struct dw_proc_stat *stat)
+{
+	/* Numbered as in proc(5). */
+	enum {
+		PARENT = 4,
+		FLAGS = 9,
+		START_TICKS = 22,
+		EXIT_CODE = 52
+	};
+	/* The process's own file would add up all its threads. */
+	g_autofree char *name = g_strdup_printf("task/%u/stat", tid);
+	g_autofree char *text = dw_proc_read(tid, name, NULL);
+	char *name_end = text ? strrchr(text, ')') : NULL;
+	uint64_t fields[EXIT_CODE + 1];
+
+	if (!name_end)
+		return false;
+
+	char *rest = name_end + strlen(") S");
+
+	for (int i = PARENT; i <= EXIT_CODE; i++)
+		fields[i] = strtoull(rest, &rest, 10);
+
+	uint64_t age_ns = dw_clock_ns(CLOCK_BOOTTIME) -
+			  fields[START_TICKS] * (DW_SECOND_NS / (uint64_t)sysconf(_SC_CLK_TCK));
+
+	*stat = (struct dw_proc_stat){
+		.state = name_end[2],
+		.parent_pid = (uint32_t)fields[PARENT],
+		.start_ns = dw_now_ns() - age_ns,
+		.is_exiting = fields[FLAGS] & PF_EXITING,
+		.wait_status = (uint32_t)fields[EXIT_CODE],
+	};
+	*name_end = '\0';
+	g_strlcpy(stat->name, strchr(text, '(') + 1, sizeof(stat->name));
+	return true;
+}
+
+bool dw_proc_call(uint32_t tid, struct dw_proc_call *call)
+{
+	g_autofree char *text = dw_proc_read(tid, "syscall", NULL);
+	char *rest = text;
+
+	if (text)
+		call->number = strtol(text, &rest, 10);
+	if (rest == text)
+		return false;
+	for (size_t i = 0; call->number >= 0 && i < G_N_ELEMENTS(call->args); i++)
+		call->args[i] = strtoull(rest, &rest, 16);
+	call->sp = strtoull(rest, &rest, 16);
+	call->pc = strtoull(rest, &rest, 16);
+	return call->sp != 0;
 }
 
 bool dw_proc_still_sleeps(uint32_t tid, uint32_t switch_count)
@@ -56,8 +135,8 @@ void dw_strip_deleted(char *path)
 		path[strlen(path) - strlen(suffix)] = '\0';
 }
 
-void dw_proc_visit_mappings(uint32_t tid, void (*visit)(void *context, struct dw_mmap_record *),
-			    void *context)
+void dw_proc_visit_mappings(uint32_t tid, bool with_data,
+			    void (*visit)(void *context, struct dw_mmap_record *), void *context)
 {
 	g_autofree char *maps = dw_proc_read(tid, "maps", NULL);
 	struct dw_mmap_record record = { 0 };
@@ -72,8 +151,9 @@ void dw_proc_visit_mappings(uint32_t tid, void (*visit)(void *context, struct dw
 		if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
 			   &record.start, &end, permissions, &record.file_offset, &major, &minor,
 			   &record.inode, &path_at) != 7 ||
-		    permissions[2] != 'x')
+		    (permissions[2] != 'x' && !with_data))
 			continue;
+		record.is_executable = permissions[2] == 'x';
 		record.size_bytes = end - record.start;
 		record.device = makedev(major, minor);
 		/* perf's name for memory without a file. */

@@ -11,6 +11,7 @@
 #include "record/cgroups.h"
 #include "record/intake.h"
 #include "record/perf_events.h"
+#include "record/privileges.h"
 #include "record/procfs.h"
 #include "record/resources.h"
 
@@ -40,12 +41,25 @@ struct dw_recorder {
 	bool is_polling, is_finished;
 };
 
+static struct dw_error *check_may_watch(const struct dw_recorder_options *options)
+{
+	for (guint i = 0; options->pids && i < options->pids->len; i++)
+		DW_TRY(dw_check_may_watch(g_array_index(options->pids, uint32_t, i)));
+	if ((options->all_processes || options->cgroup) && !dw_may_watch_all())
+		return dw_error_new(
+			"only root, or a holder of CAP_SYS_PTRACE, may watch %s; run dwell "
+			"with sudo, or record your own processes with -p or a command",
+			options->cgroup ? "a cgroup" : "all processes");
+	return NULL;
+}
+
 static struct dw_error *check_options(struct dw_recorder *recorder)
 {
 	const struct dw_recorder_options *options = &recorder->options;
 
 	for (guint i = 0; options->pids && i < options->pids->len; i++)
 		DW_TRY(dw_proc_check_process(g_array_index(options->pids, uint32_t, i)));
+	DW_TRY(check_may_watch(options));
 	if (options->sources & DW_SOURCE_SAMPLE)
 		DW_TRY(dw_check_sample_rate(options->sample_hz));
 	return dw_plan_calls(options->sources, options->syscalls, recorder->call_plans);
@@ -56,6 +70,7 @@ static struct dw_error *open_capture(struct dw_recorder *recorder)
 	const struct dw_recorder_options *options = &recorder->options;
 	struct dw_capture_options capture = {
 		.sources = options->sources,
+		.optional_sources = options->optional_sources,
 		.sample_hz = options->sample_hz,
 		.call_plans = recorder->call_plans,
 		.verify_stacks = options->verify_stacks,
@@ -71,7 +86,8 @@ static struct dw_error *open_capture(struct dw_recorder *recorder)
 	}
 	/* Early, so that running programs notice it while we load. */
 	DW_TRY(dw_beacon_light(options->sources, &recorder->beacon_fd));
-	return dw_capture_open(&capture, &recorder->capture);
+	DW_TRY(dw_capture_open(&capture, &recorder->capture));
+	return recorder->capture->limits ? dw_beacon_ask_for_mappings(recorder->beacon_fd) : NULL;
 }
 
 struct dw_error *dw_recorder_new(const struct dw_recorder_options *options,
@@ -111,6 +127,7 @@ static struct dw_error *open_intake(struct dw_recorder *recorder, int fd)
 {
 	const struct dw_recorder_options *options = &recorder->options;
 	g_autofree char *scope = dw_recorder_scope(options);
+	g_autofree char *note = dw_capture_note(recorder->capture, options->sources);
 	struct utsname system;
 
 	uname(&system);
@@ -125,6 +142,7 @@ static struct dw_error *open_intake(struct dw_recorder *recorder, int fd)
 		.kernel_release = system.release,
 		.host = system.nodename,
 		.scope = scope,
+		.lacks_bpf = recorder->capture->limits != NULL,
 	};
 	struct dw_intake_inputs inputs = {
 		.capture = recorder->capture,
@@ -135,6 +153,8 @@ static struct dw_error *open_intake(struct dw_recorder *recorder, int fd)
 
 	recorder->next_flush_ns = header.start_monotonic_ns + FLUSH_INTERVAL_NS;
 	DW_TRY(dw_intake_open(inputs, &header, fd, &recorder->intake));
+	if (note)
+		dw_writer_add_note(recorder->intake->services.writer, note);
 	if (recorder->reels)
 		dw_writer_relay_names(recorder->intake->services.writer);
 	return NULL;
@@ -162,6 +182,8 @@ struct dw_error *dw_recorder_start(struct dw_recorder *recorder, int fd)
 						    options->command_pidfd));
 	if (dw_recorder_attaches(options))
 		DW_TRY(capture->driver->attach(capture, options->pids));
+	/* Again, since a process can have changed meanwhile, or its pid have gone to another. */
+	DW_TRY(check_may_watch(options));
 
 	/* The clock starts after the snapshot, so that all in that is there from the first moment.
 	 */

@@ -8,7 +8,8 @@
 #include "record/reels.h"
 
 struct dw_recorder_options {
-	unsigned sources; /* enum dw_source */
+	unsigned sources;          /* enum dw_source */
+	unsigned optional_sources; /* those of them that are left out where they cannot be had */
 	uint32_t sample_hz;
 	const char *syscalls; /* a list of the only ones to record, or NULL */
 	struct dw_keep keep;

@@ -32,5 +32,9 @@ void dw_favour_this_thread(void)
 		.sched_runtime = READER_SLICE_NS,
 	};
 
+	if (syscall(SYS_sched_setattr, 0, &attributes, 0) == 0)
+		return;
+	/* Anyone may ask for short slices. */
+	attributes.sched_nice = getpriority(PRIO_PROCESS, 0);
 	syscall(SYS_sched_setattr, 0, &attributes, 0);
 }

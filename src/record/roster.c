@@ -1,6 +1,7 @@
 #include "record/roster.h"
 
 #include "record/cgroups.h"
+#include "record/runtime.h"
 
 struct dw_roster {
 	struct dw_task_log log; /* at the record in hand */
@@ -67,6 +68,7 @@ static struct dw_live_process *new_process(struct dw_roster *roster,
 		.identity = { record->pid, record->own_pid, record->uid, record->process_start_ns },
 		.cgroup = find_cgroup(parent, record),
 		.cgroup_id = record->cgroup,
+		.is_in_exec = record->head.kind == DW_RECORD_THREAD_START && !record->creator,
 		.is_kernel = record->is_kernel_thread,
 		.joinable = g_hash_table_new(NULL, NULL),
 	};
@@ -183,7 +185,8 @@ static void update_thread(struct dw_roster *roster, const struct dw_task_record 
 {
 	struct dw_live_thread *thread = dw_roster_thread(roster, record->head.thread);
 	enum dw_record_kind kind = record->head.kind;
-	bool is_last = kind == DW_RECORD_THREAD_EXIT || kind == DW_RECORD_DEPARTURE;
+	bool is_last = kind == DW_RECORD_THREAD_EXIT || kind == DW_RECORD_DEPARTURE ||
+		       kind == DW_RECORD_HIDING;
 
 	/* From a snapshot on, the kinds are sent from wherever someone looks at the thread. */
 	roster->log.moment.cpu = kind >= DW_RECORD_SNAPSHOT ? DW_NO_CPU : record->cpu;
@@ -195,6 +198,11 @@ static void update_thread(struct dw_roster *roster, const struct dw_task_record 
 	}
 	thread->last_cpu_ns = record->cpu_ns;
 	thread->snapshot = roster->snapshot;
+	if (kind == DW_RECORD_HIDING)
+		dw_runtimes_note(roster->images,
+				 "%s and all that it starts are left out: it is set-id, has "
+				 "capabilities or is unreadable, and only root may watch it",
+				 thread->name);
 	if (is_last) {
 		end_thread(roster, thread, record);
 		return;
@@ -203,9 +211,16 @@ static void update_thread(struct dw_roster *roster, const struct dw_task_record 
 		return;
 
 	/* Only a rename comes before the new image's mappings. */
-	bool missed_exec = dw_images_follow_space(roster->images, thread->process, record) &&
-			   kind != DW_RECORD_RENAME;
+	bool has_new_image = dw_images_follow_space(roster->images, thread->process, record);
+	bool missed_exec = has_new_image && kind != DW_RECORD_RENAME;
 
+	thread->process->is_in_exec |= has_new_image && !missed_exec;
+	if (thread->process->is_in_exec &&
+	    (kind == DW_RECORD_EXEC ||
+	     (kind == DW_RECORD_SNAPSHOT && roster->distrusts_this_snapshot))) {
+		thread->process->is_in_exec = false;
+		dw_log_mappings(roster->log, thread);
+	}
 	thread->process->identity.uid = record->uid;
 	follow_name(roster, thread, record);
 	follow_cgroup(roster, thread, record);

@@ -8,7 +8,7 @@
 
 struct dw_stack_copies {
 	GHashTable *by_id;
-	struct dw_stack_copy *taken;
+	struct dw_stack_copy *taken, lent;
 	uint64_t round;
 };
 
@@ -78,8 +78,17 @@ bool dw_stack_copies_collect(struct dw_stack_copies *copies, struct dw_ring *rin
 	return g_hash_table_size(copies->by_id) > count;
 }
 
+void dw_stack_copies_lend(struct dw_stack_copies *copies, const struct dw_copy_start *start,
+			  uint32_t unknown_registers, const void *bytes, size_t size_bytes)
+{
+	copies->lent = (struct dw_stack_copy){ *start, .lent = bytes, .lent_bytes = size_bytes,
+					       .unknown_registers = unknown_registers };
+}
+
 struct dw_stack_copy *dw_stack_copies_take(struct dw_stack_copies *copies, uint32_t id)
 {
+	if (id == DW_LENT_COPY)
+		return &copies->lent;
 	dw_stack_copy_free(copies->taken);
 	g_hash_table_steal_extended(copies->by_id, GUINT_TO_POINTER(id), NULL,
 				    (void **)&copies->taken);
@@ -117,6 +126,15 @@ static const struct dw_copy_page *find_page(struct dw_stack_copy *copy, uint64_t
 
 bool dw_stack_copy_read(struct dw_stack_copy *copy, uint64_t address, __u64 *word)
 {
+	if (copy->lent) {
+		uint64_t offset = address - copy->start.registers[DW_SP];
+		bool is_within =
+			offset < copy->lent_bytes && offset + sizeof(*word) <= copy->lent_bytes;
+
+		if (is_within)
+			memcpy(word, copy->lent + offset, sizeof(*word));
+		return is_within;
+	}
 	/* A word can straddle two pages. */
 	for (size_t done = 0; done < sizeof(*word);) {
 		const struct dw_copy_page *page = find_page(copy, address + done);

@@ -9,6 +9,9 @@ struct dw_stack_copy {
 	GPtrArray *pages; /* struct dw_copy_page */
 	guint last_page;  /* the one last read from */
 	uint64_t round;
+	const uint8_t *lent; /* the bytes from the stack pointer up, in place of pages */
+	size_t lent_bytes;
+	uint32_t unknown_registers; /* as bits */
 	uint32_t live_tid; /* if not 0, pages are fetched from that thread as they are needed */
 };
 
@@ -25,6 +28,12 @@ void dw_stack_copies_free(struct dw_stack_copies *copies);
 
 /* Returns whether any has come. */
 bool dw_stack_copies_collect(struct dw_stack_copies *copies, struct dw_ring *ring);
+
+#define DW_LENT_COPY UINT32_MAX
+
+/* Makes these bytes the copy DW_LENT_COPY, for the record that is sent next. */
+void dw_stack_copies_lend(struct dw_stack_copies *copies, const struct dw_copy_start *start,
+			  uint32_t unknown_registers, const void *bytes, size_t size_bytes);
 
 /* NULL if there is none. It is borrowed until the next call of either function. */
 struct dw_stack_copy *dw_stack_copies_take(struct dw_stack_copies *copies, uint32_t id);

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "base/idmap.h"
+#include "bpf/calls.h"
 #include "record/procfs.h"
 #include "unwind/walk.h"
 
@@ -87,7 +88,7 @@ static bool read_copy(void *context, __u64 address, __u64 *word)
 static void unwind_copy(struct dw_stacks *stacks, struct user_stack *user)
 {
 	struct dw_walk walk = {
-		.registers.known = (1U << DW_REGISTER_COUNT) - 1,
+		.registers.known = ((1U << DW_REGISTER_COUNT) - 1) & ~user->copy->unknown_registers,
 		.in_syscall = user->copy->start.in_syscall,
 		.thread_pointer = user->copy->start.thread_pointer,
 		.find_code = find_code,
@@ -314,14 +315,17 @@ uint32_t dw_stacks_take_sleeping(struct dw_stacks *stacks, const struct dw_live_
 				 const struct dw_state_record *state)
 {
 	if (!state->user.copy)
-		return DW_STACK_COMPLETE;
+		return state->left.wait.call == DW_UNSEEN_CALL ? DW_STACK_NOT_TAKEN
+							       : DW_STACK_COMPLETE;
 
-	struct user_stack user = {
-		.process = thread->process,
-		.time_ns = state->left.run.head.time_ns,
-		.copy = dw_stack_copy_new(&state->user),
-	};
+	struct user_stack user = { thread->process, state->left.run.head.time_ns };
 
+	if (state->user.copy == DW_LENT_COPY) {
+		user.copy = dw_stack_copies_take(stacks->parts.copies, DW_LENT_COPY);
+		unwind_copy(stacks, &user);
+		return push_user_frames(stacks, &user);
+	}
+	user.copy = dw_stack_copy_new(&state->user);
 	user.copy->live_tid = thread->tid;
 	unwind_copy(stacks, &user);
 	dw_stack_copy_free(user.copy);

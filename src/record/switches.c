@@ -158,6 +158,17 @@ static void add_kernel_frames(struct switches *switches, struct dw_schedule *sch
 }
 
 /* schedule->stack is the user stack. */
+static void describe_wait(struct switches *switches, struct dw_live_thread *thread,
+			  const struct dw_raw_wait *wait, struct dw_kernel_stack frames)
+{
+	struct dw_schedule *schedule = &thread->schedule;
+
+	frames = dw_wait_trim_frames(&switches->namer, frames);
+	schedule->now.wait = dw_wait_describe(&switches->namer, thread->process, wait, frames);
+	schedule->has_kernel_frames = false;
+	add_kernel_frames(switches, schedule, frames);
+}
+
 static void leave_cpu(struct switches *switches, struct dw_live_thread *thread,
 		      const struct dw_raw_wait *wait, struct dw_kernel_stack frames,
 		      struct dw_moment moment)
@@ -166,12 +177,8 @@ static void leave_cpu(struct switches *switches, struct dw_live_thread *thread,
 
 	enter_state(schedule, wait->task_state ? DW_STATE_BLOCKED : DW_STATE_RUNNABLE, moment);
 	schedule->now.preempted = !wait->task_state;
-	schedule->has_kernel_frames = false;
-	if (!wait->task_state)
-		return;
-	frames = dw_wait_trim_frames(&switches->namer, frames);
-	schedule->now.wait = dw_wait_describe(&switches->namer, thread->process, wait, frames);
-	add_kernel_frames(switches, schedule, frames);
+	if (wait->task_state)
+		describe_wait(switches, thread, wait, frames);
 }
 
 static void take_switch_out(struct switches *switches, struct dw_live_thread *thread,
@@ -302,6 +309,15 @@ static enum dw_thread_state state_in(const struct dw_state_record *record)
 	return record->left.wait.task_state ? DW_STATE_BLOCKED : DW_STATE_RUNNABLE;
 }
 
+static void describe_sleeper(struct switches *switches, struct dw_live_thread *thread,
+			     const struct dw_state_record *record, struct dw_kernel_stack frames)
+{
+	thread->schedule.stack =
+		dw_stacks_take_sleeping(switches->services->stacks, thread, record);
+	thread->schedule.stack_is_late = true;
+	describe_wait(switches, thread, &record->left.wait, frames);
+}
+
 static void take_snapshot(struct switches *switches, struct dw_live_thread *thread,
 			  const struct dw_state_record *record, struct dw_moment moment)
 {
@@ -320,6 +336,11 @@ static void take_snapshot(struct switches *switches, struct dw_live_thread *thre
 			(struct dw_sched_counts){ run->counts.switches }, moment);
 	if (schedule->now.state == DW_STATE_BLOCKED &&
 	    schedule->switch_count == run->counts.switches) {
+		/* Without BPF, only a later look tells what a thread waits for. */
+		if (schedule->stack == DW_STACK_NOT_TAKEN) {
+			describe_sleeper(switches, thread, record, frames);
+			schedule->has_news = true;
+		}
 		schedule->has_news |= !schedule->has_kernel_frames && frames.count;
 		add_kernel_frames(switches, schedule, frames);
 	}
@@ -328,14 +349,9 @@ static void take_snapshot(struct switches *switches, struct dw_live_thread *thre
 
 	schedule->queued_ns = run->counts.queued_ns;
 	schedule->switch_count = run->counts.switches;
-	schedule->stack_is_late = true;
-	if (state_in(record) == DW_STATE_BLOCKED) {
-		schedule->stack =
-			dw_stacks_take_sleeping(switches->services->stacks, thread, record);
-		leave_cpu(switches, thread, &record->left.wait, frames, moment);
-	} else {
-		enter_state(schedule, state_in(record), moment);
-	}
+	enter_state(schedule, state_in(record), moment);
+	if (state_in(record) == DW_STATE_BLOCKED)
+		describe_sleeper(switches, thread, record, frames);
 	schedule->now.partial = true;
 	write_state(switches, thread, moment.time_ns, 0);
 }

@@ -66,9 +66,12 @@ void dw_log_process_exit(struct dw_task_log log, const struct dw_live_thread *th
 {
 	struct dw_event event = begin(log, thread, DW_EVENT_PROCESS_EXIT);
 
-	event.process_exit.code = WEXITSTATUS(record->wait_status);
-	event.process_exit.signal = WTERMSIG(record->wait_status);
-	event.process_exit.has_left = record->head.kind == DW_RECORD_DEPARTURE;
+	event.process_exit.has_left = record->head.kind != DW_RECORD_THREAD_EXIT;
+	event.process_exit.lacks_status = record->wait_status == DW_UNKNOWN_STATUS;
+	if (!event.process_exit.lacks_status) {
+		event.process_exit.code = WEXITSTATUS(record->wait_status);
+		event.process_exit.signal = WTERMSIG(record->wait_status);
+	}
 	dw_writer_add_event(log.writer, &event);
 }
 
@@ -77,6 +80,8 @@ void dw_log_mapping(struct dw_task_log log, const struct dw_live_thread *thread,
 {
 	struct dw_event event = begin(log, thread, DW_EVENT_MAPPING);
 
+	if (thread->process->is_in_exec)
+		return;
 	event.mapping.address = mapping->start;
 	event.mapping.size_bytes = mapping->end - mapping->start;
 	event.mapping.file_offset = mapping->file ? mapping->start - mapping->file_bias : 0;
@@ -84,16 +89,23 @@ void dw_log_mapping(struct dw_task_log log, const struct dw_live_thread *thread,
 	dw_writer_add_event(log.writer, &event);
 }
 
+void dw_log_mappings(struct dw_task_log log, const struct dw_live_thread *thread)
+{
+	const GArray *mappings = thread->process->space.mappings;
+
+	for (guint i = 0; i < mappings->len; i++)
+		dw_log_mapping(log, thread, &g_array_index(mappings, struct dw_mapping, i));
+}
+
 void dw_log_whole_process(struct dw_task_log log, const struct dw_live_process *process)
 {
 	const GList *first = process->threads.head;
-	const GArray *mappings = process->space.mappings;
 
 	for (const GList *link = first; link; link = link->next) {
 		dw_log_task(log, link->data, DW_EVENT_THREAD_START);
 		if (link == first)
 			dw_log_task(log, link->data, DW_EVENT_PROCESS_START);
 	}
-	for (guint i = 0; first && i < mappings->len; i++)
-		dw_log_mapping(log, first->data, &g_array_index(mappings, struct dw_mapping, i));
+	if (first)
+		dw_log_mappings(log, first->data);
 }

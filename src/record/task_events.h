@@ -17,6 +17,8 @@ void dw_log_task(struct dw_task_log log, const struct dw_live_thread *thread,
 void dw_log_process_exit(struct dw_task_log log, const struct dw_live_thread *thread,
 			 const struct dw_task_record *record);
 
+/* Both write nothing during an exec. */
+void dw_log_mappings(struct dw_task_log log, const struct dw_live_thread *thread);
 void dw_log_mapping(struct dw_task_log log, const struct dw_live_thread *thread,
 		    const struct dw_mapping *mapping);
 

@@ -161,7 +161,7 @@ void dw_teach(struct dw_teacher *teacher, struct dw_address_space *space, const 
 		needs_table |= !mapping->is_taught;
 		mapping->is_taught = true;
 	}
-	if (needs_table)
+	if (needs_table && teacher->tables_fd >= 0)
 		publish_table(teacher, space);
 }
 
@@ -184,7 +184,8 @@ struct dw_rule dw_teacher_rule(const struct dw_teacher *teacher,
 
 void dw_teacher_forget(struct dw_teacher *teacher, struct dw_address_space *space)
 {
-	bpf_map_delete_elem(teacher->tables_fd, &space->id);
+	if (teacher->tables_fd >= 0)
+		bpf_map_delete_elem(teacher->tables_fd, &space->id);
 	/* No table has this revision, so the next miss brings a new one. */
 	space->table_revision = ++teacher->last_revision;
 	space->table_ns = 0;

@@ -5,13 +5,6 @@
 #include "bpf/calls.h"
 #include "record/syscall_names.h"
 
-/* Bits of a task's state in the kernel. */
-#define TASK_UNINTERRUPTIBLE 0x2
-#define TASK_STOPPED 0x4
-#define TASK_TRACED 0x8
-#define TASK_NOLOAD 0x400
-#define TASK_FROZEN 0x8000
-
 #define MAX_TRACING_FRAMES 8
 
 /* The machinery of sleeping, which says nothing of what the sleep is for. */
@@ -185,9 +178,12 @@ struct dw_wait_fields dw_wait_describe(struct dw_wait_namer *namer,
 				       const struct dw_raw_wait *wait,
 				       struct dw_kernel_stack frames)
 {
-	if (wait->task_state & (TASK_STOPPED | TASK_TRACED))
+	if (wait->task_state & (DW_TASK_STOPPED | DW_TASK_TRACED))
 		return named(namer, DW_WAIT_STOPPED,
-			     wait->task_state & TASK_TRACED ? "traced" : "stopped");
+			     wait->task_state & DW_TASK_TRACED ? "traced" : "stopped");
+
+	if (wait->call == DW_UNSEEN_CALL)
+		return (struct dw_wait_fields){ DW_WAIT_NONE };
 
 	bool has_file = wait->object && dw_call_class(wait->call) != DW_CALL_FUTEX;
 	const struct dw_file_name *file =
@@ -197,12 +193,13 @@ struct dw_wait_fields dw_wait_describe(struct dw_wait_namer *namer,
 	struct dw_wait_fields described = { DW_WAIT_NONE };
 
 	/* A cgroup's freezer parks threads in signal delivery. */
-	if ((wait->task_state & TASK_FROZEN) || g_str_equal(function, "get_signal") ||
+	if ((wait->task_state & DW_TASK_FROZEN) || g_str_equal(function, "get_signal") ||
 	    g_str_has_prefix(function, "do_freezer_trap"))
 		return named(namer, DW_WAIT_STOPPED, "frozen");
 	/* The load average draws the same line. */
 	if (process->is_kernel && !wait->in_iowait &&
-	    (wait->task_state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) != TASK_UNINTERRUPTIBLE)
+	    (wait->task_state & (DW_TASK_UNINTERRUPTIBLE | DW_TASK_NOLOAD)) !=
+		    DW_TASK_UNINTERRUPTIBLE)
 		return named(namer, DW_WAIT_IDLE, function);
 	/* A call on a stored file is one wait, wherever in the kernel it sleeps. */
 	if (frames.count && !(file && file->type == DW_FILE_STORED))

@@ -90,6 +90,7 @@ const struct dw_event_kind dw_event_kinds[DW_EVENT_TYPE_COUNT] = {
 		{ "code", DW_FIELD_NUMBER },
 		{ "signal", DW_FIELD_NUMBER },
 		{ "left", DW_FIELD_BOOL },
+		{ "lacks_status", DW_FIELD_BOOL },
 	} },
 	[DW_EVENT_MAPPING] = { "mapping", .fields = {
 		{ "address", DW_FIELD_ADDRESS },

@@ -121,7 +121,8 @@ struct dw_event {
 		struct {
 			uint64_t code;     /* what it passed to exit() */
 			uint64_t signal;   /* what killed it, or 0 */
-			uint64_t has_left; /* the recorded cgroup, rather than ended */
+			uint64_t has_left; /* the recorded cgroup or our sight, rather than ended */
+			uint64_t lacks_status; /* without BPF, if its parent was quicker */
 		} process_exit;
 		/* Executable memory. It supersedes what the process had at those addresses. */
 		struct {

@@ -17,6 +17,7 @@ enum dw_header_column {
 	DW_HEADER_ORIGIN,
 	DW_HEADER_UNTIMED,
 	DW_HEADER_MEASURES,
+	DW_HEADER_LACKS_BPF,
 };
 
 enum dw_events_column {

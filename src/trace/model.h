@@ -36,6 +36,7 @@ struct dw_trace_header {
 	const char *host;
 	const char
 		*scope; /* "all processes" or "cgroup PATH"; "" for a command or chosen processes */
+	bool lacks_bpf; /* so wake-ups, and the kinds and times of faults, were not seen */
 
 	const char *origin; /* the format that it was imported from; "" for a recording */
 	bool is_untimed;    /* that format has no times, so all events are at 0 */
@@ -86,6 +87,7 @@ enum dw_stack_root {
 	DW_STACK_NO_RULE = 2,    /* code without usable call-frame information */
 	DW_STACK_UNREADABLE = 3, /* the stack's memory was absent, or was not copied */
 	DW_STACK_STALE = 4,      /* the code was replaced while the kernel still had its rules */
+	DW_STACK_NOT_TAKEN = 5,  /* without BPF, the kernel gave no stack for this time */
 	DW_STACK_ROOT_COUNT = 16
 };
 

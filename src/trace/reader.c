@@ -100,6 +100,7 @@ static struct dw_error *load_header(struct dw_trace *trace)
 		.kernel_release = take_text(trace, &columns[DW_HEADER_KERNEL_RELEASE]),
 		.host = take_text(trace, &columns[DW_HEADER_HOST]),
 		.scope = take_text(trace, &columns[DW_HEADER_SCOPE]),
+		.lacks_bpf = dw_cursor_uleb(&columns[DW_HEADER_LACKS_BPF]),
 		.origin = take_text(trace, &columns[DW_HEADER_ORIGIN]),
 		.is_untimed = dw_cursor_uleb(&columns[DW_HEADER_UNTIMED]),
 	};

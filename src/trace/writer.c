@@ -56,6 +56,7 @@ void dw_writer_replace_header(struct dw_writer *writer, const struct dw_trace_he
 	dw_column_put(&columns, DW_HEADER_SOURCES, header->sources);
 	dw_column_put(&columns, DW_HEADER_SAMPLE_HZ, header->sample_hz);
 	dw_column_put(&columns, DW_HEADER_CPU_COUNT, header->cpu_count);
+	dw_column_put(&columns, DW_HEADER_LACKS_BPF, header->lacks_bpf);
 	dw_column_put(&columns, DW_HEADER_COMMAND_PID, header->command_pid);
 	dw_column_put_string(&columns, DW_HEADER_KERNEL_RELEASE, header->kernel_release ?: "");
 	dw_column_put_string(&columns, DW_HEADER_HOST, header->host ?: "");

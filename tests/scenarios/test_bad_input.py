@@ -72,12 +72,12 @@ def test_output_on_a_read_only_file_system(dwell, start):
 
 def test_missing_permission(dwell, start):
     without = ("setpriv", "--bounding-set=-bpf,-perfmon,-sys_admin")
-    assert_record_refuses(start, (*without, dwell.path, "record"), "CAP_BPF")
+    assert_record_refuses(start, (*without, dwell.path, "record", "-t", "io"), "CAP_BPF")
 
 
 def test_kernel_without_btf(dwell, start):
     prefix = with_private_mounts("mount -t tmpfs none /sys/kernel/btf")
-    assert_record_refuses(start, (*prefix, dwell.path, "record"), "BTF")
+    assert_record_refuses(start, (*prefix, dwell.path, "record", "-t", "io"), "BTF")
 
 
 @pytest.mark.unprivileged
