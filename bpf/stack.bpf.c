@@ -97,8 +97,21 @@ __noinline int load_rule(struct scratch *scratch, const struct dw_code_table *ta
 	return 0;
 }
 
-/* Fills scratch->innermost_rule, for generated code. */
-__noinline int read_generated_rule(struct scratch *scratch)
+static __always_inline void refine_builtin_rule(struct scratch *scratch,
+						const struct dw_code_table *table)
+{
+	__u64 pc = scratch->at.pc;
+	int size = dw_builtin_frame_bytes(&scratch->code, scratch->at, &scratch->at.pc, read_word,
+					  scratch);
+
+	scratch->at.pc--;
+	if (size && find_range(scratch, table))
+		scratch->innermost_rule = DW_SP_RULE(size);
+	scratch->at.pc = pc;
+}
+
+/* Fills scratch->innermost_rule, for code that has a frame pointer most of the time. */
+__noinline int refine_rule(struct scratch *scratch, const struct dw_code_table *table, int kind)
 {
 	if (!scratch)
 		return 0;
@@ -106,8 +119,11 @@ __noinline int read_generated_rule(struct scratch *scratch)
 	struct dw_code_window *window = &scratch->code;
 	void *start = (void *)scratch->at.pc - sizeof(window->before);
 
+	scratch->innermost_rule = DW_FRAME_POINTER_RULE;
 	if (in_syscall(&scratch->regs) || bpf_probe_read_user(window, sizeof(*window), start))
-		scratch->innermost_rule = DW_FRAME_POINTER_RULE;
+		return 0;
+	if (kind == DW_RULE_V8_BUILTIN)
+		refine_builtin_rule(scratch, table);
 	else
 		scratch->innermost_rule = dw_generated_rule(window);
 	return 0;
@@ -125,9 +141,9 @@ static __always_inline bool walk_frame(struct scratch *scratch, const struct dw_
 	struct dw_rule rule = recent->rule;
 	__u64 index = stack->user_count++;
 
-	if (rule.kind == DW_RULE_GENERATED) {
+	if (rule.kind >= DW_RULE_V8_BUILTIN) {
 		if (index == 0)
-			read_generated_rule(scratch);
+			refine_rule(scratch, table, rule.kind);
 		rule = index == 0 ? scratch->innermost_rule : DW_FRAME_POINTER_RULE;
 	} else if (rule.kind == DW_RULE_PROBING && index == 0) {
 		rule.kind = DW_RULE_FROM_SP;

@@ -93,6 +93,21 @@ __noinline int find_goroutine(struct scratch *scratch, __u64 thread_pointer)
 	       scratch->goroutine.stack_high;
 }
 
+/*
+ * A new process has no table yet. If it has the usual layout of some Go, we send what the recorder
+ * will look for; if not, a few words that it will not.
+ */
+static __always_inline bool has_goroutine(struct scratch *scratch, __u64 thread_pointer)
+{
+	if (scratch->stack.head.revision)
+		return find_goroutine(scratch, thread_pointer);
+	scratch->go = (struct dw_go_layout){ -8, 0xb8 };
+	if (find_goroutine(scratch, thread_pointer))
+		return true;
+	scratch->go.curg_offset = 0xc0; /* as in Go 1.19 */
+	return scratch->goroutine.system_sp && find_goroutine(scratch, thread_pointer);
+}
+
 /* Sends its stack. Returns where the thread's other frames start. */
 static __always_inline __u64 send_goroutine(struct scratch *scratch)
 {
@@ -132,7 +147,7 @@ __noinline int send_stack_copy(struct scratch *scratch, struct dw_task *state)
 
 	scratch->stack.head.copy = scratch->page.copy = id;
 	send_bytes(scratch, scratch->regs.ip - sizeof(scratch->code.before), sizeof(scratch->code));
-	if (find_goroutine(scratch, task->thread.fsbase))
+	if (has_goroutine(scratch, task->thread.fsbase))
 		sp = send_goroutine(scratch);
 	if (top - sp <= MAX_STACK_BYTES && !is_on_signal_stack) {
 		send_range(scratch, sp, top + TOP_MARGIN_BYTES, true);

@@ -6,9 +6,8 @@
 
 /* The largest programs have 100 MiB; a sparse file can claim any size. */
 #define MAX_TABLE_BYTES (256 << 20)
-/* A look-up decodes a table from its start. Frame sizes are looked up for every run. */
-#define MAX_FRAME_RUNS 4096
-#define MAX_RUNS (1 << 20)
+/* In one table of one function, which a look-up may have to go through. */
+#define MAX_RUNS (1 << 17)
 
 /* What differs between versions. */
 static const struct format {
@@ -42,12 +41,22 @@ enum part {
 #define INLINED_CALL_TABLE 2
 #define INLINED_CALLS_DATA 3
 
+/* How far a table has been decoded. */
+struct decoding {
+	uint64_t function;
+	struct dw_cursor rest;
+	uint32_t count, value;
+	uint64_t start, end; /* of the last run */
+};
+
 struct dw_pclntab {
 	const struct dw_elf *file;
 	const struct format *format;
 	uint64_t text, function_data;
 	uint64_t function_count;
 	struct dw_cursor parts[PART_COUNT]; /* each owns its bytes, which a NUL follows */
+	struct decoding
+		decodings[DW_GO_TABLE_COUNT]; /* so that going through a function is linear */
 };
 
 bool dw_elf_is_go(const struct dw_elf *file)
@@ -267,27 +276,30 @@ bool dw_pclntab_find(const struct dw_pclntab *tables, uint64_t address, struct d
 }
 
 /* Pairs of changes, to the value (in zigzag form) and to the address; a later 0 ends them. */
-bool dw_pclntab_run(const struct dw_pclntab *tables, const struct dw_go_function *function,
+bool dw_pclntab_run(struct dw_pclntab *tables, const struct dw_go_function *function,
 		    enum dw_go_table table, uint64_t address, struct dw_go_run *out)
 {
-	struct dw_cursor runs = part_from(tables, RUNS, function->tables[table]);
-	const int limit = table == DW_GO_FRAME_BYTES ? MAX_FRAME_RUNS : MAX_RUNS;
-	uint32_t value = UINT32_MAX;
-	uint64_t end = function->start;
+	struct decoding *at = &tables->decodings[table];
 
-	for (int count = 0; function->tables[table] && count < limit; count++) {
-		uint32_t change = (uint32_t)dw_cursor_uleb(&runs);
+	if (!function->tables[table])
+		return false;
+	if (!at->count || at->function != function->start || address < at->start)
+		*at = (struct decoding){ function->start,
+					 part_from(tables, RUNS, function->tables[table]),
+					 .value = UINT32_MAX, .end = function->start };
+	while (address >= at->end) {
+		uint32_t change = (uint32_t)dw_cursor_uleb(&at->rest);
+		uint32_t size = (uint32_t)dw_cursor_uleb(&at->rest);
 
-		value += (change >> 1) ^ -(change & 1);
-		end += (uint32_t)dw_cursor_uleb(&runs);
-		if (runs.failed || (count && !change))
-			return false;
-		if (address < end) {
-			*out = (struct dw_go_run){ (int32_t)value, MIN(end, function->end) };
-			return true;
-		}
+		if (at->rest.failed || (at->count && !change) || at->count == MAX_RUNS)
+			return dw_cursor_fail(&at->rest);
+		at->count++;
+		at->value += (change >> 1) ^ -(change & 1);
+		at->start = at->end;
+		at->end += size;
 	}
-	return false;
+	*out = (struct dw_go_run){ (int32_t)at->value, MIN(at->end, function->end) };
+	return true;
 }
 
 const char *dw_pclntab_file(const struct dw_pclntab *tables, const struct dw_go_function *function,

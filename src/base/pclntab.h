@@ -48,7 +48,7 @@ struct dw_go_run {
 };
 
 /* False if the table does not reach `address`. */
-bool dw_pclntab_run(const struct dw_pclntab *tables, const struct dw_go_function *function,
+bool dw_pclntab_run(struct dw_pclntab *tables, const struct dw_go_function *function,
 		    enum dw_go_table table, uint64_t address, struct dw_go_run *out);
 
 /* For a value of DW_GO_FILE; "" if there is none. */

@@ -157,6 +157,6 @@ struct dw_region dw_image_region(struct dw_image *image, uint64_t address)
 	if (gap.end - gap.start <= DW_MAX_STUBS_BYTES)
 		return (struct dw_region){ DW_REGION_STUBS };
 	if (image->object.dlfo_link_map == object_with_v8)
-		return dw_frame_pointer_region(gap.end);
+		return (struct dw_region){ DW_REGION_RULE, .rule = DW_FRAME_POINTER_RULE };
 	return (struct dw_region){ DW_REGION_OPAQUE };
 }

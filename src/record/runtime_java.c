@@ -6,6 +6,8 @@
 #include "record/images.h"
 #include "record/runtime.h"
 
+#define ASK_FOR_MAP "'jcmd PID Compiler.perfmap' (JDK 17 or later) while recording"
+
 struct jvm {
 	bool is_hotspot;
 	struct dw_hotspot hotspot;
@@ -61,12 +63,13 @@ static void leaving(struct dw_images *images, const struct dw_live_process *proc
 
 	const char *flags = dw_jit_map_flags(process->jit);
 
-	/* A flag that acts at the exit is no help with a JVM that outlives the recording. */
-	if (flags && !process->threads.length)
-		dw_runtimes_note(images, "to name Java methods, run java with %s", flags);
+	/* The flag acts at the exit, so it is no help with a JVM that outlives the recording. */
+	if (flags)
+		dw_runtimes_note(images,
+				 "to name Java methods, run java with %s, or run " ASK_FOR_MAP,
+				 flags);
 	else
-		dw_runtimes_note(images, "to name Java methods, run 'jcmd PID Compiler.perfmap' "
-					 "(JDK 17 or later) before the recording ends");
+		dw_runtimes_note(images, "to name Java methods, run " ASK_FOR_MAP);
 }
 
 const struct dw_runtime dw_runtime_java = {

@@ -3,7 +3,7 @@
 /* Damaged tables can lead in a circle. */
 #define MAX_INLINED_CALLS 64
 
-static int32_t value_at(const struct dw_pclntab *tables, const struct dw_go_function *function,
+static int32_t value_at(struct dw_pclntab *tables, const struct dw_go_function *function,
 			enum dw_go_table table, uint64_t address)
 {
 	struct dw_go_run run;
@@ -11,9 +11,8 @@ static int32_t value_at(const struct dw_pclntab *tables, const struct dw_go_func
 	return dw_pclntab_run(tables, function, table, address, &run) ? run.value : -1;
 }
 
-static struct dw_name name_at(const struct dw_pclntab *tables,
-			      const struct dw_go_function *function, uint64_t address,
-			      const char *name)
+static struct dw_name name_at(struct dw_pclntab *tables, const struct dw_go_function *function,
+			      uint64_t address, const char *name)
 {
 	int32_t file = value_at(tables, function, DW_GO_FILE, address);
 	int32_t line = value_at(tables, function, DW_GO_LINE, address);
@@ -22,7 +21,7 @@ static struct dw_name name_at(const struct dw_pclntab *tables,
 				 (uint32_t)MAX(line, 0) };
 }
 
-bool dw_go_names_find(const struct dw_pclntab *tables, struct dw_location *location, GArray *names)
+bool dw_go_names_find(struct dw_pclntab *tables, struct dw_location *location, GArray *names)
 {
 	uint64_t address = location->frame.offset;
 	struct dw_go_function function;

@@ -6,6 +6,8 @@
 
 #include "unwind/rule.h"
 
+#define DW_SP_RULE(size) ((struct dw_rule){ size, 0, 0, DW_RULE_FROM_SP })
+
 /* The code around a stopped instruction, in little-endian words. */
 struct dw_code_window {
 	__u64 before;
@@ -39,14 +41,22 @@ static inline __attribute__((always_inline)) bool dw_is_returning(const struct d
 #define DW_VERIFIED_ONCE static inline
 #endif
 
-/* Whether these eight bytes end in the start of a prologue (1), in a return (-1), or in neither. */
+/* Where a frame is made or given up. Other values are the N of "add $N,%rsp". */
+#define DW_NO_BOUNDARY 0
+#define DW_PROLOGUE 1
+#define DW_EPILOGUE 2
+
+/* The boundary that these eight bytes end in. */
 DW_VERIFIED_ONCE int dw_code_boundary(__u64 bytes)
 {
 	if (bytes >> 32 == 0xe5894855 || bytes >> 32 == 0xec8b4855 || /* push %rbp; mov */
 	    (bytes & ~0xff00ULL) == 0x6c894800000000ec)               /* sub $N,%rsp; mov %rbp, */
-		return 1;
-	/* "pop %rbp; ret" or "leave; ret" */
-	return (bytes >> 48 & 0xfeff) == 0xc25d || (bytes >> 48 & 0xfeff) == 0xc2c9 ? -1 : 0;
+		return DW_PROLOGUE;
+	if ((bytes >> 32 & 0x87ffffff) == 0xc48348)
+		return (int)(bytes >> 56);
+	if ((bytes >> 48 & 0xfeff) == 0xc25d || (bytes >> 48 & 0xfeff) == 0xc2c9)
+		return DW_EPILOGUE; /* "pop %rbp; ret" or "leave; ret" */
+	return DW_NO_BOUNDARY;
 }
 
 /* The first such that ends within `word`. */
@@ -61,21 +71,20 @@ DW_VERIFIED_ONCE int dw_first_code_boundary(__u64 previous, __u64 word)
 	return found;
 }
 
-static inline __attribute__((always_inline)) bool
-dw_is_before_prologue(const struct dw_code_window *at)
+static inline __attribute__((always_inline)) int dw_next_boundary(const struct dw_code_window *at)
 {
 	int found = 0;
 
 	for (unsigned i = 0; i < sizeof(at->code) / 8 && !found; i++)
 		found = dw_first_code_boundary(i ? at->code[i - 1] : 0, at->code[i]);
-	return found > 0;
+	return found;
 }
 
 /* For the innermost frame. */
 static inline __attribute__((always_inline)) struct dw_rule
 dw_generated_rule(const struct dw_code_window *at)
 {
-	struct dw_rule rule = { 16, .kind = DW_RULE_FROM_SP };
+	struct dw_rule rule = DW_SP_RULE(16);
 	__u64 code = at->code[0];
 
 	/* HotSpot's leaves do "sub; mov %rbp,N(%rsp); mov %rsp,%rbp; add $N,%rbp". */
@@ -87,9 +96,30 @@ dw_generated_rule(const struct dw_code_window *at)
 		rule.cfa_offset += (__u8)(code >> 24);
 		rule.fp_offset = -16;
 	} else if (!DW_MOV_RSP_RBP(code) || at->before >> 56 != 0x55) {
-		if (!dw_is_returning(at) && !dw_is_before_prologue(at))
-			return DW_FRAME_POINTER_RULE;
-		rule.cfa_offset = 8;
+		return dw_is_returning(at) || dw_next_boundary(at) == DW_PROLOGUE
+			       ? DW_SP_RULE(8)
+			       : DW_FRAME_POINTER_RULE;
 	}
 	return rule;
+}
+
+/*
+ * Many of V8's builtins, its inline caches and bytecode handlers among them, make no frame. One
+ * that does marks it with a small even number, where a JavaScript frame has a pointer with its low
+ * bit set. So if fp is at a JavaScript frame, this gives the size of what lies on top of it, or
+ * else 0. That holds only if *return_address is an address of code, which the caller must check.
+ */
+static inline __attribute__((always_inline)) int
+dw_builtin_frame_bytes(const struct dw_code_window *code, struct dw_position at,
+		       __u64 *return_address, dw_word_reader *read, void *stack)
+{
+	int size = dw_next_boundary(code) & ~7;
+	__u64 word = 0;
+
+	/* Before a tail call it restores fp, and only then gives up its frame. */
+	if (!read(stack, at.sp + size - 8, &word) || word != at.fp)
+		size = 0;
+	if (!read(stack, at.sp + size, return_address) || !read(stack, at.fp - 8, &word))
+		return 0;
+	return word & 1 ? size + 8 : 0;
 }

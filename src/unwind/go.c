@@ -8,6 +8,7 @@ enum role {
 	OUTERMOST,
 	INJECTED,      /* a signal handler made it seem to be called by what was interrupted */
 	SIGNAL_RETURN, /* the stack pointer is at a ucontext */
+	VFORK,         /* it keeps its return address in r12, out of the child's reach */
 	UNKNOWN,
 
 	/* It moves the stack pointer freely, as the calls to the vDSO do. */
@@ -43,6 +44,7 @@ static enum role role_of(const struct dw_go_function *function)
 		{ "runtime.sigreturn__sigaction", false, SIGNAL_RETURN },
 		{ "runtime.asyncPreempt", false, INJECTED },
 		{ "runtime.sigpanic", false, INJECTED },
+		{ "syscall.rawVforkSyscall", false, VFORK },
 		{ "_rt0_amd64", false, OUTERMOST },
 		{ "_rt0_amd64_linux", false, OUTERMOST },
 	};
@@ -133,7 +135,7 @@ static int32_t number_at(const struct listing *listing, size_t offset)
 	return number;
 }
 
-struct dw_go_layout dw_go_find_layout(const struct dw_pclntab *tables, struct dw_image *image)
+struct dw_go_layout dw_go_find_layout(struct dw_pclntab *tables, struct dw_image *image)
 {
 	struct dw_go_function function;
 	struct listing listing;
@@ -168,7 +170,7 @@ struct place {
 };
 
 /* A handler returns to the trampoline's first byte, so the unwinder asks for the one before. */
-static bool precedes_signal_return(const struct dw_pclntab *tables, const struct place *place)
+static bool precedes_signal_return(struct dw_pclntab *tables, const struct place *place)
 {
 	struct dw_go_function next;
 
@@ -201,7 +203,7 @@ static void refine_role(struct dw_image *image, struct place *place)
 		place->role = PLAIN;
 }
 
-static bool find_place(const struct dw_pclntab *tables, struct dw_image *image, uint64_t address,
+static bool find_place(struct dw_pclntab *tables, struct dw_image *image, uint64_t address,
 		       struct place *place)
 {
 	struct dw_go_run run;
@@ -214,7 +216,7 @@ static bool find_place(const struct dw_pclntab *tables, struct dw_image *image, 
 	if (!place->function.tables[DW_GO_FRAME_BYTES])
 		return false;
 	if (!dw_pclntab_run(tables, &place->function, DW_GO_FRAME_BYTES, address, &run) ||
-	    run.value < 0 || run.value > INT32_MAX - 8) {
+	    run.value < -8 || run.value > INT32_MAX - 8) {
 		place->role = precedes_signal_return(tables, place) ? SIGNAL_RETURN : UNKNOWN;
 		return true;
 	}
@@ -222,7 +224,11 @@ static bool find_place(const struct dw_pclntab *tables, struct dw_image *image, 
 	place->offset = address - place->function.start;
 	place->frame_bytes = run.value;
 	place->end = run.end;
-	if (place->role >= FRAME_POINTER)
+	if (place->role == VFORK && run.value >= 0)
+		place->role = PLAIN;
+	else if (place->role != VFORK && run.value < 0)
+		place->role = UNKNOWN;
+	else if (place->role >= FRAME_POINTER)
 		refine_role(image, place);
 	return true;
 }
@@ -233,7 +239,7 @@ static bool find_place(const struct dw_pclntab *tables, struct dw_image *image, 
  */
 static struct dw_rule plain_rule(const struct place *place)
 {
-	return (struct dw_rule){ (int32_t)place->frame_bytes + 8, place->frame_bytes ? -16 : 0,
+	return (struct dw_rule){ (int32_t)place->frame_bytes + 8, place->frame_bytes > 0 ? -16 : 0,
 				 .kind = DW_RULE_FROM_SP };
 }
 
@@ -307,7 +313,7 @@ static uint64_t before_call_from_c(struct dw_walk *walk)
 }
 
 /* A preempted goroutine leads into the scheduler, which gives the thread to another. */
-static bool has_another_goroutine(const struct dw_pclntab *tables, const struct dw_walk *walk,
+static bool has_another_goroutine(struct dw_pclntab *tables, const struct dw_walk *walk,
 				  const struct dw_code *code)
 {
 	uint64_t bias = walk->frames[walk->frame_count - 1] - code->address;
@@ -328,7 +334,7 @@ static bool move_row(const struct dw_walk *walk, uint64_t sp, struct dw_row *row
 	return sp != 0;
 }
 
-static bool switching_row(const struct dw_pclntab *tables, struct dw_walk *walk,
+static bool switching_row(struct dw_pclntab *tables, struct dw_walk *walk,
 			  const struct dw_code *code, const struct place *place, bool after_call,
 			  struct dw_row *row)
 {
@@ -365,7 +371,7 @@ static bool switching_row(const struct dw_pclntab *tables, struct dw_walk *walk,
 static bool find_row(struct dw_walk *walk, const struct dw_code *code, bool after_call,
 		     struct dw_row *row)
 {
-	const struct dw_pclntab *tables = dw_image_go_tables(code->image);
+	struct dw_pclntab *tables = dw_image_go_tables(code->image);
 	const struct dw_registers *registers = &walk->registers;
 	struct place place;
 
@@ -386,11 +392,13 @@ static bool find_row(struct dw_walk *walk, const struct dw_code *code, bool afte
 	if (place.role >= FRAME_POINTER)
 		row->registers[DW_SP].kind = DW_RECIPE_OFFSET;
 	row->is_injected = place.role == INJECTED;
-	return !is_rich || place.role == INJECTED || place.role == TO_NEW_THREAD ||
+	if (place.role == VFORK)
+		row->registers[DW_PC] = (struct dw_recipe){ DW_RECIPE_REGISTER, DW_R12 };
+	return !is_rich || place.role < TO_SYSTEM || place.role == TO_NEW_THREAD ||
 	       switching_row(tables, walk, code, &place, after_call, row);
 }
 
-bool dw_go_region(const struct dw_pclntab *tables, struct dw_image *image, uint64_t address,
+bool dw_go_region(struct dw_pclntab *tables, struct dw_image *image, uint64_t address,
 		  struct dw_region *out)
 {
 	struct place place;

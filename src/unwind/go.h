@@ -8,8 +8,8 @@
 #include "unwind/walk.h"
 
 /* False unless `address` is in Go code; then `out` only says for how long. */
-bool dw_go_region(const struct dw_pclntab *tables, struct dw_image *image, uint64_t address,
+bool dw_go_region(struct dw_pclntab *tables, struct dw_image *image, uint64_t address,
 		  struct dw_region *out);
 
 /* It is read off the runtime's code. */
-struct dw_go_layout dw_go_find_layout(const struct dw_pclntab *tables, struct dw_image *image);
+struct dw_go_layout dw_go_find_layout(struct dw_pclntab *tables, struct dw_image *image);

@@ -30,7 +30,7 @@ static inline __attribute__((always_inline)) bool
 dw_goroutine_find(struct dw_go_layout layout, __u64 thread_pointer, struct dw_goroutine *found,
 		  dw_word_reader *read, void *memory)
 {
-	__u64 g = 0, m = 0, system_g = 0;
+	__u64 g = 0, m = 0, system_g = 0, owner = 0;
 
 	*found = (struct dw_goroutine){ 0 };
 	if (!layout.curg_offset || !read(memory, thread_pointer + layout.g_offset, &g) ||
@@ -38,10 +38,17 @@ dw_goroutine_find(struct dw_go_layout layout, __u64 thread_pointer, struct dw_go
 	    !read(memory, system_g + DW_G_SAVED_SP, &found->system_sp) ||
 	    !read(memory, m + layout.curg_offset, &g))
 		return false;
-	return !g || (read(memory, g + DW_G_STACK_LOW, &found->stack_low) &&
-		      read(memory, g + DW_G_STACK_HIGH, &found->stack_high) &&
-		      read(memory, g + DW_G_SAVED_SP, &found->saved_sp) &&
-		      read(memory, g + DW_G_SAVED_PC, &found->saved_pc));
+	/* The thread is between goroutines unless the two point at each other. */
+	if (!g)
+		return true;
+	if (!read(memory, g + DW_G_M, &owner))
+		return false;
+	if (owner != m)
+		return true;
+	return read(memory, g + DW_G_STACK_LOW, &found->stack_low) &&
+	       read(memory, g + DW_G_STACK_HIGH, &found->stack_high) &&
+	       read(memory, g + DW_G_SAVED_SP, &found->saved_sp) &&
+	       read(memory, g + DW_G_SAVED_PC, &found->saved_pc);
 }
 
 static inline bool dw_goroutine_has(const struct dw_goroutine *goroutine, __u64 sp)

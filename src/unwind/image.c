@@ -177,9 +177,8 @@ static struct dw_region region_in_gap(struct dw_image *image, struct dw_span gap
 	}
 	if (gap.end - gap.start <= DW_MAX_STUBS_BYTES)
 		return (struct dw_region){ DW_REGION_STUBS, gap.end };
-	return bare_code_kind(image) == DW_REGION_RULE
-		       ? dw_frame_pointer_region(gap.end)
-		       : (struct dw_region){ DW_REGION_OPAQUE, gap.end };
+	return (struct dw_region){ bare_code_kind(image), gap.end,
+				   .rule.kind = DW_RULE_V8_BUILTIN };
 }
 
 static bool is_native(const GElf_Ehdr *header)
@@ -187,7 +186,7 @@ static bool is_native(const GElf_Ehdr *header)
 	return header->e_machine == EM_X86_64 && header->e_ident[EI_CLASS] == ELFCLASS64;
 }
 
-const struct dw_pclntab *dw_image_go_tables(struct dw_image *image)
+struct dw_pclntab *dw_image_go_tables(struct dw_image *image)
 {
 	if (image->has_looked_for_go || !is_native(&image->file->header))
 		return image->go_tables;

@@ -39,7 +39,7 @@ size_t dw_image_read_code(const struct dw_image *image, uint64_t address, uint8_
 			  size_t size);
 
 /* NULL, and zero, unless it has Go code. */
-const struct dw_pclntab *dw_image_go_tables(struct dw_image *image);
+struct dw_pclntab *dw_image_go_tables(struct dw_image *image);
 struct dw_go_layout dw_image_go_layout(struct dw_image *image);
 
 /* More code than this without call-frame information is no mere stub. */
@@ -64,12 +64,6 @@ struct dw_region {
 	bool (*find_row)(struct dw_walk *walk, const struct dw_code *code, bool after_call,
 			 struct dw_row *row);
 };
-
-/* For code that a runtime generates, ahead of time too. */
-static inline struct dw_region dw_frame_pointer_region(uint64_t end)
-{
-	return (struct dw_region){ DW_REGION_RULE, end, .rule = DW_FRAME_POINTER_RULE };
-}
 
 /* How the code at `address` is unwound. The first call loads the call-frame information. */
 struct dw_region dw_image_region(struct dw_image *image, uint64_t address);

@@ -18,7 +18,8 @@ enum dw_rule_kind {
 	DW_RULE_NONE,      /* the full unwinder has none either */
 	DW_RULE_PROBING, /* as FROM_SP from DW_PROBE_REGISTER, which only the innermost frame knows
 			  */
-	DW_RULE_GENERATED, /* see generated.h; never stored, nor stepped */
+	DW_RULE_V8_BUILTIN, /* see generated.h; never stepped */
+	DW_RULE_GENERATED,  /* the same, and never stored */
 };
 
 /* Holds from page_offset up to the next rule of the page. */

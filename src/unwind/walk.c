@@ -58,27 +58,42 @@ bool dw_rule_row(struct dw_rule rule, struct dw_row *row)
 	return rule.kind != DW_RULE_NONE;
 }
 
-static struct dw_rule innermost_generated_rule(const struct dw_walk *walk, uint64_t address)
+/* For code that has a frame pointer most of the time. */
+static struct dw_rule innermost_rule(const struct dw_walk *walk, enum dw_rule_kind kind)
 {
+	const uint64_t *values = walk->registers.values;
+	struct dw_position at = { values[DW_PC], values[DW_SP], values[DW_FP] };
 	struct dw_code_window window;
-	bool is_read = walk->read(walk->context, address - sizeof(window.before), &window.before);
+	bool is_read = walk->read(walk->context, at.pc - sizeof(window.before), &window.before);
 
 	for (size_t i = 0; is_read && i < G_N_ELEMENTS(window.code); i++)
-		is_read = walk->read(walk->context, address + 8 * i, &window.code[i]);
-	return is_read ? dw_generated_rule(&window) : DW_FRAME_POINTER_RULE;
+		is_read = walk->read(walk->context, at.pc + 8 * i, &window.code[i]);
+	if (!is_read)
+		return DW_FRAME_POINTER_RULE;
+	if (kind == DW_RULE_GENERATED)
+		return dw_generated_rule(&window);
+
+	__u64 caller;
+	struct dw_code code;
+	int size = dw_builtin_frame_bytes(&window, at, &caller, walk->read, walk->context);
+
+	return size && walk->find_code(walk->context, caller - 1, &code) ? DW_SP_RULE(size)
+									 : DW_FRAME_POINTER_RULE;
 }
 
 bool dw_walk_find_row(struct dw_walk *walk, uint64_t address, bool after_call, struct dw_row *row)
 {
-	struct dw_region region = dw_frame_pointer_region(UINT64_MAX);
+	struct dw_region region = { DW_REGION_RULE, .rule.kind = DW_RULE_GENERATED };
+	bool is_innermost = !after_call && walk->frame_count == 1;
 	struct dw_code code;
 
 	if (!walk->find_code(walk->context, address, &code))
 		return false;
 	if (code.image)
 		region = dw_image_region(code.image, code.address);
-	else if (!after_call && walk->frame_count == 1)
-		region.rule = innermost_generated_rule(walk, address);
+	if (region.rule.kind >= DW_RULE_V8_BUILTIN)
+		region.rule = is_innermost ? innermost_rule(walk, region.rule.kind)
+					   : DW_FRAME_POINTER_RULE;
 
 	switch (region.kind) {
 	case DW_REGION_FUNCTION:

@@ -94,8 +94,15 @@ func nap() {
 	syscall.Nanosleep(&syscall.Timespec{Nsec: 50e6}, nil)
 }
 
+//go:noinline
+func spawn() {
+	child, _ := os.StartProcess("/bin/true", []string{"true"}, &os.ProcAttr{})
+	child.Wait()
+}
+
 var works = map[string]func(){
 	"calls": calls, "clock": clock, "allocate": allocate, "grow": grow, "signals": signals,
+	"spawn": spawn,
 }
 
 //go:noinline

@@ -7,7 +7,7 @@
 int main(int argc, char **argv)
 {
 	static const char *const kinds[] = { "rich",      "rsp",  "rbp", "signal",
-					     "outermost", "none", "r11" };
+					     "outermost", "none", "r11", "v8" };
 	static struct dw_rule rules[DW_PAGE_BYTES];
 	g_autoptr(dw_elf) file = argc == 2 ? dw_elf_open(argv[1]) : NULL;
 
