@@ -94,12 +94,12 @@ __noinline int find_goroutine(struct scratch *scratch, __u64 thread_pointer)
 }
 
 /*
- * A new process has no table yet. If it has the usual layout of some Go, we send what the recorder
- * will look for; if not, a few words that it will not.
+ * The table of a new process has no layout yet. If it has the usual one of some Go, we send what
+ * the recorder will look for; if not, a few words that it will not.
  */
 static __always_inline bool has_goroutine(struct scratch *scratch, __u64 thread_pointer)
 {
-	if (scratch->stack.head.revision)
+	if (scratch->go.curg_offset)
 		return find_goroutine(scratch, thread_pointer);
 	scratch->go = (struct dw_go_layout){ -8, 0xb8 };
 	if (find_goroutine(scratch, thread_pointer))
