@@ -74,7 +74,7 @@ int BPF_PROG(on_bio_queue, struct bio *bio)
 		     sizeof(scratch->bio));
 	if (state) {
 		take_user_stack(scratch, state);
-	} else {
+	} else if (!settings.hides_privileged || (task->flags & PF_KTHREAD)) {
 		scratch->bio.pid = visible_id((__u64)BPF_CORE_READ(task, group_leader, thread_pid));
 		scratch->bio.is_writeback = is_writing_back(task);
 		bpf_get_current_comm(scratch->bio.name, sizeof(scratch->bio.name));

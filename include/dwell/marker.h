@@ -56,6 +56,9 @@ struct dwell_message_ {
 #define DWELL_MARKERS_BYTE_ 0x6477656c6c00
 #define DWELL_HEAP_BYTE_ (DWELL_MARKERS_BYTE_ + 1)
 #define DWELL_MAPPINGS_BYTE_ (DWELL_MARKERS_BYTE_ + 2)
+#define DWELL_USER_BYTE_(uid) \
+	(DWELL_MARKERS_BYTE_ + 0x100 + (uid)) /* whose programs that is for \
+					       */
 
 /*
  * A recorder without BPF sees no syscalls, but hears of each executable mapping. For it, a message
@@ -133,8 +136,10 @@ static __attribute__((noinline, cold, unused)) long dwell_look_(void)
 		return DWELL_HEARS_MARKERS_ | DWELL_HEARS_HEAP_ | DWELL_HEARS_MAPPINGS_;
 	if (dwell_is_locked_(fd, DWELL_MARKERS_BYTE_))
 		hears = DWELL_HEARS_MARKERS_ |
-			(dwell_is_locked_(fd, DWELL_HEAP_BYTE_) ? DWELL_HEARS_HEAP_ : 0) |
-			(dwell_is_locked_(fd, DWELL_MAPPINGS_BYTE_) ? DWELL_HEARS_MAPPINGS_ : 0);
+			(dwell_is_locked_(fd, DWELL_HEAP_BYTE_) ? DWELL_HEARS_HEAP_ : 0);
+	if (hears && dwell_is_locked_(fd, DWELL_MAPPINGS_BYTE_) &&
+	    dwell_is_locked_(fd, DWELL_USER_BYTE_(dwell_syscall_(/* getuid */ 102, 0, 0, 0, 0))))
+		hears |= DWELL_HEARS_MAPPINGS_;
 	dwell_syscall_(/* close */ 3, fd, 0, 0, 0);
 	return hears;
 }

@@ -2,6 +2,7 @@
 
 #include "analysis/digest.h"
 #include "analysis/slots.h"
+#include "analysis/table.h"
 #include "base/units.h"
 
 G_STATIC_ASSERT(DW_EVENT_TYPE_COUNT <= 64);
@@ -225,6 +226,16 @@ bool dw_scan_beat(struct dw_scan *scan, uint64_t time_ns)
 	if (scan->pulse.beat && !scan->pulse.beat(scan->pulse.context, time_ns))
 		scan->stopped = scan->is_abandoned = true;
 	return !scan->is_abandoned;
+}
+
+bool dw_scan_lacks_bpf(const struct dw_scan *scan)
+{
+	return dw_trace_info(scan->trace)->header.lacks_bpf;
+}
+
+uint64_t dw_scan_if_bpf(const struct dw_scan *scan, uint64_t figure)
+{
+	return dw_scan_lacks_bpf(scan) ? DW_CELL_UNKNOWN : figure;
 }
 
 bool dw_scan_has_sources(const struct dw_scan *scan, unsigned sources)

@@ -103,6 +103,12 @@ static inline bool dw_scan_goes_on(struct dw_scan *scan, uint64_t time_ns)
 
 bool dw_scan_has_sources(const struct dw_scan *scan, unsigned sources);
 
+/* If so, it has few wake-ups, and neither the kinds nor the times of faults. */
+bool dw_scan_lacks_bpf(const struct dw_scan *scan);
+
+/* DW_CELL_UNKNOWN for a figure that only a recording with BPF has. */
+uint64_t dw_scan_if_bpf(const struct dw_scan *scan, uint64_t figure);
+
 /* Fails, naming the `-t` to use, if `what` needs sources that were not recorded. */
 struct dw_error *dw_scan_require_sources(const struct dw_scan *scan, unsigned sources,
 					 const char *what);

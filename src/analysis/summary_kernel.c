@@ -64,8 +64,11 @@ static void *watch(struct dw_scan *scan)
 	return sums;
 }
 
-static uint64_t weight_of(const struct line *line, const struct sum *sum)
+static uint64_t weight_of(const struct dw_scan *scan, const struct line *line,
+			  const struct sum *sum)
 {
+	if (dw_scan_lacks_bpf(scan))
+		return sum->count;
 	return line->has_ns ? sum->ns : sum->bytes;
 }
 
@@ -79,17 +82,19 @@ static void add_line(struct dw_table *table, const struct dw_scan *scan, const s
 		const struct sum *sum = DW_KEYED_AT(sums, struct sum, i);
 
 		add_sum(&all, *sum);
-		if (weight_of(line, sum) > weight_of(line, top))
+		if (weight_of(scan, line, sum) > weight_of(scan, line, top))
 			top = sum;
 	}
 
 	const char *name = dw_scan_task_name(scan, top->name);
 	g_autofree char *text = g_strdup_printf(
-		"%s %s", dw_share_format(weight_of(line, top), weight_of(line, &all)).text, name);
+		"%s %s",
+		dw_share_format(weight_of(scan, line, top), weight_of(scan, line, &all)).text,
+		name);
 
-	DW_TABLE_ADD(table, { line->has_ns ? all.ns : DW_CELL_UNKNOWN }, { all.count },
-		     { line->has_bytes ? all.bytes : DW_CELL_UNKNOWN }, { .text = line->view },
-		     { .text = name }, { .text = text });
+	DW_TABLE_ADD(table, { line->has_ns ? dw_scan_if_bpf(scan, all.ns) : DW_CELL_UNKNOWN },
+		     { all.count }, { line->has_bytes ? all.bytes : DW_CELL_UNKNOWN },
+		     { .text = line->view }, { .text = name }, { .text = text });
 }
 
 static struct dw_table *build(const struct dw_summary *summary, void *state)

@@ -24,18 +24,29 @@ static const struct dw_process *find_subject(const struct dw_summary *summary, u
 	return *count == 1 ? last : command;
 }
 
-static uint64_t sampled_kernel_ns(const struct dw_summary *summary)
+/* Without BPF, the kernel's code may have no samples of its own. */
+struct split {
+	uint64_t user_ns, kernel_ns, unsampled_ns;
+};
+
+static struct split split_cpu_time(const struct dw_summary *summary)
 {
-	uint64_t ns = 0;
+	struct split split = { 0 };
 
 	for (uint32_t i = 1; i < summary->cpu_tree->count; i++) {
 		const struct dw_node *node = &summary->cpu_tree->nodes[i];
+		const struct dw_function *function =
+			dw_functions_get(summary->cpu_profile->functions, node->key);
 
-		if (dw_functions_get(summary->cpu_profile->functions, node->key)->kind ==
-		    DW_FUNCTION_KERNEL)
-			ns += node->self;
+		if (function->kind == DW_FUNCTION_KERNEL)
+			split.kernel_ns += node->self;
+		else if (function->kind == DW_FUNCTION_MARK &&
+			 g_str_equal(function->name, DW_UNSAMPLED_NAME))
+			split.unsampled_ns += node->self;
+		else
+			split.user_ns += node->self;
 	}
-	return ns;
+	return split;
 }
 
 static void describe_path(GString *text, const struct dw_summary *summary)
@@ -56,7 +67,7 @@ static uint64_t path_ns(const struct dw_summary *summary, enum dw_thread_state s
 }
 
 static void describe_times(GString *text, const struct dw_summary *summary, uint64_t elapsed_ns,
-			   uint64_t kernel_ns)
+			   struct split split)
 {
 	uint64_t sampled_ns = summary->cpu_tree->nodes[0].total;
 	double cores = elapsed_ns ? (double)summary->cpu_ns / (double)elapsed_ns : 0;
@@ -66,9 +77,10 @@ static void describe_times(GString *text, const struct dw_summary *summary, uint
 			       dw_duration_format(summary->cpu_ns).text, cores,
 			       dw_trace_info(summary->scan->trace)->header.cpu_count);
 	if (sampled_ns)
-		g_string_append_printf(text, ": %s user, %s kernel",
-				       dw_share_format(sampled_ns - kernel_ns, sampled_ns).text,
-				       dw_share_format(kernel_ns, sampled_ns).text);
+		g_string_append_printf(text, ": %s user, %s kernel%s",
+				       dw_share_format(split.user_ns, sampled_ns).text,
+				       dw_share_format(sampled_ns - split.user_ns, sampled_ns).text,
+				       split.unsampled_ns ? " or unsampled" : "");
 	else
 		g_string_append(text, "; no samples");
 	if (summary->path && summary->path->total_ns)
@@ -95,7 +107,7 @@ static struct dw_table *build_overview(const struct dw_summary *summary, void *s
 	const struct dw_process *subject = find_subject(summary, &process_count);
 	const char *command = NULL;
 	uint64_t elapsed_ns = dw_scan_elapsed_ns(scan);
-	uint64_t kernel_ns = sampled_kernel_ns(summary);
+	struct split split = split_cpu_time(summary);
 	GString *text = g_string_new(NULL);
 
 	if (subject) {
@@ -111,11 +123,11 @@ static struct dw_table *build_overview(const struct dw_summary *summary, void *s
 		g_string_append_printf(text, " (%s on %s)", header->scope, header->host);
 	g_strdelimit(text->str, "\n", '?');
 	g_string_append_c(text, '\n');
-	describe_times(text, summary, elapsed_ns, kernel_ns);
+	describe_times(text, summary, elapsed_ns, split);
 	table->caption = g_string_free(text, FALSE);
 	DW_TABLE_ADD(
 		table, { .text = command }, { process_count }, { elapsed_ns }, { summary->cpu_ns },
-		{ summary->cpu_tree->nodes[0].total - kernel_ns }, { kernel_ns },
+		{ split.user_ns }, { split.unsampled_ns ? DW_CELL_UNKNOWN : split.kernel_ns },
 		{ path_ns(summary, DW_STATE_RUNNING) }, { path_ns(summary, DW_STATE_RUNNABLE) },
 		{ path_ns(summary, DW_STATE_BLOCKED) }, { path_ns(summary, DW_STATE_UNKNOWN) });
 	return table;

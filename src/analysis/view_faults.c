@@ -105,17 +105,24 @@ static struct dw_table *tabulate(const struct report *report)
 
 		dw_table_sort(row->parts, 0);
 		DW_TABLE_ADD(table, { sum->count }, { sum->major_count },
-			     { sum->count - sum->major_count }, { sum->write_count },
-			     { sum->kernel_count }, { sum->ns },
+			     { sum->count - sum->major_count },
+			     { dw_scan_if_bpf(report->scan, sum->write_count) },
+			     { dw_scan_if_bpf(report->scan, sum->kernel_count) },
+			     { dw_scan_if_bpf(report->scan, sum->ns) },
 			     { .text = name_of(report, row, report->side) },
 			     { .table = row->parts });
 		add_faults(&all, sum);
 	}
 	dw_table_sort(table, 0);
-	table->caption = g_strdup_printf(
-		"%s page %s in %s; %s major", dw_count_format(all.count).text,
-		g_dngettext(NULL, "fault", "faults", all.count), dw_duration_format(all.ns).text,
-		dw_count_format(all.major_count).text);
+
+	g_autofree char *time =
+		dw_scan_lacks_bpf(report->scan)
+			? NULL
+			: g_strconcat(" in ", dw_duration_format(all.ns).text, NULL);
+
+	table->caption = g_strdup_printf("%s page %s%s; %s major", dw_count_format(all.count).text,
+					 g_dngettext(NULL, "fault", "faults", all.count),
+					 time ?: "", dw_count_format(all.major_count).text);
 	return table;
 }
 
@@ -148,6 +155,8 @@ static struct dw_error *build_by_function(struct dw_scan *scan,
 					  const struct dw_view_options *options,
 					  struct dw_table **out)
 {
+	if (options->slowest && dw_scan_lacks_bpf(scan))
+		return dw_error_new("faults have no durations without BPF; record with sudo");
 	if (options->slowest)
 		return dw_slowest_lapses(scan, DW_EVENT_PAGE_FAULT, "faults", options->slowest,
 					 out);

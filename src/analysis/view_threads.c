@@ -40,18 +40,19 @@ static void clear_account(void *account)
 }
 
 /* What the runnable time was made of. */
-static char *describe_queueing(const struct account *account)
+static char *describe_queueing(const struct dw_scan *scan, const struct account *account)
 {
 	const struct dw_histogram *latencies = &account->latencies;
 	uint64_t preempted_ns = account->state_ns[DW_STATE_RUNNABLE] - latencies->total;
+	uint64_t count = dw_scan_lacks_bpf(scan) ? 0 : latencies->count;
 	GString *text = g_string_new(NULL);
 
-	if (latencies->count > 1)
+	if (count > 1)
 		g_string_printf(text, "latency median %s, p99 %s, max %s",
 				dw_duration_format(dw_histogram_percentile(latencies, 50)).text,
 				dw_duration_format(dw_histogram_percentile(latencies, 99)).text,
 				dw_duration_format(latencies->max).text);
-	else if (latencies->count)
+	else if (count)
 		g_string_printf(text, "latency %s", dw_duration_format(latencies->max).text);
 	if (account->preemptions)
 		g_string_append_printf(text, "%spreempted %s", text->len ? "; " : "",
@@ -101,15 +102,18 @@ static struct dw_table *tabulate(const struct dw_scan *scan, const GArray *accou
 		if (!account->is_included)
 			continue;
 
-		g_autofree char *detail = describe_queueing(account);
+		g_autofree char *detail = describe_queueing(scan, account);
 
 		DW_TABLE_ADD(table, { thread->process->pid }, { thread->tid },
 			     { ns[DW_STATE_RUNNING] }, { ns[DW_STATE_RUNNABLE] },
 			     { ns[DW_STATE_BLOCKED] }, { ns[DW_STATE_UNKNOWN] }, { account->runs },
 			     { account->waits }, { account->migrations }, { account->preemptions },
-			     { ns[DW_STATE_RUNNABLE] - latencies->total }, { latencies->count },
-			     { latencies->total }, { dw_histogram_percentile(latencies, 50) },
-			     { dw_histogram_percentile(latencies, 99) }, { latencies->max },
+			     { ns[DW_STATE_RUNNABLE] - latencies->total },
+			     { dw_scan_if_bpf(scan, latencies->count) },
+			     { dw_scan_if_bpf(scan, latencies->total) },
+			     { dw_scan_if_bpf(scan, dw_histogram_percentile(latencies, 50)) },
+			     { dw_scan_if_bpf(scan, dw_histogram_percentile(latencies, 99)) },
+			     { dw_scan_if_bpf(scan, latencies->max) },
 			     { .text = dw_scan_task_name(scan, thread->name) }, { .text = detail });
 	}
 	dw_table_sort(table, RUNNING);

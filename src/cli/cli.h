@@ -16,6 +16,7 @@ enum dw_exit_status {
 int dw_command_annotate(int argc, char **argv);
 int dw_command_diff(int argc, char **argv);
 int dw_command_discard(int argc, char **argv);
+int dw_command_doctor(int argc, char **argv);
 int dw_command_dump(int argc, char **argv);
 int dw_command_events(int argc, char **argv);
 int dw_command_export(int argc, char **argv);

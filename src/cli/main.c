@@ -35,6 +35,7 @@ static const struct command *const commands[] = {
 	COMMAND(stop, "end it, and write its file"),
 	COMMAND(discard, "end it, and drop what it holds"),
 	COMMAND(mark, "put a marker into the recording, from a script"),
+	COMMAND(doctor, "show what you can record here, and how to get the rest"),
 	NULL,
 };
 

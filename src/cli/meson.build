@@ -5,6 +5,7 @@ cli_sources = files(
   'diff.c',
   'discard.c',
   'dump.c',
+  'doctor.c',
   'events.c',
   'export.c',
   'import.c',

@@ -30,5 +30,10 @@ struct dw_error *dw_beacon_light(unsigned sources, int *fd)
 
 struct dw_error *dw_beacon_ask_for_mappings(int fd)
 {
+	off_t uid = getuid();
+
+	/* That way costs far more, so other users' programs are spared it. Root can record theirs.
+	 */
+	DW_TRY(lock_bytes(fd, DWELL_USER_BYTE_(uid), DWELL_USER_BYTE_(uid ?: UINT32_MAX)));
 	return lock_bytes(fd, DWELL_MAPPINGS_BYTE_, DWELL_MAPPINGS_BYTE_);
 }

@@ -137,9 +137,7 @@ static struct dw_error *refusal(int code, const char *message)
 /* These take no time to check, unlike a load that fails. */
 static struct dw_error *check_prerequisites(void)
 {
-	bool is_admin = dw_has_capability(CAP_SYS_ADMIN);
-
-	if (!is_admin && !(dw_has_capability(CAP_BPF) && dw_has_capability(CAP_PERFMON)))
+	if (!dw_may_load_bpf())
 		return refusal(
 			EPERM,
 			geteuid() != 0

@@ -50,9 +50,9 @@ char *dw_capture_note(const struct dw_capture *capture, unsigned wanted_sources)
 	if (!capture->limits)
 		return NULL;
 	return g_strdup_printf(
-		"recorded without BPF, so there are %s%s%s%s, and a wait includes the "
-		"time to get a CPU again; %s",
-		*missing ? "no events of " : "", missing, *missing ? ", " : "", capture->limits,
+		"recorded without BPF: %s%s%s%s; waits include the time to get a CPU "
+		"again; %s",
+		*missing ? "no events of " : "", missing, *missing ? "; " : "", capture->limits,
 		geteuid() ? "for all of it, record with sudo or see 'dwell doctor'"
 			  : "'dwell doctor' tells how to get all of it");
 }

@@ -9,6 +9,7 @@ library_sources += files(
   'cgroups.c',
   'child.c',
   'cpu_idle.c',
+  'doctor.c',
   'faults.c',
   'file_names.c',
   'heap.c',

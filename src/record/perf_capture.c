@@ -218,8 +218,8 @@ struct dw_error *dw_perf_capture_open(const struct dw_capture_options *options,
 			.driver = &driver,
 			.sources = sources,
 			.limits = dw_perf_feed_sees_kernel(feed)
-				? "no kernel stacks or wakers, brief waits are [unsampled]"
-				: "no wakers, time in the kernel and brief waits are [unsampled]",
+				? "no kernel stacks, few wakers, and no stacks for brief waits"
+				: "few wakers, and no stacks for time in the kernel or brief waits",
 			.rule_cache = g_new0(struct dw_rule_cache, 1),
 			.code_tables_fd = -1,
 			.symbol_oracle.program_fd = -1,

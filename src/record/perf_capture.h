@@ -32,6 +32,8 @@ struct dw_perf_thread {
 	uint64_t changed_ns;         /* when it entered that state */
 	uint64_t cpu_ns, counted_ns; /* its time on a CPU, and until when that is counted */
 	uint64_t sampled_ns;         /* how much of it samples stand for */
+	int32_t awaits_child;        /* blocked until this one ends, or with -1 any; else 0 */
+	uint32_t awaits_thread;      /* blocked until this tid ends, or 0 */
 	GList sleep_link;            /* in `sleepers` while its data is not NULL */
 };
 
@@ -119,6 +121,9 @@ void dw_perf_count_last_time(struct dw_perf_capture *capture, struct dw_perf_thr
 
 /* At those that have slept for a while; with `at_all`, at all of which we know too little. */
 void dw_perf_look(struct dw_perf_capture *capture, bool at_all);
+/* The only wake-ups that we can know: an end wakes those who were seen waiting for it. */
+void dw_perf_wake_for_end(struct dw_perf_capture *capture, const struct dw_perf_thread *ending,
+			  const struct dw_perf_process *parent, uint64_t time_ns);
 void dw_perf_send_looks(struct dw_perf_capture *capture, uint64_t until_ns);
 
 /* perf_samples.c: samples, faults and markers */

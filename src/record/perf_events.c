@@ -1,11 +1,11 @@
 #include "record/perf_events.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/units.h"
+#include "record/procfs.h"
 
 #define ONLINE_CPUS "/sys/devices/system/cpu/online"
 
@@ -21,17 +21,9 @@ struct dw_error *dw_online_cpus(GArray **out)
 	return NULL;
 }
 
-long dw_perf_setting(const char *name, long if_missing)
-{
-	g_autofree char *path = g_strconcat("/proc/sys/kernel/perf_event_", name, NULL);
-	g_autofree char *text = NULL;
-
-	return g_file_get_contents(path, &text, NULL, NULL) ? strtol(text, NULL, 10) : if_missing;
-}
-
 bool dw_perf_is_for_admins(void)
 {
-	return dw_perf_setting("paranoid", 0) > 2;
+	return dw_sysctl("kernel/perf_event_paranoid", 0) > 2;
 }
 
 static struct dw_error *explain_refusal(struct dw_error *error)
@@ -72,7 +64,7 @@ uint64_t dw_perf_event_newly_lost(int fd, uint64_t *total)
 
 struct dw_error *dw_check_sample_rate(uint32_t hz)
 {
-	long limit = dw_perf_setting("max_sample_rate", hz);
+	long limit = dw_sysctl("kernel/perf_event_max_sample_rate", hz);
 
 	if (hz > limit)
 		return dw_error_new("this kernel allows %ld samples a second, not %u; lower -F, or "

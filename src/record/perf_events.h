@@ -18,9 +18,6 @@ struct dw_error *dw_perf_event_open(struct perf_event_attr attributes, pid_t tid
 /* How many more records than *total the kernel has dropped. The event reads PERF_FORMAT_LOST. */
 uint64_t dw_perf_event_newly_lost(int fd, uint64_t *total);
 
-/* The sysctl kernel.perf_event_NAME. */
-long dw_perf_setting(const char *name, long if_missing);
-
 /* Debian's and Ubuntu's levels above 2, at which only CAP_SYS_ADMIN will do. */
 bool dw_perf_is_for_admins(void);
 

@@ -9,6 +9,7 @@
 #include "base/cleanup.h"
 #include "base/idmap.h"
 #include "record/perf_events.h"
+#include "record/procfs.h"
 #include "trace/event.h"
 #include "trace/model.h"
 
@@ -17,8 +18,6 @@
 #define MIN_RING_BYTES (32 * KIB)
 #define MAX_LOCKED_BYTES (64 * MIB)
 #define MIN_STACK_BYTES (8 * KIB)
-/* A record must be under 64 KiB. */
-#define MAX_STACK_BYTES (63 * KIB)
 /* Each copy takes its whole size in the ring, however short the stack. */
 #define FAULTS_IN_RING 128
 #define SAMPLED_MS_IN_RING 16
@@ -101,7 +100,7 @@ static size_t lockable_bytes(const struct dw_perf_feed *feed)
 	struct rlimit limit = { 0 };
 
 	getrlimit(RLIMIT_MEMLOCK, &limit);
-	return (size_t)dw_perf_setting("mlock_kb", 0) * KIB +
+	return (size_t)dw_sysctl("kernel/perf_event_mlock_kb", 0) * KIB +
 	       MIN(limit.rlim_cur, MAX_LOCKED_BYTES) / feed->cpus->len;
 }
 
@@ -173,7 +172,7 @@ static struct dw_error *add_largest_readers(struct dw_perf_feed *feed)
 
 static size_t stack_bytes_for(size_t ring_bytes, size_t record_count)
 {
-	return CLAMP(ring_bytes / record_count, MIN_STACK_BYTES, MAX_STACK_BYTES) & ~7ULL;
+	return CLAMP(ring_bytes / record_count, MIN_STACK_BYTES, DW_PERF_MAX_STACK_BYTES) & ~7ULL;
 }
 
 static void close_reader(void *reader)
@@ -247,6 +246,11 @@ void dw_perf_feed_close(struct dw_perf_feed *feed)
 bool dw_perf_feed_sees_kernel(const struct dw_perf_feed *feed)
 {
 	return feed->sees_kernel;
+}
+
+size_t dw_perf_feed_stack_bytes(const struct dw_perf_feed *feed)
+{
+	return feed->stack_bytes[RING_SAMPLES];
 }
 
 int dw_perf_feed_news_fd(const struct dw_perf_feed *feed)

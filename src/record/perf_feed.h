@@ -6,6 +6,9 @@
 
 #include "record/perf_ring.h"
 
+/* A record must be under 64 KiB. */
+#define DW_PERF_MAX_STACK_BYTES ((size_t)63 << 10)
+
 /* What one event reports. */
 enum dw_tap_kind {
 	DW_TAP_SWITCHES,
@@ -34,6 +37,9 @@ void dw_perf_feed_close(struct dw_perf_feed *feed);
 
 /* Whether the kernel lets us have the samples and faults that happen in its own code. */
 bool dw_perf_feed_sees_kernel(const struct dw_perf_feed *feed);
+
+/* How much of the stack a sample has; less where little memory may be locked. */
+size_t dw_perf_feed_stack_bytes(const struct dw_perf_feed *feed);
 
 /* The error has the code ESRCH if the thread has ended. */
 struct dw_error *dw_perf_feed_follow(struct dw_perf_feed *feed, uint32_t tid, bool from_exec);

@@ -16,6 +16,8 @@ void dw_perf_set_state(struct dw_perf_capture *capture, struct dw_perf_thread *t
 	thread->sleep_link.data = NULL;
 
 	thread->state = state;
+	thread->awaits_child = 0;
+	thread->awaits_thread = 0;
 	thread->cpu = cpu;
 	thread->changed_ns = time_ns;
 	thread->counted_ns = MAX(time_ns, capture->start_ns);

@@ -5,8 +5,10 @@
  */
 #include "record/perf_capture.h"
 
+#include <linux/futex.h>
 #include <string.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 
 #include "base/clock.h"
 #include "bpf/calls.h"
@@ -129,6 +131,20 @@ void dw_perf_look(struct dw_perf_capture *capture, bool at_all)
 	}
 }
 
+static void note_awaited(struct dw_perf_thread *thread, const struct look *look)
+{
+	const __u64 *registers = look->user.registers;
+	int32_t first = (int32_t)registers[DW_RDI], second = (int32_t)registers[DW_RSI];
+
+	if (look->wait.call == __NR_wait4)
+		thread->awaits_child = first;
+	if (look->wait.call == __NR_waitid && (first == P_ALL || first == P_PID))
+		thread->awaits_child = first == P_ALL ? -1 : second;
+	/* A joiner waits while a shared futex holds the tid, which the kernel clears. */
+	if (look->wait.call == __NR_futex && (second & ~FUTEX_CLOCK_REALTIME) == FUTEX_WAIT_BITSET)
+		thread->awaits_thread = (uint32_t)registers[DW_RDX];
+}
+
 static void send_look(struct dw_perf_capture *capture, struct dw_perf_thread *thread,
 		      const struct look *look)
 {
@@ -155,6 +171,7 @@ static void send_look(struct dw_perf_capture *capture, struct dw_perf_thread *th
 	};
 
 	record.left.run.head.size_bytes = offsetof(struct dw_state_record, kernel_frames);
+	note_awaited(thread, look);
 	if (*look->file)
 		record.left.wait.object =
 			dw_file_names_add_text(capture->sink->files, look->file_type, look->file);
@@ -174,5 +191,42 @@ void dw_perf_send_looks(struct dw_perf_capture *capture, uint64_t until_ns)
 		if (thread && thread->id == look->thread && thread->changed_ns < look->began_ns &&
 		    look->began_ns >= capture->switches_lost_ns)
 			send_look(capture, thread, look);
+	}
+}
+
+static void wake(struct dw_perf_capture *capture, struct dw_perf_thread *thread,
+		 const struct dw_perf_thread *waker, uint64_t time_ns)
+{
+	struct {
+		struct dw_waking_record waking;
+		struct dw_raw_stack stack;
+	} record = {
+		{ { DW_PERF_HEAD(WAKING, thread, time_ns, record), { thread->switches } },
+		  DW_WOKEN_BY_THREAD,
+		  waker->id },
+		{ .end = DW_STACK_NOT_TAKEN },
+	};
+
+	dw_perf_send(capture, &record.waking.run.head, waker->cpu);
+	record.waking.run.head.kind = DW_RECORD_WAKEUP;
+	dw_perf_send(capture, &record.waking.run.head, thread->cpu);
+	dw_perf_set_state(capture, thread, DW_STATE_RUNNABLE, thread->cpu, time_ns);
+}
+
+void dw_perf_wake_for_end(struct dw_perf_capture *capture, const struct dw_perf_thread *ending,
+			  const struct dw_perf_process *parent, uint64_t time_ns)
+{
+	const struct dw_perf_process *process = ending->process;
+	bool is_last = process->threads.length == 1;
+	const struct dw_perf_process *waiters = is_last ? parent : process;
+
+	for (const GList *link = waiters ? waiters->threads.head : NULL; link; link = link->next) {
+		struct dw_perf_thread *thread = link->data;
+		bool awaits = is_last ? thread->awaits_child == -1 ||
+						thread->awaits_child == (int32_t)process->pid
+				      : thread->awaits_thread == ending->tid;
+
+		if (awaits && thread->changed_ns >= capture->switches_lost_ns)
+			wake(capture, thread, ending, time_ns);
 	}
 }

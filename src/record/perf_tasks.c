@@ -348,6 +348,10 @@ static void take_exit(struct dw_perf_capture *capture, struct dw_perf_thread *th
 
 	dw_perf_note_running(capture, thread, item);
 	dw_perf_count_last_time(capture, thread, item->time_ns);
+	if (!is_hidden)
+		dw_perf_wake_for_end(capture, thread,
+				     find_process(capture, thread->process->parent_pid),
+				     item->time_ns);
 
 	struct dw_task_record record =
 		describe(capture, thread, is_hidden ? DW_RECORD_HIDING : DW_RECORD_THREAD_EXIT,

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "record/label.h"
-#include "record/perf_events.h"
 #include "record/procfs.h"
 
 /* The inode of the machine's own user namespace. */
@@ -56,6 +55,12 @@ struct dw_error *dw_check_not_set_id(void)
 	return dw_error_new("dwell does not run set-uid or set-gid, which would let anyone run and "
 			    "write as another user; undo that with: %s",
 			    command);
+}
+
+bool dw_may_load_bpf(void)
+{
+	return dw_has_capability(CAP_SYS_ADMIN) ||
+	       (dw_has_capability(CAP_BPF) && dw_has_capability(CAP_PERFMON));
 }
 
 bool dw_may_watch_all(void)
@@ -117,17 +122,4 @@ void dw_shed_privileges(void)
 		ours.words[i].effective = ours.words[i].permitted &= ours.words[i].inheritable;
 	if (exchange(SYS_capset, &ours) && getauxval(AT_SECURE) && prctl(PR_SET_DUMPABLE, 1) == 0)
 		restore_environment();
-}
-
-char *dw_grant_command(bool to_watch_all)
-{
-	g_autofree char *program = dw_proc_executable((uint32_t)getpid());
-	g_autofree char *command = dw_command_line(
-		(const char *[]){ "sudo", "setcap",
-				  to_watch_all ? "cap_bpf,cap_perfmon,cap_syslog,cap_sys_ptrace=ep"
-					       : "cap_bpf,cap_perfmon,cap_syslog=ep",
-				  program, NULL });
-
-	return g_strconcat(dw_perf_is_for_admins() ? DW_ALLOW_PERF_COMMAND " && " : "", command,
-			   NULL);
 }

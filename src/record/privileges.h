@@ -1,4 +1,4 @@
-/* What this user may watch, and what would let them watch more. */
+/* What this user may do and watch. */
 #pragma once
 
 #include <linux/capability.h>
@@ -10,6 +10,8 @@ bool dw_has_capability(unsigned capability);
 
 /* Fails if we run as another user or group than the one who started us. */
 struct dw_error *dw_check_not_set_id(void);
+
+bool dw_may_load_bpf(void);
 
 /*
  * Both go by the kernel's rule for reading a process's memory map. Being able to load BPF programs
@@ -26,6 +28,3 @@ bool dw_drop_all_capabilities(void);
  * restores the variables that the loader took from a program with file capabilities.
  */
 void dw_shed_privileges(void);
-
-/* The shell command with which an administrator lets plain users of this program file load BPF. */
-char *dw_grant_command(bool to_watch_all);

@@ -25,6 +25,14 @@ static unsigned long status_number(const char *status, const char *key)
 	return line ? strtoul(line + strlen(key), NULL, 10) : 0;
 }
 
+long dw_sysctl(const char *name, long if_missing)
+{
+	g_autofree char *path = g_strconcat("/proc/sys/", name, NULL);
+	g_autofree char *text = NULL;
+
+	return g_file_get_contents(path, &text, NULL, NULL) ? strtol(text, NULL, 10) : if_missing;
+}
+
 GArray *dw_proc_threads(uint32_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%u/task", pid);

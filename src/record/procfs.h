@@ -13,6 +13,9 @@ struct dw_error *dw_proc_check_process(uint32_t pid);
 void dw_proc_visit_mappings(uint32_t tid, bool with_data,
 			    void (*visit)(void *context, struct dw_mmap_record *), void *context);
 
+/* `name` is a path under /proc/sys. */
+long dw_sysctl(const char *name, long if_missing);
+
 /* The tids (uint32_t); none if the process is gone. */
 GArray *dw_proc_threads(uint32_t pid);
 
