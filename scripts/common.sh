@@ -76,25 +76,41 @@ need_workload_packages() {
 	PATH=$(rustc --print sysroot)/bin:$PATH
 }
 
-# Unpacks Debian's kernel in build/guest, for the virtual machine. It is never installed.
-need_guest() {
-	need_packages python3 qemu-system-x86 busybox-static cpio
-	[[ ! -d build/guest/kernel ]] || return 0
+# unpack_packages DIRECTORY COMMAND... unpacks, and never installs, the packages that COMMAND names.
+unpack_packages() {
+	local directory=$1
+	shift
+	[[ ! -d $directory ]] || return 0
 
-	say "Downloading Debian's kernel into build/guest"
-	rm -rf build/guest
-	mkdir -p build/guest
-	# Debian withdraws superseded kernels, so an old package list names one that is gone.
-	(cd build/guest && { download_kernel || { as_root apt-get -qq update && download_kernel; }; })
-	dpkg-deb --extract build/guest/*.deb build/guest/unpacking
-	rm build/guest/*.deb
-	mv build/guest/unpacking build/guest/kernel
+	say "Downloading Debian's packages for $directory"
+	rm -rf "$directory.part"
+	mkdir -p "$directory.part"
+	(
+		cd "$directory.part"
+		# Debian withdraws superseded packages, so an old list names some that are gone.
+		download_packages "$@" || { as_root apt-get -qq update && download_packages "$@"; }
+		for package in ./*.deb; do
+			dpkg-deb --extract "$package" .
+			rm "$package"
+		done
+	)
+	mv "$directory.part" "$directory"
 }
 
-download_kernel() {
-	local package
-	package=$(apt-cache depends linux-image-cloud-amd64 | grep -om1 'linux-image-[0-9].*') &&
-		apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$package"
+download_packages() {
+	"$@" | xargs apt-get -qq -o APT::Sandbox::User="$(id -un)" download
+}
+
+kernel_package() {
+	apt-cache depends linux-image-cloud-amd64 | grep -om1 'linux-image-[0-9].*'
+}
+
+# Debian's kernel and systemd, for the virtual machine.
+need_guest() {
+	# The last for the libraries that it brings.
+	need_packages python3 qemu-system-x86 busybox-static cpio libsystemd-shared
+	unpack_packages build/guest/kernel kernel_package
+	unpack_packages build/guest/systemd echo systemd libsystemd-shared
 }
 
 # build_in DIRECTORY [MESON OPTION...]

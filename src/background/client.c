@@ -88,7 +88,7 @@ static struct dw_error *converse(int socket, struct dw_order order, struct dw_an
 				"it and save its file with 'kill %d'",
 				dw_message_peer(socket).pid);
 		return dw_error_hint(dw_error_os(errno, "the recorder did not answer"),
-				     "it may just have ended: see 'dwell status'");
+				     "only its owner or root can control it");
 	}
 	if (standing->dump_files)
 		return receive_dump(socket, answer);
@@ -110,8 +110,8 @@ static struct dw_error *explain_absence(const struct search *search)
 			    search->name, search->name);
 }
 
-struct dw_error *dw_background_order(const char *name, const struct dw_user *user,
-				     struct dw_order order, struct dw_answer *answer)
+static struct dw_error *try_order(const char *name, const struct dw_user *user,
+				  struct dw_order order, struct dw_answer *answer)
 {
 	struct search search = { name, -1 };
 
@@ -137,4 +137,18 @@ struct dw_error *dw_background_order(const char *name, const struct dw_user *use
 	if (order.kind == DW_ORDER_DISCARD)
 		dw_place_forget_last(gone);
 	return NULL;
+}
+
+struct dw_error *dw_background_order(const char *name, const struct dw_user *user,
+				     struct dw_order order, struct dw_answer *answer)
+{
+	struct dw_error *error = try_order(name, user, order, answer);
+
+	if (!error || (error->os_code != ECONNRESET && error->os_code != EPIPE))
+		return error;
+	/* It ended while we waited our turn, and has left its standing by now. */
+	dw_error_free(error);
+	dw_answer_clear(answer);
+	*answer = (struct dw_answer){ 0 };
+	return try_order(name, user, order, answer);
 }

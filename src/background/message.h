@@ -33,7 +33,7 @@ struct dw_standing {
 	uint32_t phase, pid, owner_uid;
 	struct dw_keep keep;
 	struct dw_progress progress;
-	struct dw_tally saved;
+	struct dw_volume saved;
 	struct dw_excerpt_times dump;
 	uint32_t dump_files; /* each follows in a message of its own */
 	char target[256];

@@ -123,7 +123,7 @@ static void take_stock(struct dw_background *background)
 
 	standing->keep = session->options.recorder.keep;
 	standing->progress = dw_recorder_progress(session->recorder);
-	standing->saved = output ? output->tally : (struct dw_tally){ 0 };
+	standing->saved = output ? output->volume : (struct dw_volume){ 0 };
 	g_strlcpy(standing->target, target, sizeof(standing->target));
 	g_strlcpy(standing->path, output ? output->path : session->options.path,
 		  sizeof(standing->path));
@@ -161,7 +161,7 @@ static void save(struct dw_background *background, enum dw_phase phase, struct d
 {
 	struct dw_session *session = background->session;
 
-	if (!error && background->standing.phase == DW_PHASE_RECORDING)
+	if (!error)
 		error = dw_session_finish(session);
 	*background->standing.error = '\0';
 	note_error(&background->standing, error);

@@ -71,8 +71,8 @@ static struct dw_error *dump(const struct request *request)
 	DW_TRY(dw_output_write_excerpt(request->path ?: DW_DEFAULT_RECORDING, invoker,
 				       answer.excerpt, &output));
 	DW_TRY(dw_output_publish(output));
-	dw_cli_warn_of_losses(output->tally.lost);
-	dw_cli_announce_file(output->path, output->tally);
+	dw_cli_warn_of_losses(output->volume.lost);
+	dw_cli_announce_file(output->path, output->volume);
 	return NULL;
 }
 

@@ -36,7 +36,7 @@ static void pass_signal_on(const struct foreground *run)
 
 static void show_status(struct foreground *run, struct dw_progress progress)
 {
-	g_autofree char *figures = dw_cli_describe_tally(dw_progress_tally(progress));
+	g_autofree char *figures = dw_cli_describe_volume(dw_progress_volume(progress));
 	g_autofree char *text = g_strconcat("dwell: recording: ", figures, NULL);
 
 	dw_status_line_show(&run->status_line, text);
@@ -123,7 +123,7 @@ static void print_closing(const struct foreground *run, struct dw_progress progr
 		fputc('\n', stderr);
 		dw_cli_report(dw_cli_print_summary(session->output->path, stderr));
 	}
-	dw_cli_announce_file(session->output->path, session->output->tally);
+	dw_cli_announce_file(session->output->path, session->output->volume);
 }
 
 static int record(struct foreground *run, const struct dw_session_options *options)
@@ -138,7 +138,7 @@ static int record(struct foreground *run, const struct dw_session_options *optio
 	/* The summary has these too. */
 	if (!failed && !shows_summary(run)) {
 		dw_cli_print_notes(session->recorder);
-		dw_cli_warn_of_losses(session->output->tally.lost);
+		dw_cli_warn_of_losses(session->output->volume.lost);
 	}
 	if (session->child && !session->child_has_ended)
 		g_clear_pointer(&session->recorder, dw_recorder_free);

@@ -75,17 +75,17 @@ void dw_cli_warn_of_losses(uint64_t count)
 			    dw_count_format(count).text);
 }
 
-char *dw_cli_describe_tally(struct dw_tally tally)
+char *dw_cli_describe_volume(struct dw_volume volume)
 {
-	return g_strdup_printf("%s, %s events, %s lost, %s",
-			       dw_duration_format(tally.duration_ns).text,
-			       dw_count_format(tally.events).text, dw_count_format(tally.lost).text,
-			       dw_size_format(tally.size_bytes).text);
+	return g_strdup_printf(
+		"%s, %s events, %s lost, %s", dw_duration_format(volume.duration_ns).text,
+		dw_count_format(volume.events).text, dw_count_format(volume.lost).text,
+		dw_size_format(volume.size_bytes).text);
 }
 
-void dw_cli_announce_file(const char *path, struct dw_tally tally)
+void dw_cli_announce_file(const char *path, struct dw_volume volume)
 {
-	g_autofree char *figures = dw_cli_describe_tally(tally);
+	g_autofree char *figures = dw_cli_describe_volume(volume);
 	g_autofree char *shown = dw_text_printable(path);
 	g_autofree char *next = dw_command_line((const char *[]){
 		"dwell", "report", g_str_equal(path, DW_DEFAULT_RECORDING) ? NULL : shown, NULL });

@@ -19,7 +19,7 @@ void dw_cli_print_notes(const struct dw_recorder *recorder);
 void dw_cli_warn_of_losses(uint64_t count);
 
 /* "1.50 s, 3,100 events, 0 lost, 20.1 KiB" */
-char *dw_cli_describe_tally(struct dw_tally tally);
+char *dw_cli_describe_volume(struct dw_volume volume);
 
 /* The last line of a command that has written a recording. */
-void dw_cli_announce_file(const char *path, struct dw_tally tally);
+void dw_cli_announce_file(const char *path, struct dw_volume volume);

@@ -93,7 +93,7 @@ struct dw_error *dw_output_write_excerpt(const char *path, const struct dw_user 
 	g_autoptr(dw_output) output = NULL;
 
 	DW_TRY(dw_output_create(path, owner, &output));
-	DW_TRY(dw_excerpt_write(excerpt, output->fd, &output->tally));
+	DW_TRY(dw_excerpt_write(excerpt, output->fd, &output->volume));
 	*out = g_steal_pointer(&output);
 	return NULL;
 }

@@ -10,7 +10,7 @@ struct dw_output {
 	char *path;
 	char *temporary_path; /* NULL once it is in place, and for a device */
 	bool is_device;
-	struct dw_tally tally; /* once it is complete */
+	struct dw_volume volume; /* once it is complete */
 };
 
 /* For a file that is written later, from whatever the working directory is then. */

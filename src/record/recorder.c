@@ -324,6 +324,8 @@ struct dw_error *dw_recorder_finish(struct dw_recorder *recorder, bool command_h
 	struct dw_intake *intake = recorder->intake;
 	uint64_t give_up_ns = dw_now_ns() + LAST_SWITCH_WAIT_NS;
 
+	if (recorder->is_finished)
+		return NULL;
 	while (command_has_ended && intake->time_ns < give_up_ns &&
 	       dw_roster_process(intake->services.roster, recorder->options.command_pid)) {
 		g_usleep(20);

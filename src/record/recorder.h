@@ -78,10 +78,10 @@ struct dw_progress {
 
 struct dw_progress dw_recorder_progress(const struct dw_recorder *recorder);
 
-static inline struct dw_tally dw_progress_tally(struct dw_progress progress)
+static inline struct dw_volume dw_progress_volume(struct dw_progress progress)
 {
-	return (struct dw_tally){ progress.duration_ns, progress.events, progress.lost,
-				  progress.size_bytes };
+	return (struct dw_volume){ progress.duration_ns, progress.events, progress.lost,
+				   progress.size_bytes };
 }
 
 /* Strings: what the user should know of this recording. Readers of the file get them too. */

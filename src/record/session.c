@@ -94,7 +94,8 @@ struct dw_error *dw_session_save(struct dw_session *session)
 		DW_TRY(dw_output_write_excerpt(options->path, options->owner, excerpt,
 					       &session->output));
 	} else {
-		session->output->tally = dw_progress_tally(dw_recorder_progress(session->recorder));
+		session->output->volume =
+			dw_progress_volume(dw_recorder_progress(session->recorder));
 	}
 	return dw_output_publish(session->output);
 }

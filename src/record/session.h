@@ -52,7 +52,7 @@ struct dw_error *dw_session_run(struct dw_session *session, uint64_t span_ns,
 /* Its time is up, or its command or all its processes have ended. */
 bool dw_session_is_over(const struct dw_session *session);
 
-/* Takes in the last events. */
+/* Takes in the last events. Doing that again does nothing. */
 struct dw_error *dw_session_finish(struct dw_session *session);
 
 /* After that, or after a failure: puts the file in its place. A flight recorder may try again. */

@@ -250,7 +250,8 @@ static struct dw_error *copy_files(struct copier *copier, const GArray *fds, int
 	return dw_writer_finish(copier->writer, copier->times.to_ns - copier->times.from_ns);
 }
 
-struct dw_error *dw_excerpt_write(const struct dw_excerpt *excerpt, int fd, struct dw_tally *tally)
+struct dw_error *dw_excerpt_write(const struct dw_excerpt *excerpt, int fd,
+				  struct dw_volume *volume)
 {
 	struct copier copier = {
 		.times = excerpt->times,
@@ -259,10 +260,10 @@ struct dw_error *dw_excerpt_write(const struct dw_excerpt *excerpt, int fd, stru
 	};
 	struct dw_error *error = copy_files(&copier, excerpt->fds, fd);
 
-	if (!error && tally)
-		*tally = (struct dw_tally){ excerpt->times.to_ns - excerpt->times.from_ns,
-					    dw_writer_event_count(copier.writer), copier.lost,
-					    dw_writer_size_bytes(copier.writer) };
+	if (!error && volume)
+		*volume = (struct dw_volume){ excerpt->times.to_ns - excerpt->times.from_ns,
+					      dw_writer_event_count(copier.writer), copier.lost,
+					      dw_writer_size_bytes(copier.writer) };
 	forget_ids(&copier);
 	dw_idmap_clear(&copier.modules);
 	dw_idmap_clear(&copier.frames);

@@ -22,12 +22,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(dw_excerpt, dw_excerpt_free)
 struct dw_error *dw_excerpt_add_file(struct dw_excerpt *excerpt, int fd);
 
 /* What a recording comes to. */
-struct dw_tally {
+struct dw_volume {
 	uint64_t duration_ns, events, lost, size_bytes;
 };
 
 /*
  * Writes it to `fd`, as if recording had begun and ended with it. That decodes every event, and
- * needs nothing of the recorder: any thread or process can do it. `tally` may be NULL.
+ * needs nothing of the recorder: any thread or process can do it. `volume` may be NULL.
  */
-struct dw_error *dw_excerpt_write(const struct dw_excerpt *excerpt, int fd, struct dw_tally *tally);
+struct dw_error *dw_excerpt_write(const struct dw_excerpt *excerpt, int fd,
+				  struct dw_volume *volume);

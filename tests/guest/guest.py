@@ -17,6 +17,7 @@ from pathlib import Path
 
 TOP = Path(__file__).resolve().parents[2]
 KERNEL = TOP / "build/guest/kernel"  # unpacked by scripts/test and scripts/guest
+SYSTEMD = TOP / "build/guest/systemd"  # the same
 DISK_BYTES = 1 << 30
 TIMEOUT_S = 600
 
@@ -40,12 +41,28 @@ def _copy(source, target):
 def _install(root, source, target):
     """Copies a file into the guest, with the shared libraries it needs."""
     _copy(source, root / target)
-    listing = subprocess.run(["ldd", source], capture_output=True, text=True).stdout
+    own_libraries = {"LD_LIBRARY_PATH": str(SYSTEMD / "usr/lib/x86_64-linux-gnu/systemd")}
+    listing = subprocess.run(
+        ["ldd", source], capture_output=True, text=True, env=own_libraries
+    ).stdout
     for library in re.findall(r"(/\S+) \(0x", listing):
-        _copy(library, root / library.lstrip("/"))
+        _copy(library, root / library.removeprefix(str(SYSTEMD)).lstrip("/"))
 
 
-def _make_initramfs(scratch, dwell, script, files):
+def _install_systemd(root, units):
+    """With Debian's targets, but no services besides these and one that runs the script."""
+    _install(root, SYSTEMD / "lib/systemd/systemd", "bin/systemd")
+    for target in SYSTEMD.glob("lib/systemd/system/*.target"):
+        _copy(target, root / target.relative_to(SYSTEMD))
+    (root / "etc/machine-id").write_text(32 * "1")
+    (root / "etc/os-release").write_text("ID=guest")
+    for name, text in (units | {"script.service": "[Service]\nExecStart=/init"}).items():
+        unit = root / "etc/systemd/system" / name
+        unit.parent.mkdir(parents=True, exist_ok=True)
+        unit.write_text(text)
+
+
+def _make_initramfs(scratch, dwell, script, files, units):
     root = scratch / "root"
     for directory in ("bin", "dev", "etc", "proc", "sys", "tmp", "work"):
         (root / directory).mkdir(parents=True)
@@ -58,6 +75,8 @@ def _make_initramfs(scratch, dwell, script, files):
     (root / "script").write_text(script)
     (root / "etc/passwd").write_text("root:x:0:0::/:/bin/sh\nuser:x:1000:1000::/tmp:/bin/sh\n")
     (root / "etc/group").write_text("root:x:0:\nuser:x:1000:\n")
+    if units:
+        _install_systemd(root, units)
     subprocess.run(["chmod", "-R", "a+rX", root], check=True)
     (root / "tmp").chmod(0o1777)
 
@@ -66,14 +85,14 @@ def _make_initramfs(scratch, dwell, script, files):
     return scratch / "initramfs"
 
 
-def _boot(initramfs, disk, cpus):
+def _boot(initramfs, disk, cpus, arguments):
     """Returns what the kernel printed."""
     # fmt: off
     command = [
         "qemu-system-x86_64", "-accel", "tcg", "-m", "1536", "-smp", str(cpus),
         "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
         "-kernel", next(KERNEL.glob("boot/vmlinuz-*")), "-initrd", initramfs,
-        "-append", "console=ttyS0 quiet panic=-1 no_timer_check cryptomgr.notests",
+        "-append", f"console=ttyS0 quiet panic=-1 no_timer_check cryptomgr.notests {arguments}",
         "-drive", f"file={disk},format=raw,if=none,id=out", "-device", "nvme,drive=out,serial=out",
     ]
     # fmt: on
@@ -81,13 +100,21 @@ def _boot(initramfs, disk, cpus):
     return console.decode(errors="replace")
 
 
-def run(dwell, script, directory, files=(), cpus=2):
-    """Runs the script, and leaves the files of its working directory in `directory`."""
+def run(dwell, script, directory, files=(), cpus=2, units=None):
+    """Runs the script, and leaves the files of its working directory in `directory`.
+
+    With `units` (texts by file name) systemd boots the guest, starts them, and then the script.
+    """
+    wants = [f"systemd.wants={name}" for name in units or () if name.endswith(".service")]
+    arguments = (
+        " ".join(["rdinit=/bin/systemd systemd.unit=script.service", *wants]) if units else ""
+    )
     with tempfile.TemporaryDirectory(prefix="dwell-guest-") as scratch:
         disk = Path(scratch, "disk")
         with disk.open("wb") as image:
             image.truncate(DISK_BYTES)
-        console = _boot(_make_initramfs(Path(scratch), dwell, script, files), disk, cpus)
+        initramfs = _make_initramfs(Path(scratch), dwell, script, files, units)
+        console = _boot(initramfs, disk, cpus, arguments)
         with tarfile.open(disk, "r:") as archive:
             if "./status" not in archive.getnames():
                 raise RuntimeError(f"the guest did not finish; its console said:\n{console}")

@@ -21,6 +21,7 @@ TIMEOUT_S = 120
 FOREVER_MS = 1000 * TIMEOUT_S
 
 SHARED = ("-shared", "-fPIC")
+NEW_PID_NAMESPACE = ("unshare", "--pid", "--fork", "--mount-proc")
 
 
 def wait_until(condition, what):
@@ -70,6 +71,17 @@ def run(*command, status=0, input=None, **options):
 def with_private_mounts(setup):
     """A prefix that runs a command after these shell commands, in a mount namespace of its own."""
     return ("unshare", "--mount", "sh", "-ec", f'{setup}; exec "$@"', "sh")
+
+
+def in_pid_namespace(script, *programs):
+    """Runs a script as the first process of a namespace, with dwell and the programs on its PATH.
+
+    So -a sees only what the script starts, and all that ends with it.
+    """
+    folders = [str(program.parent) for program in (DWELL, *programs)]
+    path = os.pathsep.join([*folders, os.environ["PATH"]])
+    environment = os.environ | {"PATH": path, "DWELL_CONTROL_DIR": str(Path("control").resolve())}
+    return run(*NEW_PID_NAMESPACE, "sh", "-ec", script, env=environment)
 
 
 @dataclass(frozen=True)

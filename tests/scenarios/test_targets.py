@@ -6,9 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import FOREVER_MS, Recording, run, with_private_mounts
-
-NEW_PID_NAMESPACE = ("unshare", "--pid", "--fork", "--mount-proc")
+from harness import FOREVER_MS, NEW_PID_NAMESPACE, Recording, run, with_private_mounts
 
 
 @pytest.fixture(params=["launched", "attached"])

@@ -1,0 +1,207 @@
+"""-a and --cgroup, in pid namespaces and cgroups of the tests' own."""
+
+import os
+import shutil
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import (
+    FOREVER_MS,
+    NEW_PID_NAMESPACE,
+    Recording,
+    finish,
+    in_pid_namespace,
+    run,
+    wait_until,
+)
+from tracing import of_type, rows_by
+
+
+def recorded(name="profile.dwell"):
+    recording = Recording(Path(name).resolve())
+    assert not any(recording.info()["lost"].values())
+    return recording
+
+
+def labels(recording):
+    return [row["label"] for row in recording.report("processes")]
+
+
+def test_running_sleeping_and_new_processes(build):
+    script = f"""
+        mkfifo started
+        spin {FOREVER_MS} >started &
+        read line <started
+        sleep 1000 &
+        dwell record -a -- sh -c 'sleep 0.3; many_threads 3 50 0'
+    """
+    in_pid_namespace(script, build("spin.c"), build("many_threads.c"))
+    recording = recorded()
+    assert recording.info()["scope"] == "all processes"
+    assert sorted(labels(recording)) == ["many_threads", "sh", "sh", "sleep", "sleep", "spin"]
+    recording.stacks("--comm", "spin").assert_rooted("_start", "main", "work", "heavy")
+    recording.stacks("--comm", "many_threads").assert_rooted("worker")
+    asleep = max(row["blocked_ns"] for row in recording.report("threads", "--comm", "sleep"))
+    assert asleep > 0.9 * recording.info()["duration_ns"]
+
+
+def test_short_processes_have_names_after_they_have_gone(build):
+    script = "dwell record -a -- sh -c 'for i in $(seq 500); do spin 5; done' >/dev/null"
+    in_pid_namespace(script, build("spin.c"))
+    recording = recorded()
+    assert labels(recording).count("spin") == 500
+    recording.stacks("--comm", "spin").assert_rooted("_start", "main", "heavy", at_least=1000)
+
+
+def test_dwell_does_not_feed_on_itself():
+    in_pid_namespace("dwell record -a -t all -- sleep 2")
+    recording = recorded()
+    assert sorted(labels(recording)) == ["sh", "sleep"]
+    idle = recording.events("--from", "500ms", "--to", "1900ms")
+    # Block requests are the whole machine's.
+    assert {event["type"] for event in idle if event["pid"]} <= {"thread_state"}
+
+
+def test_idle_is_kept_apart():
+    in_pid_namespace("dwell record -a -- sh -c 'for i in 1 2 3 4 5; do sleep 0.2; done'")
+    recording = recorded()
+    duration_ns = recording.info()["duration_ns"]
+    assert all(row["pid"] for row in recording.report("threads"))
+    assert sum(row["running_ns"] for row in recording.report("threads")) < duration_ns / 4
+    for row in recording.report("cpus"):
+        assert row["busy_ns"] + row["other_ns"] + row["idle_ns"] == duration_ns
+
+
+def test_a_process_that_enters_from_outside(dwell, build, start):
+    recorder = start(*NEW_PID_NAMESPACE, "sh", "-c", f"exec {dwell.path} record -a")
+    wait_until(Path("profile.dwell").exists, "the recording")
+    (pid,) = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()
+    run("nsenter", "--target", pid, "--pid", build("spin.c"), 300)
+    os.kill(int(pid), signal.SIGINT)
+    finish(recorder)
+    assert labels(recorded()) == ["spin"]
+    recorded().stacks().assert_rooted("_start", "main", "work", "heavy")
+
+
+@pytest.fixture
+def container(build):
+    """A command prefix for a root that exists only in its own mount and pid namespaces.
+
+    There /bin/sleep is our spinner, stripped, and its debug file is where a package would put it.
+    """
+    os.mkdir("root")
+    run("objcopy", "--only-keep-debug", build("spin.c"), "sleep.debug")
+    run("strip", "-o", "stripped", build("spin.c"))
+    needed = [word for word in run("ldd", "stripped").stdout.split() if word.startswith("/")]
+    setup = f"""
+        mount -t tmpfs none root
+        cp --parents -L {' '.join(needed)} root
+        install -D stripped root/bin/sleep
+        install -D sleep.debug root/usr/lib/debug/bin/sleep.debug
+        install -D {shutil.which('busybox')} root/bin/sh
+        exec chroot root "$@"
+    """
+    Path("container").write_text(setup)
+    return "unshare --mount --pid --fork sh -e container"
+
+
+def test_container_that_is_running(container):
+    script = f"""
+        mkfifo started
+        {container} /bin/sleep {FOREVER_MS} >started &
+        read line <started
+        grep -lx sleep /proc/[0-9]*/comm | cut -d/ -f3
+        dwell record -a -d 1s
+    """
+    pid = int(in_pid_namespace(script).stdout)
+    recorded().stacks("--pid", pid).assert_rooted("_start", "main", "work", "heavy")
+
+
+def test_container_whose_processes_are_gone_before_dwell_looks(container):
+    script = f"""
+        mkfifo go done
+        {container} /bin/sh -c 'echo; read line; /bin/sleep 200 >&2; echo; read line' <go >done &
+        exec 3>go 4<done
+        read line <&4
+        dwell record -a -o profile.dwell & recorder=$!
+        until [ -e profile.dwell ]; do sleep 0.05; done
+        kill -STOP $recorder
+        echo >&3; read line <&4
+        kill -CONT $recorder
+        kill $recorder; wait $recorder
+    """
+    in_pid_namespace(script)
+    recorded().stacks("--comm", "sleep").assert_rooted("_start", "main", "work", "heavy")
+
+
+@pytest.fixture
+def cgroup():
+    """A new one, with a child named inner."""
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+    top = next((Path(mount[1]) for mount in mounts if mount[2] == "cgroup2"), None)
+    if not top or not os.access(top, os.W_OK):
+        pytest.skip("no cgroup2 file system can be written")
+    folder = Path(tempfile.mkdtemp(prefix="dwell-test-", dir=top))
+    (folder / "inner").mkdir()
+    yield folder
+    for group in (folder / "inner", folder):
+        wait_until(lambda: not (group / "cgroup.procs").read_text(), "the cgroup to empty")
+        group.rmdir()
+
+
+def test_cgroup_has_its_members_and_no_others(build, cgroup):
+    script = f"""
+        mkfifo started
+        enter() {{ sh -c 'echo $$ >$0/cgroup.procs; exec "$@"' "$@"; }}
+        recurse 5 {FOREVER_MS} >/dev/null &
+        enter {cgroup} spin {FOREVER_MS} >started &
+        read line <started
+        dwell record --cgroup {cgroup} & recorder=$!
+        until [ -e profile.dwell ]; do sleep 0.05; done
+        enter {cgroup}/inner many_threads 2 200 0
+        kill $recorder; wait $recorder
+    """
+    in_pid_namespace(script, *map(build, ("spin.c", "recurse.c", "many_threads.c")))
+    recording = recorded()
+    assert {row["label"]: row["cgroup"] for row in recording.report("processes")} == {
+        "spin": f"/{cgroup.name}",
+        "many_threads": f"/{cgroup.name}/inner",
+    }
+    recording.stacks().assert_rooted("main", "work", "heavy")
+    recording.stacks().assert_rooted("worker")
+    assert f"/{cgroup.name}/inner" in recording.read("report", "processes")
+
+
+def test_moves_into_within_and_out_of_a_cgroup(dwell, build, cgroup, start_ready):
+    pid = start_ready(build("many_threads.c"), 3, 0, FOREVER_MS).pid
+    places = (cgroup, cgroup / "inner", cgroup.parent)
+    script = "".join(f"echo {pid} >{place}/cgroup.procs; sleep 0.7; " for place in places)
+    options = ("-t", "context_switch", "--cgroup", cgroup.name)
+    recording = dwell.record("sh", "-c", f"sleep 0.7; {script}", options=options)
+
+    (process,) = recording.report("processes")
+    assert (process["pid"], process["exit_code"]) == (pid, None)
+    assert process["start_ns"] > 600_000_000
+    assert process["start_ns"] + process["duration_ns"] < recording.info()["duration_ns"] - 300e6
+    assert " left " in recording.read("report", "processes")
+    assert len(rows_by("tid", recording, "threads")) == 4
+    assert len(of_type(recording, "thread_exit")) == 4
+    (move,) = of_type(recording, "process_move")
+    assert move["cgroup"] == f"/{cgroup.name}/inner"
+    recording.stacks().assert_rooted("main", "main_spinner")
+
+
+@pytest.mark.parametrize(
+    "options, words",
+    [
+        (("--cgroup", "no/such/group"), "cgroup"),
+        (("--cgroup", "/etc"), "cgroup"),
+        (("--cgroup", ""), "cgroup"),
+        (("-a", "-p", "1"), "only one of"),
+    ],
+)
+def test_bad_targets(dwell, options, words):
+    assert words in dwell.run("record", *options, "--", "touch", "marker", status=125).stderr
+    assert not os.listdir()
