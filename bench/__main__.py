@@ -10,7 +10,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.groups import agreement, build, heap, markers, sampling, startup, tracing, viewer
+from bench.groups import (
+    agreement,
+    build,
+    heap,
+    markers,
+    sampling,
+    startup,
+    tracing,
+    unprivileged,
+    viewer,
+)
 from bench.process import BenchError, run
 from bench.profilers import DWELL, Dwell, Perf, Profiler, Samply
 from bench.programs import WORKLOADS
@@ -19,6 +29,7 @@ from bench.settings import Settings
 GROUPS = {
     "startup": startup,
     "sampling": sampling,
+    "unprivileged": unprivileged,
     "agreement": agreement,
     "heap": heap,
     "markers": markers,

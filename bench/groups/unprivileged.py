@@ -1,0 +1,46 @@
+"""The group "sampling", with no capabilities and 8 MiB of locked memory, as a plain user has.
+
+All three then copy stacks through perf events, and none samples the kernel's code. dwell's marks
+for that time are not counted as samples. The uid stays 0, so that all can reach the files.
+"""
+
+import dataclasses
+from collections import Counter
+
+from bench.groups import sampling
+from bench.process import Command
+from bench.profilers import HZ, Perf, Profiler
+from bench.settings import Settings
+from bench.stacks import Profile
+
+PLAIN_USER = ["prlimit", f"--memlock={8 << 20}", "setpriv", "--bounding-set=-all"]
+
+
+class UserPerf(Perf):
+    """With the largest ring that it may lock on two CPUs."""
+
+    def record(self, command: Command) -> Command:
+        options = "--call-graph dwarf,65528 -z -m 4M --no-bpf-event --no-buildid -N".split()
+        return ["perf", "record", "-e", "cpu-clock:u", "-F", HZ, *options, "--", *command]
+
+
+class Unprivileged(Profiler):
+    def __init__(self, profiler: Profiler) -> None:
+        self.profiler = UserPerf() if isinstance(profiler, Perf) else profiler
+        self.name = profiler.name
+        self.files = profiler.files
+
+    def record(self, command: Command) -> Command:
+        return [*PLAIN_USER, *self.profiler.record(command)]
+
+    def report(self) -> Command | None:
+        return self.profiler.report()
+
+    def profile(self) -> Profile:
+        samples = self.profiler.profile().items()
+        return Counter({stack: count for stack, count in samples if stack.user})
+
+
+def measure(settings: Settings) -> None:
+    profilers: list[Profiler] = [Unprivileged(profiler) for profiler in settings.profilers]
+    sampling.measure(dataclasses.replace(settings, profilers=profilers))
