@@ -10,7 +10,7 @@ if get_option('viewer')
   # Installed in the build directory, so that the source tree stays as it is.
   manifests = []
   foreach name : ['package.json', 'package-lock.json']
-    manifests += configure_file(input: name, output: name, copy: true)
+    manifests += import('fs').copyfile(name)
   endforeach
   packages = custom_target('viewer packages',
     input: manifests,

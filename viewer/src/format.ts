@@ -9,7 +9,7 @@ function scaled(amount: number, step: number, units: string[]): string {
 	return `${amount.toFixed(decimals)} ${units[unit] ?? ""}`;
 }
 
-export const formatDuration = (ns: number) => scaled(ns, 1000, ["ns", "µs", "ms", "s"]);
+export const formatDuration = (ns: number) => scaled(ns, 1000, ["ns", "us", "ms", "s"]);
 
 export const formatCount = (count: number) => count.toLocaleString("en-US");
 

@@ -29,8 +29,6 @@ const CONTENT = {
 	fold: flag,
 	invert: flag,
 	native: flag,
-	function: text,
-	module: text,
 	slowest: flag,
 	by_name: flag,
 	chain: flag,
@@ -46,6 +44,9 @@ const PLACES = { row: number, toggled: numbers, zoom: number };
 const FIELDS = {
 	...CONTENT,
 	...PLACES,
+	/** The one last selected, which Callers and Source show. */
+	function: text,
+	module: text,
 	percent: flag,
 	intel: flag,
 	theme: text,
@@ -88,10 +89,14 @@ function readAddress(): State {
 	);
 }
 
-function changed(state: State, change: State): State {
-	const isMoved = (Object.keys(change) as Field[]).some(
-		(name) => name in CONTENT && String(change[name]) !== String(state[name]),
+/** Differs whenever the lower pane's rows do. */
+export const contentOf = (state: State) =>
+	encodeParameters(
+		Object.fromEntries(Object.keys(CONTENT).map((name) => [name, state[name as Field]])),
 	);
+
+function changed(state: State, change: State): State {
+	const isMoved = contentOf({ ...state, ...change }) !== contentOf(state);
 	const places = isMoved ? { row: undefined, toggled: undefined, zoom: undefined } : {};
 	return { ...state, ...places, ...change };
 }

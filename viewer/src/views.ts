@@ -16,9 +16,14 @@ const STACK_VIEWS = {
 	source: "Source",
 };
 
+const STACK_TABS = Object.entries(STACK_VIEWS).map(([name, title]) => ({
+	title,
+	views: { [name]: title },
+}));
+
 const TABS: Tab[] = [
 	{ title: "Summary", views: { summary: "Summary" } },
-	...Object.entries(STACK_VIEWS).map(([name, title]) => ({ title, views: { [name]: title } })),
+	...STACK_TABS,
 	{ title: "Why", views: { why: "Why" } },
 	{ title: "Waits", views: { waits: "Waits", stalls: "Stalls" } },
 	{ title: "Threads", views: { threads: "Threads", processes: "Processes", cpus: "CPUs" } },
@@ -39,8 +44,9 @@ const TABS: Tab[] = [
 	{ title: "Events", views: { events: "Events" } },
 ];
 
-/** A report that has no place above still gets a tab. */
-export function listTabs({ views }: Overview): Tab[] {
+/** A file without times has only its stacks. A report with no place above still gets a tab. */
+export function listTabs({ views, duration_ns }: Overview): Tab[] {
+	if (!duration_ns) return STACK_TABS;
 	const others = views.filter(({ name }) => !TABS.some((tab) => name in tab.views));
 	const more = Object.fromEntries(others.map(({ name }) => [name, name]));
 	return others.length ? [...TABS, { title: "More", views: more }] : TABS;
@@ -51,7 +57,6 @@ export const isStackView = (view: string) => Object.hasOwn(STACK_VIEWS, view);
 export const findView = ({ views }: Overview, name: string) =>
 	views.find((view) => view.name === name);
 
-/** A file without times has only its stacks to show. */
 export function presentView(overview: Overview, { view }: State): string {
 	if (view && listTabs(overview).some((tab) => Object.hasOwn(tab.views, view))) return view;
 	return overview.duration_ns ? "summary" : "flame";

@@ -52,7 +52,7 @@ export const rowsOf = (locator) =>
 		),
 	);
 
-const UNITS = { ns: 1, µs: 1e3, ms: 1e6, s: 1e9, B: 1, KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30 };
+const UNITS = { ns: 1, us: 1e3, ms: 1e6, s: 1e9, B: 1, KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30 };
 
 /** Checks that text such as "1.25 ms" or "1,024" is this amount, to the digits that it has. */
 export function assertAmount(text, amount) {

@@ -143,10 +143,10 @@ export default {
 		const recording = await bank();
 		const { self, total } = recording
 			.json("report", "functions")
-			.find((one) => one.function === "check_balances");
+			.find((one) => one.function === "transfer");
 		await open(page, recording, { view: "functions" });
-		await row(page, "functions", "check_balances").click();
-		await button(details(page), "Source").click();
+		await row(page, "functions", "transfer").click();
+		await tab(page, "Source").click();
 
 		await shows(chosen(page), "of CPU time");
 		const [, whole, own] = /([\d.]+ \S+) of CPU time.*; ([\d.]+ \S+) in/.exec(
@@ -155,8 +155,11 @@ export default {
 		assertAmount(whole, total);
 		assertAmount(own, self);
 		const selected = (name) => grid(page, name).getByRole("row", { selected: true });
-		await shows(selected("Source"), /\d ms \d+ SPIN\(40\);/);
+		await shows(selected("Source"), /\d ms \d+ SPIN\(1\);/);
 		await shows(selected("Disassembly"), /[0-9a-f]+ [a-z]+ .*bank\.c:\d+/);
+
+		await page.getByLabel("Search functions").fill("balances");
+		await shows(selected("Source"), "SPIN(40);");
 	},
 
 	async "a binary that has changed is refused"(page) {

@@ -58,7 +58,7 @@ export default {
 		const recording = await bank();
 		const [heading, , , , ...lines] = recording
 			.read("why")
-			.replaceAll(" us ", " µs ")
+
 			.split("\n");
 		await open(page, recording, { view: "why" });
 

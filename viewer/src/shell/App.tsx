@@ -5,6 +5,8 @@ import { useQuery } from "../query";
 import { SessionContext } from "../session";
 import { useAddress } from "../state";
 import { useTheme } from "../theme";
+import { RoomButton } from "../timeline/Splitter";
+import { SpotCard } from "../timeline/SpotCard";
 import { Timeline } from "../timeline/Timeline";
 import { Awaited } from "../ui/Awaited";
 import { Header } from "./Header";
@@ -27,8 +29,14 @@ export function App() {
 				<SessionContext.Provider value={{ overview, state, go, palette }}>
 					<Header />
 					{overview.duration_ns > 0 && <Timeline />}
-					<Tabs />
-					<Pane />
+					<div class="tab-bar">
+						<Tabs />
+						{overview.duration_ns > 0 && <RoomButton />}
+					</div>
+					<div class="beside">
+						<Pane />
+						<SpotCard />
+					</div>
 				</SessionContext.Provider>
 			)}
 		</Awaited>

@@ -7,6 +7,7 @@ const TOPICS: Record<string, [string, string][]> = {
 	Timeline: [
 		["Drag", "select a time range"],
 		["Click", "keep the details of what is there"],
+		["Double click", "zoom to it"],
 		["Click a name", "select it; with Ctrl, add it"],
 		["Ctrl + wheel, W, S", "zoom"],
 		["Shift + drag, A, D", "pan"],
@@ -24,9 +25,11 @@ const TOPICS: Record<string, [string, string][]> = {
 	],
 	Below: [
 		["[ ]", "the previous or next tab"],
+		["M", "more room, or the tracks again"],
 		["/", "search"],
 		["↑ ↓ ← →", "move among rows or frames"],
 		["Enter, double click", "follow a row; zoom to a frame"],
+		["N", "the next costliest line or instruction"],
 		["Back", "undo a step"],
 	],
 };

@@ -2,7 +2,7 @@ import type { Table } from "../api";
 import { useQuery } from "../query";
 import { useSession } from "../session";
 import { gridColumns } from "../tables/columns";
-import { asNumber, asText, fieldsOf } from "../tables/fields";
+import { asNumber, asText, fieldsOf, functionOf } from "../tables/fields";
 import { LinkTable } from "../tables/LinkTable";
 import { sortable } from "../tables/sorting";
 import { Awaited } from "../ui/Awaited";
@@ -32,10 +32,7 @@ function Neighbours({ title, table }: { title: string; table: Table }) {
 					label={title}
 					table={table}
 					columns={sortable(session, gridColumns(table, options))}
-					follow={(fields) => ({
-						function: asText(fields.function),
-						module: asText(fields.module),
-					})}
+					follow={functionOf}
 				/>
 			) : (
 				<Notice>None.</Notice>
@@ -54,7 +51,7 @@ export function Callers({ name }: FunctionProps) {
 
 	return (
 		<Awaited result={result}>
-			{({ answer: table, asked: { measure } }) => (
+			{({ answer: table, asked }) => (
 				<>
 					{only(table, "function").rows.map((row) => {
 						const fields = fieldsOf(table, row);
@@ -70,12 +67,12 @@ export function Callers({ name }: FunctionProps) {
 										total: asNumber(fields.total) ?? 0,
 									}}
 									whole={table.whole}
-									measure={measure}
+									measure={asked.measure}
 								/>
 							</FunctionBar>
 						);
 					})}
-					<div class="halves">
+					<div key={asked.function} class="halves">
 						<Neighbours title="Called by" table={only(table, "caller")} />
 						<Neighbours title="Calls" table={only(table, "callee")} />
 					</div>

@@ -1,8 +1,10 @@
 import { useCallback, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 
+import type { Flame, FlameNode, FlameQuery } from "../api";
 import { printable } from "../format";
 import { useQuery } from "../query";
 import { useSession } from "../session";
+import type { State } from "../state";
 import { Awaited } from "../ui/Awaited";
 import { Canvas, type Pen } from "../ui/Canvas";
 import { Notice } from "../ui/controls";
@@ -10,10 +12,18 @@ import { locate } from "../ui/drag";
 import { handleKey } from "../ui/keys";
 import { Tooltip } from "../ui/Tooltip";
 import { reveal, useSize } from "../ui/useSize";
-import type { Flame, FlameQuery } from "../api";
 import { type Box, boxAt, drawFlame, FRAME_PX, layOut, neighboursOf } from "./flame";
 import { CostOf, FunctionBar } from "./FunctionBar";
 import { stackQueryOf } from "./query";
+
+const isFunction = ({ kind }: FlameNode) => kind !== "mark" && kind !== "thread";
+
+function choosing(node: FlameNode): State {
+	return {
+		row: node.node,
+		...(isFunction(node) && { function: node.function, module: node.module }),
+	};
+}
 
 function Outline({ box: { left, right, top }, kind }: { box: Box; kind: string }) {
 	return <div class={`outline ${kind}`} style={{ left, top, width: right - left }} />;
@@ -47,8 +57,8 @@ function Frames({ flame, asked }: { flame: Flame; asked: FlameQuery }) {
 			reveal(scroller.current, selectedTop, selectedTop + FRAME_PX);
 	}, [selectedTop]);
 
-	const select = (box?: Box) => box && go({ row: box.node.node }, "adjustment");
-	const zoomTo = (box?: Box) => box && go({ zoom: box.node.node, row: box.node.node });
+	const select = (box?: Box) => box && go(choosing(box.node), "adjustment");
+	const zoomTo = (box?: Box) => box && go({ ...choosing(box.node), zoom: box.node.node });
 	const boxUnder = (event: MouseEvent) => {
 		const { x, y } = locate(event);
 		return boxAt(boxes, x, y);
@@ -93,7 +103,7 @@ function Frames({ flame, asked }: { flame: Flame; asked: FlameQuery }) {
 				<FunctionBar
 					name={selected.node.function}
 					module={selected.node.module}
-					isFunction={selected.node.kind !== "mark" && selected.node.kind !== "thread"}
+					isFunction={isFunction(selected.node)}
 				>
 					<CostOf cost={selected.node} {...costs} />
 				</FunctionBar>

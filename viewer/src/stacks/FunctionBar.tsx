@@ -3,7 +3,7 @@ import type { ComponentChildren } from "preact";
 import type { Cost } from "../api";
 import { formatCell, formatShare, printable } from "../format";
 import { findMeasure, useSession } from "../session";
-import { LeadButtons } from "../tables/LeadButtons";
+import { Leads } from "../ui/Leads";
 import { listLeads } from "../tables/leads";
 import { presentView } from "../views";
 import type { FunctionProps } from "./WithFunction";
@@ -45,7 +45,7 @@ export function FunctionBar({ name, module, isFunction = true, children }: Props
 			<span class="faint">{printable(module ?? "")}</span>
 			{children}
 			<span class="spacer" />
-			<LeadButtons leads={leads.filter(({ change }) => change.view !== view)} />
+			<Leads leads={leads} />
 		</div>
 	);
 }

@@ -8,6 +8,7 @@ import { filterOf, findMeasure, useSession } from "../session";
 import { Share } from "../tables/columns";
 import { Awaited } from "../ui/Awaited";
 import { Grid, type GridColumn } from "../ui/Grid";
+import { useKeys } from "../ui/keys";
 import { FunctionBar } from "./FunctionBar";
 import type { FunctionProps } from "./WithFunction";
 
@@ -35,13 +36,18 @@ function withHeadings(lines: SourceLine[]): SourceRow[] {
 
 const code = (text: string) => <code>{text.split("\t").map(printable).join("\t")}</code>;
 
-/** The position of the costliest row that passes. */
-function hottest<R extends Cost>(rows: R[], passes: (row: R) => boolean = () => true) {
-	let best: number | undefined;
-	rows.forEach((row, position) => {
-		if (passes(row) && row.total > (rows[best ?? -1]?.total ?? -1)) best = position;
-	});
-	return best;
+/** The positions of the rows that pass, costliest first. */
+function byCost<R extends Cost>(rows: R[], passes: (row: R) => boolean): number[] {
+	const totalAt = (position: number) => rows[position]?.total ?? 0;
+	return rows
+		.flatMap((row, position) => (passes(row) ? position : []))
+		.sort((a, b) => totalAt(b) - totalAt(a));
+}
+
+/** The costliest row but for `position` and those that cost more; after the last, the first. */
+function nextCostliest(rows: Cost[], position?: number): number | undefined {
+	const ranked = byCost(rows, ({ total }) => total > 0);
+	return ranked[ranked.indexOf(position ?? -1) + 1] ?? ranked[0];
 }
 
 function costColumns(whole: number, unit: Unit, asShares: boolean): GridColumn<Cost>[] {
@@ -111,13 +117,21 @@ function Listings({ annotation, unit }: { annotation: Annotation; unit: Unit }) 
 	const costs = costColumns(annotation.total, unit, useSession().state.percent ?? false);
 	const atLine = (line: number | undefined) => ({
 		line,
-		instruction: hottest(instructions, (one) => !lines.length || isAt(one, lines[line ?? -1])),
+		instruction: byCost(
+			instructions,
+			(one) => !lines.length || isAt(one, lines[line ?? -1]),
+		)[0],
 	});
-	const atInstruction = (instruction: number) => ({
-		line: hottest(lines, (one) => isAt(one, instructions[instruction])),
+	const atInstruction = (instruction: number | undefined) => ({
+		line: byCost(lines, (one) => isAt(one, instructions[instruction ?? -1]))[0],
 		instruction,
 	});
-	const [chosen, choose] = useState(() => atLine(hottest(lines)));
+	const [chosen, choose] = useState(() => atLine(nextCostliest(lines)));
+	const toNextLine = () => choose(atLine(nextCostliest(lines, chosen.line)));
+	const toNextInstruction = () =>
+		choose(atInstruction(nextCostliest(instructions, chosen.instruction)));
+
+	useKeys({ n: lines.length ? toNextLine : toNextInstruction });
 
 	return (
 		<div class="halves">
@@ -140,6 +154,7 @@ function Listings({ annotation, unit }: { annotation: Annotation; unit: Unit }) 
 					rowAt={(position) => instructions[position]}
 					selected={chosen.instruction}
 					onSelect={(position) => choose(atInstruction(position))}
+					keys={{ n: toNextInstruction }}
 					rowClass={(row) => (isAt(row, lines[chosen.line ?? -1]) ? "related" : "")}
 				/>
 			)}

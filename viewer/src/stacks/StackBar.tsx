@@ -7,7 +7,6 @@ export function StackBar({ view }: { view: string }) {
 		(a, b) => Number(!!a.missing) - Number(!!b.missing),
 	);
 	const isTree = view === "flame" || view === "tree";
-	const isOfFunction = view === "callers" || view === "source";
 
 	return (
 		<div class="bar">
@@ -16,7 +15,9 @@ export function StackBar({ view }: { view: string }) {
 				value={findMeasure(overview, state.measure).name}
 				options={measures.map(({ name, summary, missing }) => [
 					name,
-					`${name}: ${missing ? "not recorded" : summary}`,
+					summary === name && !missing
+						? name
+						: `${name}: ${missing ? "not recorded" : summary}`,
 				])}
 				onChange={(measure) => go({ measure, on: undefined })}
 			/>
@@ -37,8 +38,16 @@ export function StackBar({ view }: { view: string }) {
 			{state.focus && view !== "source" && (
 				<Chip kind="Focus" text={state.focus} undo={{ focus: undefined }} />
 			)}
+			{view === "flame" && !!state.zoom && (
+				<Chip kind="Zoomed" text="in" undo={{ zoom: undefined }} />
+			)}
 			<span class="spacer" />
-			{!isOfFunction && <SearchBox field="search" label="Search functions" shortcut="/" />}
+			<SearchBox
+				field="search"
+				label="Search functions"
+				shortcut="/"
+				also={{ function: undefined, module: undefined }}
+			/>
 		</div>
 	);
 }

@@ -12,13 +12,13 @@ export interface FunctionProps {
 	module?: string;
 }
 
-/** Shows a view of the chosen function or, until one is chosen, of the one that costs most. */
+/** Shows a view of the chosen function or, until one is chosen, of the costliest that is found. */
 export function WithFunction({ view: View }: { view: FunctionComponent<FunctionProps> }) {
 	const session = useSession();
-	const { function: chosen, module } = session.state;
+	const { function: chosen, module, search } = session.state;
 	const top = useQuery(
 		"table",
-		chosen ? null : { ...stackQueryOf(session), view: "functions", limit: 1 },
+		chosen ? null : { ...stackQueryOf(session), view: "functions", search, limit: 1 },
 	);
 
 	if (chosen) return <View name={chosen} module={module} />;
@@ -27,7 +27,12 @@ export function WithFunction({ view: View }: { view: FunctionComponent<FunctionP
 			{({ answer: table }) => {
 				const fields = table.rows[0] && fieldsOf(table, table.rows[0]);
 				const name = asText(fields?.function);
-				if (!name) return <Notice>There are no stacks here.</Notice>;
+				if (!name)
+					return (
+						<Notice>
+							{search ? "No function matches." : "There are no stacks here."}
+						</Notice>
+					);
 				return <View name={name} module={asText(fields?.module)} />;
 			}}
 		</Awaited>

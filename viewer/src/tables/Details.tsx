@@ -2,11 +2,10 @@ import type { ComponentChildren } from "preact";
 
 import type { Row, Table } from "../api";
 import { capitalised, formatCell, printable } from "../format";
-import { useSession } from "../session";
 import { Facts } from "../ui/Facts";
+import { Panel } from "../ui/Panel";
 import { asTable, asText } from "./fields";
-import { LeadButtons } from "./LeadButtons";
-import type { Lead } from "./leads";
+import { type Lead, Leads } from "../ui/Leads";
 
 interface Props {
 	title: string;
@@ -16,20 +15,12 @@ interface Props {
 
 /** The panel beside a selected row. */
 export function Details({ title, leads, children }: Props) {
-	const { go } = useSession();
 	return (
-		<aside class="details" aria-label="Details">
-			<button
-				class="close"
-				aria-label="Close"
-				onClick={() => go({ row: undefined }, "adjustment")}
-			>
-				×
-			</button>
+		<Panel label="Details" close={{ row: undefined }}>
 			<h2>{printable(title)}</h2>
-			<LeadButtons leads={leads} />
+			<Leads leads={leads} />
 			{children}
-		</aside>
+		</Panel>
 	);
 }
 
@@ -42,10 +33,11 @@ export function titleOf({ columns }: Table, { cells }: Row): string {
 }
 
 /** All that `--json` has of a row, nested tables included. */
-export function RowFacts({ table, row }: { table: Table; row: Row }) {
+export function RowFacts({ table, row, isNested }: { table: Table; row: Row; isNested?: boolean }) {
+	const title = isNested ? undefined : titleOf(table, row);
 	const keyed = table.columns.flatMap(({ key, type, role }, index) => {
 		const cell = row.cells[index];
-		const isShown = key && role !== "depth" && cell !== null && cell !== "";
+		const isShown = key && role !== "depth" && cell !== title && cell !== null && cell !== "";
 		return isShown ? [{ name: nameOfKey(key), type, cell, nested: asTable(cell) }] : [];
 	});
 
@@ -63,7 +55,7 @@ export function RowFacts({ table, row }: { table: Table; row: Row }) {
 						<section key={name}>
 							<h3>{capitalised(name)}</h3>
 							{nested.rows.map((inner) => (
-								<RowFacts key={inner.index} table={nested} row={inner} />
+								<RowFacts key={inner.index} table={nested} row={inner} isNested />
 							))}
 						</section>
 					),

@@ -4,22 +4,30 @@ import type { Cell, CellType, Event } from "../api";
 import { formatCell, formatTime, printable } from "../format";
 import { useQuery } from "../query";
 import { filterOf, type Session, useSession } from "../session";
+import { contentOf } from "../state";
 import { Awaited } from "../ui/Awaited";
 import { Notice } from "../ui/controls";
 import { Facts } from "../ui/Facts";
 import { Grid, type GridColumn, pageAround } from "../ui/Grid";
+import { type Lead, leadsAmong } from "../ui/Leads";
 import { Stack } from "../ui/Stack";
 import { Details, nameOfKey } from "./Details";
 import { asNumber } from "./fields";
-import { type Lead, placeOf } from "./leads";
+import { placeOf } from "./places";
 
 /** The room to scroll into while there are more. */
 const MORE_ROWS = 200;
 
+/** Its type has a column of its own. */
+const wordsOf = ({ text, type }: Event) => text.replace(`-- ${type}`, "").trimStart();
+
 const text = (title: string, width: string, of: (event: Event) => string | null | undefined) => ({
 	title,
 	width,
-	cell: (event: Event) => printable(of(event) ?? ""),
+	cell: (event: Event) => {
+		const words = printable(of(event) ?? "");
+		return <span title={words}>{words}</span>;
+	},
 });
 
 const COLUMNS: GridColumn<Event>[] = [
@@ -33,7 +41,7 @@ const COLUMNS: GridColumn<Event>[] = [
 	{ title: "TID", width: "9ch", isNumeric: true, cell: (event) => event.tid },
 	text("Thread", "17ch", (event) => event.comm),
 	text("Type", "16ch", (event) => event.type),
-	text("Event", "minmax(24ch, 3fr)", (event) => event.text),
+	text("Event", "minmax(24ch, 3fr)", wordsOf),
 	text("Innermost frame", "minmax(16ch, 1fr)", (event) => event.stack?.[0]?.function),
 ];
 
@@ -51,10 +59,11 @@ function factsOf(event: Event) {
 }
 
 /** An event that took time is stamped at its end. */
-function leadsOf(session: Session, { type, tid, time_ns, duration_ns }: Event): Lead[] {
-	const from_ns = Math.max(0, time_ns - (asNumber(duration_ns) ?? 0));
-	const change = placeOf(session, "events", { type, tid, from_ns, to_ns: time_ns });
-	return change ? [{ title: "Timeline", change }] : [];
+function leadsOf({ overview }: Session, event: Event): Lead[] {
+	const from_ns = Math.max(0, event.time_ns - (asNumber(event.duration_ns) ?? 0));
+	return leadsAmong({
+		Timeline: placeOf(overview, "events", { ...event, from_ns, to_ns: event.time_ns }),
+	});
 }
 
 export function Events() {
@@ -82,6 +91,7 @@ export function Events() {
 							columns={COLUMNS}
 							count={offset + events.length + (has_more ? MORE_ROWS : 0)}
 							rowAt={rowAt}
+							content={contentOf(state)}
 							selected={state.row}
 							onSelect={(row) => go({ row }, "adjustment")}
 							onOpen={(event) => go(leadsOf(session, event)[0]?.change ?? {})}
@@ -89,7 +99,7 @@ export function Events() {
 						/>
 						{selected && (
 							<Details
-								title={selected.text || selected.type}
+								title={wordsOf(selected) || selected.type}
 								leads={leadsOf(session, selected)}
 							>
 								{selected.stack && <Stack frames={selected.stack} />}

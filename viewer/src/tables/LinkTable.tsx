@@ -1,6 +1,6 @@
 import type { Row, Table } from "../api";
 import { useSession } from "../session";
-import type { State } from "../state";
+import { contentOf, type State } from "../state";
 import { Grid, type GridColumn } from "../ui/Grid";
 import { gridColumns } from "./columns";
 import { type Fields, fieldsOf } from "./fields";
@@ -14,11 +14,12 @@ interface Props {
 
 /** A table that is all there, in which a click on a row leads somewhere. */
 export function LinkTable({ label, table, columns = gridColumns(table), follow }: Props) {
-	const { go } = useSession();
+	const { state, go } = useSession();
 	return (
 		<Grid
 			label={label}
 			columns={columns}
+			content={contentOf(state)}
 			count={table.rows.length}
 			rowAt={(position) => table.rows[position]}
 			onOpen={(row) => go(follow(fieldsOf(table, row)) ?? {})}

@@ -5,6 +5,7 @@ import type { Row, Table, TableQuery } from "../api";
 import { toggled } from "../parameters";
 import { useQuery } from "../query";
 import { filterOf, type Session, useSession } from "../session";
+import { contentOf } from "../state";
 import { stackQueryOf } from "../stacks/query";
 import { Awaited } from "../ui/Awaited";
 import { Notice } from "../ui/controls";
@@ -13,7 +14,7 @@ import { findView, isStackView } from "../views";
 import { Caption } from "./Caption";
 import { gridColumns } from "./columns";
 import { Details, RowFacts, titleOf } from "./Details";
-import { depthOf, fieldsOf } from "./fields";
+import { depthOf, fieldsOf, functionOf } from "./fields";
 import { listLeads } from "./leads";
 import { sortable } from "./sorting";
 
@@ -57,8 +58,17 @@ function Rows({ view, table, offset, first, onScroll }: RowsProps) {
 	const rowAt = (position: number) => table.rows[position - offset];
 	const position = state.row ?? -1;
 	const selected = rowAt(position);
-	const leadsOf = (row: Row) => listLeads(session, view, fieldsOf(table, row));
-	const select = (row: number) => go({ row }, "adjustment");
+	const leadsOf = (row: Row) => {
+		// A step of time lasts until the next.
+		const next = table.rows.find(({ index }) => index === row.index + 1);
+		const to_ns = next && fieldsOf(table, next).time_ns;
+		return listLeads(session, view, { to_ns, ...fieldsOf(table, row) });
+	};
+	const select = (at: number) => {
+		const row = rowAt(at);
+		const fields = row && isStackView(view) && functionOf(fieldsOf(table, row));
+		go({ row: at, ...fields }, "adjustment");
+	};
 	const onToggle = (row: Row) => go({ toggled: toggled(state.toggled, row.index) }, "adjustment");
 
 	const leave = (row: Row) => {
@@ -85,6 +95,7 @@ function Rows({ view, table, offset, first, onScroll }: RowsProps) {
 				columns={sortable(session, gridColumns(table, { asShares, baseDepth, onToggle }))}
 				count={table.row_count}
 				rowAt={rowAt}
+				content={contentOf(state)}
 				selected={state.row}
 				onSelect={select}
 				onOpen={(row) => go(leadsOf(row)[0]?.change ?? {})}

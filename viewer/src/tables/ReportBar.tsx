@@ -6,11 +6,15 @@ import { findView, listTabs, openView } from "../views";
 /** Each of these gives a table other columns. */
 const UNSORTED = { sort: undefined, ascending: undefined, on: undefined };
 
+/** With fewer on its path, `why` does not list them. */
+const MANY_PROCESSES = 3;
+
 export function ReportBar({ view }: { view: string }) {
 	const { overview, state, go } = useSession();
 	const siblings = Object.entries(
 		listTabs(overview).find((tab) => view in tab.views)?.views ?? {},
 	);
+	const processCount = overview.tracks.filter(({ kind }) => kind === "process").length;
 	const { takes = [], summary = "" } = findView(overview, view) ?? {};
 
 	return (
@@ -53,11 +57,13 @@ export function ReportBar({ view }: { view: string }) {
 						label="In time order"
 						also={{ ...UNSORTED, by_process: false }}
 					/>
-					<Switch
-						field="by_process"
-						label="By process"
-						also={{ ...UNSORTED, chain: false }}
-					/>
+					{processCount >= MANY_PROCESSES && (
+						<Switch
+							field="by_process"
+							label="By process"
+							also={{ ...UNSORTED, chain: false }}
+						/>
+					)}
 				</>
 			)}
 			{state.slowest && state.on && (

@@ -1,9 +1,9 @@
-/* The first screen. The top functions and waits are asked for apart, as they come soonest. */
+/* The first screen. The top functions and waits come first, as the rest can take far longer. */
 import type { ComponentChildren } from "preact";
 
 import type { Table } from "../api";
 import { capitalised } from "../format";
-import { useQuery } from "../query";
+import { type Result, useQuery } from "../query";
 import { filterOf, findMeasure, useSession } from "../session";
 import { Awaited } from "../ui/Awaited";
 import { Notice } from "../ui/controls";
@@ -42,19 +42,23 @@ function Card({ title, view, children }: CardProps) {
 	);
 }
 
-function TopCard({ view, without }: { view: string; without: string[] }) {
-	const session = useSession();
-	const { overview, state } = session;
-	const title = `Top ${view}`;
-	const measure = view === "functions" ? findMeasure(overview).name : undefined;
-	const result = useQuery("table", {
+function useTop(view: string): Result<"table"> {
+	const { overview, state } = useSession();
+	return useQuery("table", {
 		...filterOf(state),
 		view,
-		measure,
+		measure: view === "functions" ? findMeasure(overview).name : undefined,
 		native: state.native,
 		by_name: view === "waits",
 		limit: TOP_ROWS,
 	});
+}
+
+function TopCard({ view, result }: { view: string; result: Result<"table"> }) {
+	const session = useSession();
+	const { state } = session;
+	const title = `Top ${view}`;
+	const measure = result.latest?.asked.measure;
 	const follow = (fields: Fields) => {
 		const leads = listLeads({ ...session, state: { ...state, measure } }, view, fields);
 		return { measure, ...leads.find((lead) => lead.title === "Stacks")?.change };
@@ -68,7 +72,7 @@ function TopCard({ view, without }: { view: string; without: string[] }) {
 						<LinkTable
 							label={title}
 							table={table}
-							columns={gridColumns(table, { without })}
+							columns={gridColumns(table, { without: ["median_ns", "p99_ns"] })}
 							follow={follow}
 						/>
 					) : (
@@ -103,7 +107,9 @@ function SectionCard({ name, table }: { name: string; table: Table }) {
 
 export function Summary() {
 	const { state } = useSession();
-	const result = useQuery("table", { ...filterOf(state), view: "summary", limit: 100 });
+	const [functions, waits] = [useTop("functions"), useTop("waits")];
+	const asked = { ...filterOf(state), view: "summary", native: state.native, limit: 100 };
+	const result = useQuery("table", functions.isStale || waits.isStale ? null : asked);
 	const summary = result.latest?.answer;
 	const sections = (summary?.rows ?? []).flatMap((row) => {
 		const { section, rows } = summary ? fieldsOf(summary, row) : {};
@@ -120,8 +126,8 @@ export function Summary() {
 					/>
 				)}
 			</Awaited>
-			<TopCard view="functions" without={[]} />
-			<TopCard view="waits" without={["median_ns", "p99_ns"]} />
+			<TopCard view="functions" result={functions} />
+			<TopCard view="waits" result={waits} />
 			{sections
 				.filter(({ name }) => name in SECTIONS)
 				.map((section) => (

@@ -6,6 +6,7 @@ import { asNumber, asTable, depthOf } from "./fields";
 
 const INDENT_PX = 12;
 const MAX_TEXT_CH = 28;
+const MAX_MODULE_CH = 13;
 const NESTED_ROWS = 4;
 const NUMBER_CH: Partial<Record<Column["type"], number>> = { ns: 7, bytes: 8, share: 6, time: 10 };
 
@@ -81,14 +82,14 @@ export function gridColumns(table: Table, options: ColumnOptions = {}) {
 		.filter(({ type }) => !(options.asShares && type === "share"));
 	const main = shown.findLast(({ type }) => type === "text" || type === "table");
 
-	return shown.map(({ index, title, key, type }): GridColumn<Row> & { index: number } => {
+	return shown.map(({ index, title, key, type, role }): GridColumn<Row> & { index: number } => {
 		const isShare =
 			type === "share" || (options.asShares && (key === "self" || key === "total"));
 		const isNumeric = type !== "text" && type !== "table";
 		const lengths = table.rows.map((row) => cellText(table, row, index).length);
 		const length = Math.max((title?.length ?? 0) + 1, NUMBER_CH[type] ?? 0, ...lengths);
 		const column = { index, title: title ?? "", isNumeric };
-		const width = `calc(${Math.min(isNumeric ? length : length + 1, MAX_TEXT_CH)}ch + var(--cell-padding))`;
+		const width = `calc(${Math.min(isNumeric ? length : length + 1, role === "module" ? MAX_MODULE_CH : MAX_TEXT_CH)}ch + var(--cell-padding))`;
 
 		if (index === main?.index)
 			return {
@@ -103,7 +104,13 @@ export function gridColumns(table: Table, options: ColumnOptions = {}) {
 				const part = asNumber(row.cells[index]);
 				const text = cellText(table, row, index);
 				if (isShare && part !== undefined) return <Share part={part} whole={table.whole} />;
-				return isNumeric ? text : <span title={text}>{text}</span>;
+				return isNumeric ? (
+					text
+				) : (
+					<span class={role === "module" ? "faint" : ""} title={text}>
+						{text}
+					</span>
+				);
 			},
 		};
 	});

@@ -14,6 +14,11 @@ export const asNumber = (value: unknown) => (typeof value === "number" ? value :
 export const asTable = (value: unknown) =>
 	typeof value === "object" && value ? (value as Table) : undefined;
 
+export const functionOf = (fields: Fields) => ({
+	function: asText(fields.function),
+	module: asText(fields.module),
+});
+
 export function depthOf({ columns }: Table, { cells }: Row): number {
 	return asNumber(cells[columns.findIndex(({ role }) => role === "depth")]) ?? 0;
 }

@@ -12,7 +12,14 @@ import { Tooltip } from "../ui/Tooltip";
 import type { Size } from "../ui/useSize";
 import { presentView } from "../views";
 import { describePeak, drawLane } from "./drawLane";
-import { drawMatches, drawPathHops, drawPathOnRow, drawPoint, type RowFinder } from "./drawMarks";
+import {
+	drawMatches,
+	drawPathHops,
+	drawPathOnRow,
+	drawPoint,
+	drawSpot,
+	type RowFinder,
+} from "./drawMarks";
 import { PointFacts } from "./PointFacts";
 import type { TrackRow } from "./rows";
 import { ticksOf } from "./Ruler";
@@ -20,11 +27,12 @@ import type { Scene, TimeScale } from "./scene";
 import { NO_SPOT } from "./spot";
 import { type Pointer, Surface } from "./Surface";
 import { TrackLabel } from "./TrackLabel";
-import type { Range } from "./viewport";
+import { around, type Range } from "./viewport";
 
 /** Rows this near the screen are asked for too, so that scrolling finds them drawn. */
 const MARGIN_PX = 100;
-const TASKS = ["total", "process", "thread"];
+/** The kinds of track that fade where something is lit. */
+const FADING = ["total", "cpu", "process", "thread"];
 
 /** What a row asked to have lit up, or else the functions being searched for. */
 function matchOf({ overview, state }: Session): Match | undefined {
@@ -65,7 +73,7 @@ export function Lanes({
 	onAnchor,
 }: Props) {
 	const session = useSession();
-	const { state, go, palette } = session;
+	const { overview, state, go, palette } = session;
 	const [pointer, setPointer] = useState<Pointer>();
 
 	const topOf = (row: TrackRow) => row.top - (row.isPinned ? 0 : scrollTop);
@@ -101,10 +109,9 @@ export function Lanes({
 			pen.fillRect(Math.round(x(ns)), topOf(row), 1, row.height);
 		if (!row.level) pen.fillRect(0, topOf(row), width, 1);
 		if (timeline.latest && lane) drawLane(scene, row, lane, timeline.latest.asked);
-		if (matches.latest && TASKS.includes(kind))
+		if (matches.latest && FADING.includes(kind))
 			drawMatches(scene, row, matches.latest.answer.lanes[id], matches.latest.asked);
-		if (path && (kind === "thread" || kind === "process"))
-			drawPathOnRow(scene, row, path, rowOf);
+		if (path && FADING.includes(kind)) drawPathOnRow(scene, row, path, rowOf);
 	};
 	const draw = (pen: Pen) => {
 		const scene = { pen, palette, x, width, topOf };
@@ -113,6 +120,7 @@ export function Lanes({
 		if (path) drawPathHops(scene, path, rowOf);
 		for (const found of [spot, hovered])
 			if (found) drawPoint(scene, found.row, found.point, rowOf);
+		if (spot) drawSpot(scene, spot.row, state.spot_from ?? 0, state.spot_to ?? 0);
 	};
 
 	const onHover = (place: Pointer | undefined) => {
@@ -124,6 +132,8 @@ export function Lanes({
 		const id = rowAt(y)?.track.id;
 		go(id ? { spot: id, spot_from: from, spot_to: to } : NO_SPOT, "adjustment");
 	};
+	const onOpen = () =>
+		hovered && go(around(hovered.point.from_ns, hovered.point.to_ns, overview.duration_ns));
 	const error = timeline.error ?? matches.error;
 
 	return (
@@ -138,7 +148,7 @@ export function Lanes({
 					/>
 				))}
 			</div>
-			<Surface {...{ view, x, width, onHover, onClick }}>
+			<Surface {...{ view, x, width, onHover, onClick, onOpen }}>
 				<Canvas width={width} height={height} draw={draw} />
 				{(timeline.isStale || matches.isStale) && <ProgressBar key={timeline.latest} />}
 				{error && <Notice>{capitalised(error)}</Notice>}

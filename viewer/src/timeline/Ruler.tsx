@@ -28,7 +28,11 @@ export function Ruler({ view, x, width }: Props) {
 
 	return (
 		<div class="ruler">
-			<span class="faint">{length < duration && `${formatDuration(length)} on screen`}</span>
+			<span class="faint cut">
+				{length < duration
+					? `${formatDuration(length)} on screen`
+					: "Drag selects; Ctrl + wheel zooms"}
+			</span>
 			<div style={{ width }} onPointerDown={pan(-length / width)}>
 				{ticks.map((ns) => (
 					<span key={ns} class="tick" style={{ left: Math.round(x(ns)) }}>

@@ -1,7 +1,21 @@
 import { useSession } from "../session";
 import { drag } from "../ui/drag";
-import { handleKey } from "../ui/keys";
+import { handleKey, useKeys } from "../ui/keys";
 import { ROW_PX } from "./rows";
+
+/** Shrinks the timeline to one track, to give the lower pane the room, and back. */
+export function RoomButton() {
+	const { state, go } = useSession();
+	const isShrunk = state.height === ROW_PX;
+	const flip = () => go({ height: isShrunk ? undefined : ROW_PX }, "adjustment");
+
+	useKeys({ m: flip });
+	return (
+		<button title="( m )" onClick={flip}>
+			{isShrunk ? "Show tracks" : "More room"}
+		</button>
+	);
+}
 
 /** Sets the height of the tracks. */
 export function Splitter({ height }: { height: number }) {

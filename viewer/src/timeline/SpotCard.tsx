@@ -1,23 +1,19 @@
-import type { Point } from "../api";
 import { useSession } from "../session";
-import { LeadButtons } from "../tables/LeadButtons";
+import { Panel } from "../ui/Panel";
+import { Leads } from "../ui/Leads";
 import { PointFacts } from "./PointFacts";
-import type { TrackRow } from "./rows";
-import { NO_SPOT, pointLeads } from "./spot";
+import { NO_SPOT, pointLeads, useSpot } from "./spot";
 
-export function SpotCard({ row, point }: { row: TrackRow; point: Point }) {
+export function SpotCard() {
 	const session = useSession();
+	const { asked, answer: point } = useSpot().latest ?? {};
+	const track = asked && session.overview.tracks.find(({ id }) => id === asked.track);
+
+	if (!track || !point?.title) return null;
 	return (
-		<aside class="details spot" aria-label="On the timeline">
-			<button
-				class="close"
-				aria-label="Close"
-				onClick={() => session.go(NO_SPOT, "adjustment")}
-			>
-				×
-			</button>
-			<LeadButtons leads={pointLeads(session, row, point)} />
-			<PointFacts name={row.name} point={point} />
-		</aside>
+		<Panel label="On the timeline" close={NO_SPOT}>
+			<Leads leads={pointLeads(session, track, point)} />
+			<PointFacts name={track.name} point={point} />
+		</Panel>
 	);
 }

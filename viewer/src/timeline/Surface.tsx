@@ -27,10 +27,11 @@ interface Props {
 	width: number;
 	onHover: (pointer: Pointer | undefined) => void;
 	onClick: (x: number, y: number) => void;
+	onOpen: () => void;
 	children: ComponentChildren;
 }
 
-export function Surface({ view, x, width, onHover, onClick, children }: Props) {
+export function Surface({ view, x, width, onHover, onClick, onOpen, children }: Props) {
 	const { overview, state, go } = useSession();
 	const duration = overview.duration_ns;
 	const nsPerPixel = (view.to - view.from) / width;
@@ -95,6 +96,7 @@ export function Surface({ view, x, width, onHover, onClick, children }: Props) {
 		<div
 			class={isAtEdge ? "surface at-edge" : "surface"}
 			{...{ onPointerDown, onPointerMove, onWheel }}
+			onDblClick={onOpen}
 			onPointerLeave={() => onHover(undefined)}
 		>
 			{children}

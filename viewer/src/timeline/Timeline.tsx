@@ -11,7 +11,7 @@ import { foundAt, Lanes } from "./Lanes";
 import { bottomOf, defaultOrder, growBranches, listRows, ROW_PX } from "./rows";
 import { Ruler } from "./Ruler";
 import { Splitter } from "./Splitter";
-import { SpotCard } from "./SpotCard";
+import { useSpot } from "./spot";
 import { Toolbar } from "./Toolbar";
 import { trackKeys } from "./trackKeys";
 import { useRows } from "./useRows";
@@ -24,7 +24,6 @@ const MAX_SHARE = 0.44;
 export function Timeline() {
 	const session = useSession();
 	const { overview, state } = session;
-	const { spot: track, spot_from: from, spot_to: to, native } = state;
 	const scroller = useRef<HTMLDivElement>(null);
 	const anchor = useRef(0.5);
 	const [scrollTop, setScrollTop] = useState(0);
@@ -47,18 +46,17 @@ export function Timeline() {
 			? { ...filterOf(state), view_from: view.from, view_to: view.to, width }
 			: null,
 	);
-	const order = state.order ?? usualOrder;
+	const order = state.order ?? (state.show === "path" ? "start" : usualOrder);
 	const [rows, rowOf] = useRows(order, view, path.latest?.answer);
-	const hasSpot = track && from !== undefined && to !== undefined;
-	const spot = foundAt(useQuery("point", hasSpot ? { track, from, to, native } : null), rowOf);
+	const spot = foundAt(useSpot(), rowOf);
 
-	const spotRow = rowOf(track ?? "");
+	const spotRow = rowOf(state.spot ?? "");
 	const pinnedHeight = bottomOf(rows.findLast((row) => row.isPinned));
 	const spotTop = spotRow?.isPinned ? undefined : spotRow?.top;
 	useLayoutEffect(() => {
 		if (spotTop !== undefined)
 			reveal(scroller.current, spotTop - pinnedHeight, spotTop + ROW_PX);
-	}, [spotTop, pinnedHeight, from]);
+	}, [spotTop, pinnedHeight, state.spot_from]);
 
 	return (
 		<section
@@ -74,6 +72,7 @@ export function Timeline() {
 				class="tracks"
 				role="tree"
 				aria-label="Tracks"
+				aria-activedescendant={spotRow && `track-${spotRow.track.id}`}
 				aria-busy={path.isStale}
 				tabIndex={0}
 				style={{
@@ -95,7 +94,6 @@ export function Timeline() {
 			</div>
 			{path.isStale && <ProgressBar />}
 			<Splitter height={size.height} />
-			{spot && <SpotCard {...spot} />}
 		</section>
 	);
 }

@@ -39,6 +39,7 @@ export function TrackLabel({ row, top, note }: Props) {
 
 	return (
 		<div
+			id={`track-${track.id}`}
 			role="treeitem"
 			aria-label={name}
 			aria-level={level + 1}

@@ -4,7 +4,7 @@ import { MARGIN_PX } from "./drawLane";
 import type { TrackRow } from "./rows";
 import { decode, extentOf, fillColumns, type Scene } from "./scene";
 
-const DIMMING = 0.72;
+const DIMMING = 0.66;
 const ARROW_PX = 6;
 const UNDERLINE_PX = 3;
 /** Closer than this, the hops of a path would only blacken the lanes. */
@@ -91,6 +91,14 @@ export function drawMatches(
 		() => 0,
 		(column) => (hits[column] ? UNDERLINE_PX + 1 : 0),
 	);
+}
+
+/** The very time that is pointed out, which may be a small part of what lies there. */
+export function drawSpot(scene: Scene, row: TrackRow, from: number, to: number): void {
+	const [left, right] = extentOf(scene, from, to);
+
+	scene.pen.fillStyle = scene.palette.lit;
+	for (const edge of [left, right]) scene.pen.fillRect(edge - 1, scene.topOf(row), 2, row.height);
 }
 
 /** From where the wait ended to where its waker acted. */

@@ -1,13 +1,19 @@
 /* The place on the timeline whose details stay on screen. */
-import type { Point } from "../api";
-import type { Session } from "../session";
+import type { Point, Track } from "../api";
+import { type Result, useQuery } from "../query";
+import { type Session, useSession } from "../session";
 import type { State } from "../state";
-import type { Lead } from "../tables/leads";
+import { type Lead, leadsAmong } from "../ui/Leads";
 import { findView, openView } from "../views";
-import type { TrackRow } from "./rows";
 import { around, including, viewOf } from "./viewport";
 
 export const NO_SPOT: State = { spot: undefined, spot_from: undefined, spot_to: undefined };
+
+export function useSpot(): Result<"point"> {
+	const { spot: track, spot_from: from, spot_to: to, native } = useSession().state;
+	const hasTime = track && from !== undefined && to !== undefined;
+	return useQuery("point", hasTime ? { track, from, to, native } : null);
+}
 
 /** The nanosecond that starts at `time`. */
 export function spotAt({ overview, state }: Session, spot: string, time: number): State {
@@ -21,20 +27,19 @@ export function toWaker(session: Session, { waker }: Point): State | undefined {
 	return waker?.track ? spotAt(session, waker.track, waker.time_ns - 1) : undefined;
 }
 
-export function pointLeads(session: Session, { track }: TrackRow, point: Point): Lead[] {
+export function pointLeads(session: Session, track: Track, point: Point): Lead[] {
 	const { overview, state } = session;
 	const { from_ns: from, to_ns: to } = point;
 	const explains = track.tid !== undefined && !findView(overview, "why")?.missing;
-	const leads = {
+	return leadsAmong({
 		"Go to waker": toWaker(session, point),
 		Zoom: around(from, to, overview.duration_ns),
-		"Select this time": to > from && { from, to },
+		Select: to > from && { from, to },
 		Why: to > from &&
 			explains && {
 				...openView(state, "why"),
 				...NO_SPOT,
 				...{ from, to, pid: undefined, tid: [track.tid ?? 0] },
 			},
-	};
-	return Object.entries(leads).flatMap(([title, change]) => (change ? [{ title, change }] : []));
+	});
 }

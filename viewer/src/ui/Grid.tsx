@@ -1,6 +1,6 @@
 /* A list in columns, of any length: only the rows on screen exist. */
 import type { ComponentChildren } from "preact";
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useCallback, useLayoutEffect, useRef, useState } from "preact/hooks";
 
 import { handleKey, type Keys } from "./keys";
 import { reveal, useSize } from "./useSize";
@@ -26,8 +26,8 @@ export interface GridProps<R> {
 	/** Undefined while it has yet to come. */
 	rowAt: (position: number) => R | undefined;
 	selected?: number;
-	/** A row to bring into view, if not the selected one. */
-	revealed?: number;
+	/** It scrolls back to the top when this changes. */
+	content?: string;
 	onSelect?: (position: number) => void;
 	/** At Enter and a double click; without onSelect, at any click. */
 	onOpen?: (row: R) => void;
@@ -46,14 +46,21 @@ export function Grid<R>(props: GridProps<R>) {
 	const [cursor, setCursor] = useState<number>();
 	const selected = props.onSelect ? props.selected : cursor;
 	const select = props.onSelect ?? setCursor;
-	const revealed = props.revealed ?? selected;
+	const follow = useCallback(() => {
+		const position = Math.floor((scroller.current?.scrollTop ?? 0) / ROW_PX);
+		setFirst(position);
+		onScroll?.(position);
+	}, [onScroll]);
 
-	useEffect(() => onScroll?.(first), [onScroll, first]);
+	useLayoutEffect(() => {
+		scroller.current?.scrollTo(0, 0);
+	}, [props.content]);
 	useLayoutEffect(() => {
 		// The heading covers one row.
-		if (revealed !== undefined)
-			reveal(scroller.current, revealed * ROW_PX, (revealed + 2) * ROW_PX);
-	}, [revealed]);
+		if (selected !== undefined)
+			reveal(scroller.current, selected * ROW_PX, (selected + 2) * ROW_PX);
+		follow();
+	}, [selected, props.content, follow]);
 
 	const move = (rows: number) => () =>
 		select(Math.max(0, Math.min(count - 1, (selected ?? -1) + rows)));
@@ -105,7 +112,7 @@ export function Grid<R>(props: GridProps<R>) {
 			aria-label={props.label}
 			aria-rowcount={count + 1}
 			tabIndex={0}
-			onScroll={(event) => setFirst(Math.floor(event.currentTarget.scrollTop / ROW_PX))}
+			onScroll={follow}
 			onKeyDown={(event) => handleKey(event, keys)}
 		>
 			<div role="row" class="heading" style={{ gridTemplateColumns }}>

@@ -58,9 +58,11 @@ interface SearchProps {
 	field: FieldOf<string>;
 	label: string;
 	shortcut: string;
+	/** What else typing changes. */
+	also?: State;
 }
 
-export function SearchBox({ field, label, shortcut }: SearchProps) {
+export function SearchBox({ field, label, shortcut, also }: SearchProps) {
 	const { state, go } = useSession();
 	const ref = useRef<HTMLInputElement>(null);
 
@@ -74,7 +76,10 @@ export function SearchBox({ field, label, shortcut }: SearchProps) {
 			spellcheck={false}
 			value={state[field] ?? ""}
 			onInput={(event) =>
-				go({ [field]: event.currentTarget.value }, state[field] ? "adjustment" : "step")
+				go(
+					{ ...also, [field]: event.currentTarget.value },
+					state[field] ? "adjustment" : "step",
+				)
 			}
 			onKeyDown={({ key, currentTarget }) => {
 				if (key === "Enter" || (key === "Escape" && !state[field])) currentTarget.blur();

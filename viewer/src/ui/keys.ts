@@ -8,8 +8,8 @@ export function handleKey(event: KeyboardEvent, keys: Keys): void {
 	const action = keys[event.key];
 	const target = event.target as Element;
 	const isTaken =
-		target.closest("input[type=search], select, dialog") ??
-		(["Enter", " "].includes(event.key) && target.closest("button, input"));
+		target.closest("input[type=search], dialog") ??
+		(["Enter", " "].includes(event.key) && target.closest("button, input, select"));
 
 	if (!action || isTaken || event.defaultPrevented) return;
 	if (event.metaKey || ((event.ctrlKey || event.altKey) && !event.getModifierState("AltGraph")))

@@ -22,11 +22,13 @@ export function useSize(ref: RefObject<HTMLElement>): Size {
 	return size;
 }
 
-/** Scrolls no further than it takes to show from `top` to `bottom` of the content. */
+const NEAR_PX = 20;
+
+/** Shows from `top` to `bottom` of the content: at the edge if that is near, or else centred. */
 export function reveal(scroller: HTMLElement | null, top: number, bottom: number): void {
 	if (!scroller) return;
 	const { scrollTop, clientHeight } = scroller;
-	const isFar = bottom < scrollTop - clientHeight || top > scrollTop + 1.5 * clientHeight;
+	const isFar = bottom < scrollTop - NEAR_PX || top > scrollTop + clientHeight + NEAR_PX;
 
 	if (isFar) scroller.scrollTop = (top + bottom - clientHeight) / 2;
 	else scroller.scrollTop = Math.min(top, Math.max(scrollTop, bottom - clientHeight));
