@@ -2,7 +2,7 @@
 
 The first screen is the time from the program's start until the timeline, the top functions, the top
 waits and the flame graph have all arrived; a selection asks for the last three again.
-perf's figure is its time for `perf report` on this server's samples, scaled to as many events.
+perf's figure is what `perf report` would need at its measured rate for this server's samples.
 """
 
 import json
@@ -108,12 +108,15 @@ def measure(settings: Settings) -> None:
     requests = int(1.05 * wanted * TRIAL_REQUESTS / record(TRIAL_REQUESTS))
     events = record(requests)
     perf = Perf()
+    run(perf.record([built("crowd.c"), 1, 10_000]))
+    fixed_s = min(run(perf.report()).elapsed_s for _ in range(2))
     run(perf.record([built("crowd.c"), THREADS, requests]))
     samples = len(run(["perf", "script", "-F", "tid", "-G"]).stdout.split())
 
     table = Table(f"{events:,} events")
     for _ in range(settings.repeats):
         view(table)
-        table.add(FIRST_SCREEN, perf.name, run(perf.report()).elapsed_s * events / samples)
+        sample_s = (run(perf.report()).elapsed_s - fixed_s) / samples
+        table.add(FIRST_SCREEN, perf.name, fixed_s + sample_s * events)
     table.print()
     perf.remove_files()

@@ -50,8 +50,8 @@ static struct dw_tree *narrow(const struct dw_tree *tree, const bool *is_wanted,
 
 static void replace_tree(struct dw_call_tree *calls, struct dw_tree *tree)
 {
-	g_free(calls->tree);
-	calls->tree = tree;
+	g_free(calls->own_tree);
+	calls->tree = calls->own_tree = tree;
 }
 
 static void narrow_by_name(struct dw_call_tree *calls, const char *text, bool is_search)
@@ -72,8 +72,13 @@ struct dw_error *dw_call_tree_build(struct dw_scan *scan, const struct dw_view_o
 {
 	const char *focus = options->focus;
 
-	DW_TRY(dw_profile_collect(scan, options->measure, &out->profile));
-	out->tree = dw_profile_tree(out->profile, 0);
+	if (options->plain_calls) {
+		*out = (struct dw_call_tree){ options->plain_calls->profile,
+					      options->plain_calls->tree };
+	} else {
+		DW_TRY(dw_profile_collect(scan, options->measure, &out->profile));
+		replace_tree(out, dw_profile_tree(out->profile, 0));
+	}
 	out->whole = out->tree->nodes[0].total;
 	if (focus && !options->has_full_names)
 		DW_TRY(dw_functions_resolve(out->profile->functions, &focus));
@@ -91,7 +96,7 @@ struct dw_error *dw_call_tree_build(struct dw_scan *scan, const struct dw_view_o
 
 void dw_call_tree_clear(struct dw_call_tree *calls)
 {
-	g_clear_pointer(&calls->tree, g_free);
+	g_clear_pointer(&calls->own_tree, g_free);
 }
 
 void dw_call_tree_head(const struct dw_call_tree *calls, struct dw_table *table)

@@ -5,11 +5,12 @@
 
 struct dw_call_tree {
 	struct dw_profile *profile; /* the scan's */
-	struct dw_tree *tree;       /* inverted, if that was asked for */
+	const struct dw_tree *tree; /* inverted, if that was asked for */
 	uint64_t whole;             /* before it was narrowed */
+	struct dw_tree *own_tree;   /* the same, or NULL if it is borrowed */
 };
 
-/* Runs the scan. */
+/* Runs the scan, unless the options have `plain_calls`, from which it then borrows. */
 struct dw_error *dw_call_tree_build(struct dw_scan *scan, const struct dw_view_options *options,
 				    struct dw_call_tree *out);
 void dw_call_tree_clear(struct dw_call_tree *calls);

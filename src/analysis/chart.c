@@ -108,6 +108,27 @@ static void see_interval(void *state, const struct dw_interval *interval)
 	see_cpu(survey, interval->cpu);
 }
 
+static bool is_in_kernel(const struct dw_trace *trace, uint32_t stack)
+{
+	if (stack < DW_STACK_ROOT_COUNT)
+		return false;
+
+	struct dw_frame frame = dw_trace_frame(trace, dw_trace_stack(trace, stack).frame);
+
+	return dw_trace_module(trace, frame.module)->kind == DW_MODULE_KERNEL;
+}
+
+static void see_sample(struct survey *survey, const struct dw_event *event)
+{
+	uint8_t *place = DW_SLOT(survey->chart.sampled_stacks, uint8_t, event->stack);
+
+	if (!*place)
+		*place = is_in_kernel(survey->chart.scan->trace, event->stack)
+				 ? DW_SAMPLED_IN_KERNEL
+				 : DW_SAMPLED_IN_USER;
+	see_cpu(survey, event->cpu);
+}
+
 static void see_thread(void *state, const struct dw_sighting *sighting)
 {
 	struct survey *survey = state;
@@ -115,7 +136,7 @@ static void see_thread(void *state, const struct dw_sighting *sighting)
 		track_at(survey, track_of_thread(survey, sighting->thread));
 
 	if (sighting->event->type == DW_EVENT_SAMPLE)
-		see_cpu(survey, sighting->event->cpu);
+		see_sample(survey, sighting->event);
 	if (sighting->event->type == DW_EVENT_THREAD_EXIT && track->index &&
 	    tally_at(survey, track->parent)->live_threads) {
 		count_thread(survey, track->parent, -1);
@@ -311,6 +332,7 @@ static void free_survey(void *state)
 	g_array_unref(survey->chart.of_threads);
 	g_array_unref(survey->chart.of_processes);
 	g_array_unref(survey->chart.of_cpus);
+	g_array_unref(survey->chart.sampled_stacks);
 	g_array_unref(survey->tallies);
 	dw_idmap_clear(&survey->keyed);
 	g_free(survey);
@@ -333,6 +355,7 @@ const struct dw_chart *dw_chart_watch(struct dw_scan *scan)
 		.of_threads = DW_SLOTS_NEW(uint32_t),
 		.of_processes = DW_SLOTS_NEW(uint32_t),
 		.of_cpus = DW_SLOTS_NEW(uint32_t),
+		.sampled_stacks = DW_SLOTS_NEW(uint8_t),
 	};
 	survey->tallies = DW_SLOTS_NEW(struct tally);
 	survey->cpu_time = dw_cpu_time_watch(scan);

@@ -37,12 +37,18 @@ struct dw_chart_track {
 	GArray *marks;       /* in the order of their ends; markers, of their starts */
 };
 
+enum dw_sampled_in {
+	DW_SAMPLED_IN_USER = 1,
+	DW_SAMPLED_IN_KERNEL,
+};
+
 struct dw_chart {
 	struct dw_scan *scan;
 	const struct dw_digest *digest;
 	GPtrArray *tracks; /* the first is the total */
 	/* uint32_t: the track for each thread index, process index and CPU; 0 if it has none. */
 	GArray *of_threads, *of_processes, *of_cpus;
+	GArray *sampled_stacks; /* uint8_t, by stack: enum dw_sampled_in */
 };
 
 /* Joins an unfiltered scan that has yet to run, and which owns the result. */

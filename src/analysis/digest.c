@@ -1,6 +1,10 @@
 #include "analysis/digest.h"
 
+#include "analysis/lapse.h"
 #include "analysis/slots.h"
+
+/* So many long lapses, one after the other, fill the recording. */
+#define LONG_LAPSES 64
 
 /* Above the state. */
 enum interval_flag {
@@ -59,6 +63,8 @@ struct dw_digest {
 	dw_interval_visitor *visit;
 	void *state;
 	GArray *interval_blocks, *event_blocks;
+	GArray *long_lapses; /* struct dw_event */
+	uint64_t long_lapse_ns;
 	unsigned field_counts[DW_EVENT_TYPE_COUNT];
 
 	/* The blocks in the making. */
@@ -165,6 +171,14 @@ static void keep_event(void *state, const struct dw_sighting *sighting)
 		end_event_block(digest);
 }
 
+static void keep_lapse(void *state, const struct dw_sighting *sighting)
+{
+	struct dw_digest *digest = state;
+
+	if (dw_lapse_whole_ns(sighting->event) > digest->long_lapse_ns)
+		g_array_append_vals(digest->long_lapses, sighting->event, 1);
+}
+
 static void finish(void *digest)
 {
 	end_interval_block(digest);
@@ -183,6 +197,7 @@ static void free_digest(void *state)
 		g_free(g_array_index(digest->event_blocks, struct event_block, i).rows);
 	g_array_unref(digest->interval_blocks);
 	g_array_unref(digest->event_blocks);
+	g_array_unref(digest->long_lapses);
 	g_free(digest);
 }
 
@@ -195,6 +210,8 @@ struct dw_digest *dw_digest_watch(struct dw_scan *scan, dw_interval_visitor *vis
 	digest->state = state;
 	digest->interval_blocks = DW_SLOTS_NEW(struct interval_block);
 	digest->event_blocks = DW_SLOTS_NEW(struct event_block);
+	digest->long_lapses = DW_SLOTS_NEW(struct dw_event);
+	digest->long_lapse_ns = dw_scan_end_ns(scan) / LONG_LAPSES;
 	digest->interval_block.earliest_ns = UINT64_MAX;
 	for (unsigned type = 0; type < DW_EVENT_TYPE_COUNT; type++) {
 		unsigned *count = &digest->field_counts[type];
@@ -205,6 +222,7 @@ struct dw_digest *dw_digest_watch(struct dw_scan *scan, dw_interval_visitor *vis
 	}
 	if (dw_scan_has_sources(scan, DW_SOURCE_CONTEXT_SWITCH))
 		dw_intervals_watch(scan, keep_interval, digest);
+	dw_scan_observe(scan, (struct dw_observer){ DW_LAPSE_EVENTS, keep_lapse, digest });
 	dw_scan_observe(scan, (struct dw_observer){ DW_DIGEST_EVENTS, keep_event, digest,
 						    free_digest, .finish = finish });
 	return digest;
@@ -248,6 +266,24 @@ void dw_digest_read(const struct dw_digest *digest, struct dw_time_range range, 
 			if (!visit(context, &event))
 				return;
 		}
+	}
+}
+
+uint64_t dw_digest_long_lapse_ns(const struct dw_digest *digest)
+{
+	return digest->long_lapse_ns;
+}
+
+void dw_digest_read_long_lapses(const struct dw_digest *digest, uint64_t from_ns, uint64_t types,
+				dw_event_visitor *visit, void *context)
+{
+	for (unsigned i = 0; i < digest->long_lapses->len; i++) {
+		const struct dw_event *event =
+			&g_array_index(digest->long_lapses, struct dw_event, i);
+
+		if (event->time_ns >= from_ns && (types & DW_EVENT_BIT(event->type)) &&
+		    !visit(context, event))
+			return;
 	}
 }
 

@@ -23,6 +23,13 @@ unsigned dw_digest_thread_count(const struct dw_digest *digest);
 void dw_digest_read(const struct dw_digest *digest, struct dw_time_range range, uint64_t types,
 		    dw_event_visitor *visit, void *context);
 
+/* A lapse that takes longer is kept too, so that the file need not be read far beyond a range. */
+uint64_t dw_digest_long_lapse_ns(const struct dw_digest *digest);
+
+/* Visits those of them, of some types, that end at `from_ns` or later. */
+void dw_digest_read_long_lapses(const struct dw_digest *digest, uint64_t from_ns, uint64_t types,
+				dw_event_visitor *visit, void *context);
+
 enum dw_interval_column {
 	DW_INTERVAL_TO,
 	DW_INTERVAL_LENGTH,

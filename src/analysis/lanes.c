@@ -144,16 +144,6 @@ static void paint_intervals(struct painter *painter)
 	}
 }
 
-static bool is_in_kernel(const struct dw_trace *trace, uint32_t stack)
-{
-	if (stack < DW_STACK_ROOT_COUNT)
-		return false;
-
-	struct dw_frame frame = dw_trace_frame(trace, dw_trace_stack(trace, stack).frame);
-
-	return dw_trace_module(trace, frame.module)->kind == DW_MODULE_KERNEL;
-}
-
 /* A sample stands for the period around it. */
 static bool paint_sample(void *context, const struct dw_event *event)
 {
@@ -167,7 +157,8 @@ static bool paint_sample(void *context, const struct dw_event *event)
 	struct dw_extent extent = dw_viewport_extent(&painter->viewport,
 						     event->time_ns - MIN(half_ns, event->time_ns),
 						     event->time_ns + half_ns);
-	bool in_kernel = is_in_kernel(scan->trace, event->stack);
+	bool in_kernel = g_array_index(painter->chart->sampled_stacks, uint8_t, event->stack) ==
+			 DW_SAMPLED_IN_KERNEL;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(canvases); i++) {
 		paint(canvases[i], SAMPLED, extent);

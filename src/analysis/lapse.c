@@ -33,6 +33,11 @@ static struct dw_lapse read_event(const struct dw_event *event)
 	}
 }
 
+uint64_t dw_lapse_whole_ns(const struct dw_event *event)
+{
+	return read_event(event).whole_ns;
+}
+
 /* The scan selects by the end alone, while a lapse may have begun in the range or in a span. */
 static bool is_allowed_whenever(const struct dw_scan *scan, const struct dw_sighting *sighting)
 {

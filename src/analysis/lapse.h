@@ -28,6 +28,13 @@ void dw_lapses_watch(struct dw_scan *scan, enum dw_event_type type, dw_lapse_vis
 struct dw_error *dw_lapses_read(struct dw_scan *scan, enum dw_event_type type, const char *view,
 				dw_lapse_visitor *visit, void *state, GDestroyNotify free_state);
 
+#define DW_LAPSE_EVENTS \
+	(DW_EVENT_BIT(DW_EVENT_SYSCALL) | DW_EVENT_BIT(DW_EVENT_FILESYSTEM) | \
+	 DW_EVENT_BIT(DW_EVENT_PAGE_FAULT) | DW_EVENT_BIT(DW_EVENT_IO))
+
+/* For one of those. */
+uint64_t dw_lapse_whole_ns(const struct dw_event *event);
+
 /* When something began that took so long and ended with the event. */
 static inline uint64_t dw_began_ns(const struct dw_event *event, uint64_t duration_ns)
 {

@@ -6,7 +6,7 @@ static void free_profile(void *state)
 {
 	struct dw_profile *profile = state;
 
-	dw_functions_free(profile->functions);
+	g_clear_pointer(&profile->functions, dw_functions_free);
 	g_array_unref(profile->weights);
 	dw_idmap_clear(&profile->weight_ids);
 	g_free(profile);
@@ -48,17 +48,37 @@ struct dw_error *dw_profile_collect(struct dw_scan *scan, const struct dw_measur
 	return dw_profile_run(*out);
 }
 
+static void add_pending(struct dw_profile *profile)
+{
+	const struct dw_weight *pending = profile->pending;
+	uint32_t indexes[DW_PROFILE_BATCH];
+
+	for (unsigned i = 0; i < profile->pending_count; i++) {
+		indexes[i] = dw_idmap_intern(&profile->weight_ids, pending[i].stack,
+					     pending[i].thread_name, profile->weights->len + 1) -
+			     1;
+		__builtin_prefetch(DW_SLOT(profile->weights, struct dw_weight, indexes[i]));
+	}
+	for (unsigned i = 0; i < profile->pending_count; i++) {
+		struct dw_weight *slot =
+			&g_array_index(profile->weights, struct dw_weight, indexes[i]);
+
+		*slot = (struct dw_weight){ pending[i].thread_name, pending[i].stack,
+					    slot->amount + pending[i].amount };
+	}
+	profile->pending_count = 0;
+}
+
 void dw_profile_add(struct dw_profile *profile, uint32_t thread_name, uint32_t stack,
 		    uint64_t weight)
 {
 	if (!weight)
 		return;
-
-	uint32_t next_id = profile->weights->len + 1;
-	uint32_t index = dw_idmap_intern(&profile->weight_ids, stack, thread_name, next_id) - 1;
-	struct dw_weight *slot = DW_SLOT(profile->weights, struct dw_weight, index);
-
-	*slot = (struct dw_weight){ thread_name, stack, slot->amount + weight };
+	dw_idmap_prefetch(&profile->weight_ids, stack, thread_name);
+	profile->pending[profile->pending_count++] =
+		(struct dw_weight){ thread_name, stack, weight };
+	if (profile->pending_count == DW_PROFILE_BATCH)
+		add_pending(profile);
 }
 
 void dw_profile_add_timed(struct dw_profile *profile, const struct dw_thread *thread,
@@ -75,6 +95,7 @@ const GArray *dw_profile_weights(struct dw_profile *profile)
 	if (!profile->is_finished && profile->measure->finish)
 		profile->measure->finish(profile->measure_state);
 	profile->is_finished = true;
+	add_pending(profile);
 	return profile->weights;
 }
 

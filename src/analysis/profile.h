@@ -18,6 +18,8 @@ struct dw_weight {
 typedef void dw_weight_listener(void *state, const struct dw_thread *thread, uint64_t time_ns,
 				struct dw_weight weight);
 
+#define DW_PROFILE_BATCH 64
+
 struct dw_profile {
 	const struct dw_measure *measure;
 	struct dw_scan *scan;
@@ -28,6 +30,9 @@ struct dw_profile {
 
 	GArray *weights;
 	struct dw_idmap weight_ids;
+	/* Weights are added in batches, so that their cache misses overlap. */
+	struct dw_weight pending[DW_PROFILE_BATCH];
+	unsigned pending_count;
 	void *measure_state;
 	bool is_finished;
 };

@@ -192,6 +192,49 @@ static bool visit_from_checkpoint(void *context, const struct dw_event *event)
 	return visit(context, event);
 }
 
+static void read_digest(struct dw_scan *scan)
+{
+	struct dw_time_range before = { first_segment_ns(scan), scan->filter->from_ns };
+	struct dw_time_range rest = { MAX(before.from_ns, before.to_ns), UINT64_MAX };
+
+	/* Samples carry no state. */
+	dw_digest_read(scan->digest, before, scan->event_types & ~DW_EVENT_BIT(DW_EVENT_SAMPLE),
+		       visit_from_checkpoint, scan);
+	dw_digest_read(scan->digest, rest, scan->event_types, visit_from_checkpoint, scan);
+}
+
+/* From here on, the digest has all that can bear on the time range. */
+static uint64_t handover_ns(const struct dw_scan *scan)
+{
+	return dw_scan_end_ns(scan) + dw_digest_long_lapse_ns(scan->digest) + 1;
+}
+
+static bool visit_until_handover(void *context, const struct dw_event *event)
+{
+	const struct dw_scan *scan = context;
+
+	return (event->time_ns < scan->filter->to_ns || event->time_ns < handover_ns(scan)) &&
+	       visit(context, event);
+}
+
+static struct dw_error *read_events(struct dw_scan *scan)
+{
+	if (scan->digest && !(scan->event_types & ~DW_DIGEST_EVENTS)) {
+		read_digest(scan);
+		return NULL;
+	}
+	DW_TRY(dw_trace_read_types(scan->trace, scan->filter->from_ns, &scan->decoded_types,
+				   scan->digest ? visit_until_handover : visit, scan));
+	if (scan->digest && !scan->stopped) {
+		dw_digest_read_long_lapses(scan->digest, handover_ns(scan), scan->event_types,
+					   visit, scan);
+		dw_digest_read(scan->digest,
+			       (struct dw_time_range){ handover_ns(scan), UINT64_MAX },
+			       scan->event_types, visit, scan);
+	}
+	return NULL;
+}
+
 struct dw_error *dw_scan_run(struct dw_scan *scan)
 {
 	if (scan->filter->marker)
@@ -200,13 +243,7 @@ struct dw_error *dw_scan_run(struct dw_scan *scan)
 	scan->has_run = true;
 	if (!dw_scan_beat(scan, scan->filter->from_ns))
 		return dw_scan_check(scan);
-	if (scan->digest && !(scan->event_types & ~DW_DIGEST_EVENTS))
-		dw_digest_read(scan->digest,
-			       (struct dw_time_range){ first_segment_ns(scan), UINT64_MAX },
-			       scan->event_types, visit_from_checkpoint, scan);
-	else
-		DW_TRY(dw_trace_read_types(scan->trace, scan->filter->from_ns, &scan->decoded_types,
-					   visit, scan));
+	DW_TRY(read_events(scan));
 	for (unsigned i = 0; i < scan->observers->len; i++) {
 		struct dw_observer *observer = DW_SLOT(scan->observers, struct dw_observer, i);
 

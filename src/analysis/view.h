@@ -11,6 +11,8 @@ enum dw_view_option {
 	DW_VIEW_BY_NAME = 1 << 4,
 };
 
+struct dw_call_tree;
+
 struct dw_view_options {
 	const struct dw_measure *measure;
 	bool invert;
@@ -24,6 +26,8 @@ struct dw_view_options {
 	const char *focus;   /* only stacks through this function, from its outermost call on */
 	const char *search;  /* only stacks through a function whose name contains this */
 	bool has_full_names; /* `function` and `focus` are not to be completed */
+	/* Optional: the tree before all these changes, which saves running the scan. */
+	const struct dw_call_tree *plain_calls;
 };
 
 /* The first columns, and the caption, of a list of single cases. */

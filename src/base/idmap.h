@@ -23,13 +23,26 @@ struct dw_idmap {
 void dw_idmap_clear(struct dw_idmap *map);
 void dw_idmap_grow(struct dw_idmap *map);
 
-static inline struct dw_idmap_entry *dw_idmap_probe(const struct dw_idmap *map, uint64_t wide,
-						    uint32_t narrow)
+static inline size_t dw_idmap_hash(uint64_t wide, uint32_t narrow)
 {
 	__uint128_t product = (__uint128_t)(wide ^ 0x9e3779b97f4a7c15) *
 			      (((uint64_t)narrow << 20) ^ 0xd6e8feb86659fd93);
 
-	for (size_t i = (uint64_t)(product >> 64) ^ (uint64_t)product;; i++) {
+	return (uint64_t)(product >> 64) ^ (uint64_t)product;
+}
+
+/* For a key that will be looked up soon. */
+static inline void dw_idmap_prefetch(const struct dw_idmap *map, uint64_t wide, uint32_t narrow)
+{
+	if (map->capacity)
+		__builtin_prefetch(
+			&map->entries[dw_idmap_hash(wide, narrow) & (map->capacity - 1)]);
+}
+
+static inline struct dw_idmap_entry *dw_idmap_probe(const struct dw_idmap *map, uint64_t wide,
+						    uint32_t narrow)
+{
+	for (size_t i = dw_idmap_hash(wide, narrow);; i++) {
 		struct dw_idmap_entry *entry = &map->entries[i & (map->capacity - 1)];
 
 		if (!entry->id || (entry->wide == wide && entry->narrow == narrow))

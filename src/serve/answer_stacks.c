@@ -4,19 +4,19 @@
 #include "analysis/call_tree.h"
 #include "analysis/slots.h"
 #include "serve/answers.h"
+#include "serve/call_trees.h"
 
 struct flame {
-	struct dw_tree *tree;
-	struct dw_functions *functions;
-	uint64_t whole;
+	struct dw_call_tree calls;
+	struct dw_cached *plain; /* from which that borrows */
 };
 
 static void free_flame(void *value)
 {
 	struct flame *flame = value;
 
-	g_free(flame->tree);
-	dw_functions_free(flame->functions);
+	dw_call_tree_clear(&flame->calls);
+	dw_cached_release(flame->plain);
 	g_free(flame);
 }
 
@@ -24,24 +24,19 @@ static struct dw_error *build_flame(void *context, struct dw_cached *out)
 {
 	struct dw_query *query = context;
 	struct dw_view_options options = dw_query_view_options(query);
-	g_auto(dw_call_tree) calls = { 0 };
+	g_autoptr(dw_cached) plain = NULL;
+	struct flame flame = { 0 };
 
-	DW_TRY(dw_query_check(query));
-	DW_TRY(dw_call_tree_build(query->scan, &options, &calls));
-	DW_TRY(dw_scan_check(query->scan));
-
-	struct flame *flame = g_new(struct flame, 1);
-
-	*flame = (struct flame){ g_steal_pointer(&calls.tree), calls.profile->functions,
-				 calls.whole };
-	/* The names outlive the scan, which frees these others instead. */
-	calls.profile->functions = dw_functions_new(query->scan->trace);
-	*out = (struct dw_cached){ flame, free_flame, flame->tree->count * sizeof(struct dw_node) };
+	DW_TRY(dw_query_calls(query, &options, &plain));
+	DW_TRY(dw_call_tree_build(query->scan, &options, &flame.calls));
+	flame.plain = g_steal_pointer(&plain);
+	*out = (struct dw_cached){ g_memdup2(&flame, sizeof(flame)), free_flame,
+				   flame.plain->size_bytes };
 	return NULL;
 }
 
-static void add_node(json_object *nodes, const struct flame *flame, uint32_t index, uint64_t start,
-		     const char *search)
+static void add_node(json_object *nodes, const struct dw_call_tree *calls, uint32_t index,
+		     uint64_t start, const char *search)
 {
 	static const char *const kind_names[] = {
 		[DW_FUNCTION_USER] = "user",
@@ -49,8 +44,8 @@ static void add_node(json_object *nodes, const struct flame *flame, uint32_t ind
 		[DW_FUNCTION_THREAD] = "thread",
 		[DW_FUNCTION_MARK] = "mark",
 	};
-	const struct dw_node *node = &flame->tree->nodes[index];
-	const struct dw_function *function = dw_functions_get(flame->functions, node->key);
+	const struct dw_node *node = &calls->tree->nodes[index];
+	const struct dw_function *function = dw_functions_get(calls->profile->functions, node->key);
 	json_object *object = dw_json_add_object(nodes);
 
 	dw_json_put_number(object, "node", index);
@@ -67,15 +62,16 @@ static void add_node(json_object *nodes, const struct flame *flame, uint32_t ind
 
 struct dw_error *dw_answer_flame(struct dw_query *query, json_object *answer)
 {
-	static const char *const ignored[] = { "width", "zoom", NULL };
+	static const char *const parameters[] = { "measure", "fold",   "focus",
+						  "search",  "invert", NULL };
 	unsigned width = dw_query_width(query);
 	uint32_t zoom = dw_query_number(query, "zoom", UINT32_MAX, 0);
 	g_autoptr(dw_cached) cached = NULL;
 
-	DW_TRY(dw_query_cached(query, "flame", ignored, build_flame, &cached));
+	DW_TRY(dw_query_cached(query, "flame", parameters, build_flame, &cached));
 
-	const struct flame *flame = cached->value;
-	const struct dw_tree *tree = flame->tree;
+	const struct dw_call_tree *calls = &((const struct flame *)cached->value)->calls;
+	const struct dw_tree *tree = calls->tree;
 
 	if (zoom >= tree->count)
 		return dw_error_new("zoom: this tree has no node %u", zoom);
@@ -84,7 +80,7 @@ struct dw_error *dw_answer_flame(struct dw_query *query, json_object *answer)
 	json_object *nodes = dw_json_put_array(answer, "nodes");
 	uint64_t least = tree->nodes[zoom].total / width;
 
-	dw_json_put_number(answer, "whole", flame->whole);
+	dw_json_put_number(answer, "whole", calls->whole);
 	for (uint32_t i = 0; i < tree->nodes[zoom].end;) {
 		const struct dw_node *node = &tree->nodes[i];
 		uint64_t start = *DW_SLOT(starts, uint64_t, node->depth);
@@ -93,7 +89,7 @@ struct dw_error *dw_answer_flame(struct dw_query *query, json_object *answer)
 		*DW_SLOT(starts, uint64_t, node->depth) += node->total;
 		*DW_SLOT(starts, uint64_t, node->depth + 1) = start;
 		if (is_shown)
-			add_node(nodes, flame, i, start, dw_query_text(query, "search"));
+			add_node(nodes, calls, i, start, dw_query_text(query, "search"));
 		i = is_shown ? i + 1 : node->end;
 	}
 	return NULL;

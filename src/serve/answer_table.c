@@ -5,6 +5,7 @@
 #include "analysis/why.h"
 #include "base/text.h"
 #include "serve/answers.h"
+#include "serve/call_trees.h"
 
 #define MAX_ROWS 10000
 /* A table within a row is not paged. */
@@ -58,6 +59,7 @@ static struct dw_error *build_table(void *context, struct dw_cached *out)
 	struct dw_query *query = context;
 	struct dw_view_options options = dw_query_view_options(query);
 	const struct dw_view *view = NULL;
+	g_autoptr(dw_cached) calls = NULL;
 	g_autoptr(dw_table) table = NULL;
 
 	DW_TRY(find_view(query, &view));
@@ -67,6 +69,8 @@ static struct dw_error *build_table(void *context, struct dw_cached *out)
 	if (!searches_stacks(view))
 		options.search = NULL;
 	options.invert &= (view->takes & DW_VIEW_INVERT) != 0;
+	if (view->takes & DW_VIEW_MEASURE)
+		DW_TRY(dw_query_calls(query, &options, &calls));
 
 	DW_TRY(view->build(query->scan, &options, &table));
 	DW_TRY(dw_scan_check(query->scan));
@@ -156,8 +160,9 @@ static const struct dw_table *find_section(const struct dw_table *table, const c
 
 struct dw_error *dw_answer_table(struct dw_query *query, json_object *answer)
 {
-	static const char *const ignored[] = { "search",  "section", "sort",  "ascending",
-					       "toggled", "offset",  "limit", NULL };
+	static const char *const parameters[] = { "search",  "view",   "measure",  "fold",
+						  "focus",   "invert", "function", "slowest",
+						  "by_name", "chain",  NULL };
 	const char *section = dw_query_text(query, "section");
 	g_autoptr(GArray) toggled = DW_SLOTS_NEW(uint32_t);
 	struct page page = {
@@ -173,7 +178,7 @@ struct dw_error *dw_answer_table(struct dw_query *query, json_object *answer)
 	DW_TRY(find_view(query, &view));
 	if (!searches_stacks(view))
 		page.order.search = dw_query_text(query, "search");
-	DW_TRY(dw_query_cached(query, "table", ignored + searches_stacks(view), build_table,
+	DW_TRY(dw_query_cached(query, "table", parameters + !searches_stacks(view), build_table,
 			       &cached));
 
 	const struct dw_table *whole = cached->value;

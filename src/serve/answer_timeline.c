@@ -157,11 +157,10 @@ static struct dw_error *find_stays(void *context, struct dw_cached *out)
 
 struct dw_error *dw_answer_path(struct dw_query *query, json_object *answer)
 {
-	static const char *const ignored[] = { "view_from", "view_to", "width", NULL };
 	struct dw_viewport viewport = dw_query_viewport(query, "view_from", "view_to");
 	g_autoptr(dw_cached) all = NULL;
 
-	DW_TRY(dw_query_cached(query, "path", ignored, find_stays, &all));
+	DW_TRY(dw_query_cached(query, "path", (const char *[]){ NULL }, find_stays, &all));
 
 	g_autoptr(GArray) stays = dw_stays_reduce(all->value, &viewport);
 	json_object *steps = dw_json_put_array(answer, "steps");

@@ -6,6 +6,7 @@ library_sources += files(
   'answer_timeline.c',
   'answers.c',
   'cache.c',
+  'call_trees.c',
   'gate.c',
   'query.c',
   'server.c',

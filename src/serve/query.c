@@ -9,13 +9,18 @@
 #define MAX_WIDTH 8192
 #define MAX_TRACKS 256
 
+/* clang-format off */
+#define FILTER_NAMES "from", "to", "pid", "tid", "cpu", "comm", "marker", "on", "native"
+
+static const char *const filter_names[] = { FILTER_NAMES, NULL };
 static const char *const parameter_names[] = {
-	"from",    "to",      "pid",   "tid",   "cpu",     "comm",   "marker",    "on",
-	"native",  "measure", "fold",  "focus", "search",  "invert", "function",  "module",
-	"slowest", "by_name", "chain", "view",  "section", "sort",   "ascending", "toggled",
-	"offset",  "limit",   "types", "width", "zoom",    "track",  "tracks",    "view_from",
-	"view_to", "intel",   "tick",  NULL,
+	FILTER_NAMES,
+	"measure", "fold", "focus", "search", "invert", "function", "module", "intel",
+	"view", "slowest", "by_name", "chain", "section", "sort", "ascending", "toggled",
+	"offset", "limit", "types", "width", "zoom", "track", "tracks", "view_from", "view_to", "tick",
+	NULL,
 };
+/* clang-format on */
 
 static int compare_names(const void *a, const void *b, void *context)
 {
@@ -224,7 +229,7 @@ struct dw_view_options dw_query_view_options(struct dw_query *query)
 }
 
 struct dw_error *dw_query_cached(struct dw_query *query, const char *kind,
-				 const char *const *ignored, dw_cache_filler *fill,
+				 const char *const *parameters, dw_cache_filler *fill,
 				 struct dw_cached **out)
 {
 	g_autoptr(GString) key = g_string_new(kind);
@@ -235,7 +240,7 @@ struct dw_error *dw_query_cached(struct dw_query *query, const char *kind,
 	     node = g_tree_node_next(node)) {
 		const char *name = g_tree_node_key(node), *value = g_tree_node_value(node);
 
-		if (!g_strv_contains(ignored, name))
+		if (g_strv_contains(filter_names, name) || g_strv_contains(parameters, name))
 			g_string_append_printf(key, " %s %zu %s", name, strlen(value), value);
 	}
 	return dw_cache_get(query->viewing->cache, key->str, fill, query, out);

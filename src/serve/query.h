@@ -54,9 +54,9 @@ struct dw_scan *dw_query_scan(struct dw_query *query);
 struct dw_view_options dw_query_view_options(struct dw_query *query);
 
 /*
- * Checks the query, and gives what `fill` makes of it, or made of one that differed at most in the
- * NULL-terminated `ignored` parameters. `fill` is passed the query.
+ * Checks the query, and gives what `fill` makes of it, or made of one that had the same filter and
+ * the same values for the NULL-terminated `parameters`. `fill` is passed the query.
  */
 struct dw_error *dw_query_cached(struct dw_query *query, const char *kind,
-				 const char *const *ignored, dw_cache_filler *fill,
+				 const char *const *parameters, dw_cache_filler *fill,
 				 struct dw_cached **out);
