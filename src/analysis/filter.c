@@ -19,6 +19,22 @@ struct dw_filter *dw_filter_new(void)
 	return filter;
 }
 
+static void *copy_name(const void *name, void *unused)
+{
+	return g_strdup(name);
+}
+
+struct dw_filter *dw_filter_copy(const struct dw_filter *filter)
+{
+	struct dw_filter *copy = g_memdup2(filter, sizeof(*filter));
+
+	copy->pids = g_array_copy(filter->pids);
+	copy->tids = g_array_copy(filter->tids);
+	copy->cpus = g_array_copy(filter->cpus);
+	copy->thread_names = g_ptr_array_copy(filter->thread_names, copy_name, NULL);
+	return copy;
+}
+
 void dw_filter_free(struct dw_filter *filter)
 {
 	g_array_unref(filter->pids);

@@ -16,6 +16,7 @@ struct dw_filter {
 
 /* Allows everything. */
 struct dw_filter *dw_filter_new(void);
+struct dw_filter *dw_filter_copy(const struct dw_filter *filter);
 void dw_filter_free(struct dw_filter *filter);
 
 typedef struct dw_filter dw_filter;

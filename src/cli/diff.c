@@ -75,6 +75,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 	case ARGP_KEY_END:
 		if (state->arg_num != DW_SIDE_COUNT)
 			argp_error(state, "give two files, BEFORE and AFTER");
+		dw_cli_check_measure(state, request->measure_name, request->paths[DW_BEFORE]);
 		for (enum dw_side side = DW_BEFORE; request->svg_path && side < DW_SIDE_COUNT;
 		     side++)
 			if (dw_is_same_file(request->paths[side], request->svg_path))

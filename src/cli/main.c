@@ -26,6 +26,7 @@ static const struct command *const commands[] = {
 	COMMAND(diff, "show what changed between two profiles"),
 	COMMAND(info, "show what a recording holds, and what was lost"),
 	COMMAND(events, "print every event, as JSON Lines"),
+	COMMAND(sql, "query a recording with SQL"),
 	COMMAND(export, "write a flame graph or folded stacks"),
 	COMMAND(import, "make a recording of perf script text, pprof, folded stacks or perfcore"),
 	COMMAND(symbolize, "add names from debug files or debuginfod"),

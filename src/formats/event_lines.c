@@ -145,10 +145,7 @@ static void append_fields(struct dw_event_lines *printer, const struct dw_event 
 	const struct dw_field *fields = dw_event_kinds[event->type].fields;
 
 	for (unsigned i = 0; fields[i].name; i++) {
-		/* Every event has these already, with the same values. */
-		if (!strcmp(fields[i].name, "pid") || !strcmp(fields[i].name, "tid"))
-			continue;
-		if (fields[i].is_imported && !dw_trace_is_imported(printer->scan->trace))
+		if (!dw_field_is_shown(&fields[i], dw_trace_is_imported(printer->scan->trace)))
 			continue;
 		append_word(g_string_append_c(printer->out, ','), fields[i].name);
 		g_string_append_c(printer->out, ':');

@@ -18,6 +18,9 @@ void dw_table_write_text(const struct dw_table *table, const struct dw_text_styl
 void dw_table_write_json(const struct dw_table *table, FILE *stream);
 void dw_table_write_csv(const struct dw_table *table, FILE *stream);
 
+/* One field. */
+void dw_csv_write_text(const char *bytes, FILE *stream);
+
 #define DW_JSON_FLAGS JSON_C_TO_STRING_NOSLASHESCAPE
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_object, json_object_put)

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "formats/render.h"
 
-static void write_text(const char *bytes, FILE *stream)
+void dw_csv_write_text(const char *bytes, FILE *stream)
 {
 	g_autofree char *text = dw_text_printable(bytes);
 	g_autoptr(GString) field = g_string_new(text);
@@ -21,11 +21,11 @@ static void write_text(const char *bytes, FILE *stream)
 static void write_cell(enum dw_cell_type type, union dw_cell cell, FILE *stream)
 {
 	if (type == DW_CELL_TEXT) {
-		write_text(cell.text ? cell.text : "", stream);
+		dw_csv_write_text(cell.text ? cell.text : "", stream);
 	} else if (type == DW_CELL_TABLE) {
 		g_autoptr(json_object) rows = dw_table_to_json(cell.table);
 
-		write_text(json_object_to_json_string_ext(rows, DW_JSON_FLAGS), stream);
+		dw_csv_write_text(json_object_to_json_string_ext(rows, DW_JSON_FLAGS), stream);
 	} else if (type == DW_CELL_INTEGER) {
 		if (cell.integer != DW_CELL_NO_INTEGER)
 			fprintf(stream, "%" PRId64, cell.integer);

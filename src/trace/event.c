@@ -232,6 +232,12 @@ const struct dw_source_kind dw_source_kinds[] = {
 	{ 0 },
 };
 
+bool dw_field_is_shown(const struct dw_field *field, bool is_file_imported)
+{
+	return strcmp(field->name, "pid") != 0 && strcmp(field->name, "tid") != 0 &&
+	       (is_file_imported || !field->is_imported);
+}
+
 const char *dw_field_value_name(const struct dw_field *field, uint64_t value)
 {
 	if (field->type == DW_FIELD_EVENT_TYPE)

@@ -194,6 +194,9 @@ struct dw_event_kind {
 
 extern const struct dw_event_kind dw_event_kinds[DW_EVENT_TYPE_COUNT];
 
+/* Whether it belongs beside the time, pid, tid and CPU that are shown with every event. */
+bool dw_field_is_shown(const struct dw_field *field, bool is_file_imported);
+
 /* The name of an enum's or event type's value; "unknown" for one from a later version. */
 const char *dw_field_value_name(const struct dw_field *field, uint64_t value);
 
