@@ -52,6 +52,9 @@ def _install(root, source, target):
 def _install_systemd(root, units):
     """With Debian's targets, but no services besides these and one that runs the script."""
     _install(root, SYSTEMD / "lib/systemd/systemd", "bin/systemd")
+    # It reads systemd.wants= from the kernel's command line.
+    generator = "lib/systemd/system-generators/systemd-debug-generator"
+    _install(root, SYSTEMD / generator, generator)
     for target in SYSTEMD.glob("lib/systemd/system/*.target"):
         _copy(target, root / target.relative_to(SYSTEMD))
     (root / "etc/machine-id").write_text(32 * "1")
