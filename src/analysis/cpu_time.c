@@ -75,3 +75,14 @@ struct dw_cpu_use *dw_cpu_time_of_processes(const struct dw_cpu_time *cpu_time)
 	}
 	return sums;
 }
+
+bool dw_cpu_time_is_known(const struct dw_scan *scan)
+{
+	const struct dw_trace_header *header = &dw_trace_info(scan->trace)->header;
+
+	for (unsigned i = 0; i < header->measure_count; i++)
+		if (header->measures[i].weighing == DW_WEIGH_BUILT_IN &&
+		    g_str_equal(header->measures[i].name, "cpu"))
+			return true;
+	return !*header->origin;
+}

@@ -20,3 +20,6 @@ struct dw_cpu_use dw_cpu_time_of_thread(const struct dw_cpu_time *cpu_time,
 
 /* By process index; free it with g_free(). */
 struct dw_cpu_use *dw_cpu_time_of_processes(const struct dw_cpu_time *cpu_time);
+
+/* An import may have only counts, or bytes. */
+bool dw_cpu_time_is_known(const struct dw_scan *scan);

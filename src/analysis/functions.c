@@ -117,6 +117,8 @@ static char *name_by_place(const struct dw_module *module, uint64_t offset)
 		return g_strdup_printf("%s+0x%" PRIx64, base_name(module->path), offset);
 	if (module->kind == DW_MODULE_UNKNOWN || !*module->path)
 		return g_strdup("[unknown]");
+	if (module->kind == DW_MODULE_NAMED && *module->path != '[')
+		return g_strdup_printf("[%s]", base_name(module->path));
 	return g_strdup(module->path);
 }
 

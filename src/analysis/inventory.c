@@ -37,7 +37,7 @@ static void count_event(void *state, const struct dw_sighting *sighting)
 	counts->incomplete_stacks += root != DW_STACK_COMPLETE;
 	if (event->type == DW_EVENT_HEAP_ALLOC)
 		counts->heap_stacks++;
-	else
+	else if (!dw_trace_is_imported(counter->trace))
 		counts->stacks_finished_in_kernel += !(event->flags & DW_EVENT_UNWOUND_LATE);
 }
 
@@ -58,14 +58,15 @@ static struct dw_table *tabulate_threads(const struct dw_scan *scan,
 					 const struct dw_cpu_time *cpu_time)
 {
 	enum {
-		CPU = 2
+		CPU = 2,
+		SAMPLES = 4
 	};
 	static const struct dw_column columns[] = {
 		{ "pid", "PID", DW_CELL_ID },
 		{ "tid", "TID", DW_CELL_ID },
 		[CPU] = { "cpu_ns", "CPU", DW_CELL_NS },
 		{ "expected_samples", "Expected", DW_CELL_COUNT },
-		{ "samples", "Samples", DW_CELL_COUNT },
+		[SAMPLES] = { "samples", "Samples", DW_CELL_COUNT },
 		{ "name", "Thread", DW_CELL_TEXT, DW_ROLE_NAME },
 	};
 	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));
@@ -76,11 +77,12 @@ static struct dw_table *tabulate_threads(const struct dw_scan *scan,
 		struct dw_cpu_use use = dw_cpu_time_of_thread(cpu_time, thread);
 
 		if (use.is_included)
-			DW_TABLE_ADD(table, { thread->process->pid }, { thread->tid }, { use.ns },
+			DW_TABLE_ADD(table, { thread->process->pid }, { thread->tid },
+				     { dw_cpu_time_is_known(scan) ? use.ns : DW_CELL_UNKNOWN },
 				     { expected_samples(scan, use) }, { use.samples },
 				     { .text = dw_scan_task_name(scan, thread->name) });
 	}
-	dw_table_sort(table, CPU);
+	dw_table_sort(table, dw_cpu_time_is_known(scan) ? CPU : SAMPLES);
 	return table;
 }
 

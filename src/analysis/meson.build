@@ -48,6 +48,7 @@ library_sources += files(
   'states.c',
   'stays.c',
   'summary_cpu.c',
+  'summary_import.c',
   'summary_kernel.c',
   'summary_tasks.c',
   'summary_waits.c',

@@ -10,7 +10,7 @@ struct dw_summary {
 	struct dw_scan *scan;
 	const struct dw_cpu_use *process_cpu; /* by process index */
 	uint64_t cpu_ns;
-	const struct dw_profile *cpu_profile;
+	const struct dw_profile *cpu_profile; /* of an import, in its default measure */
 	const struct dw_tree *cpu_tree;
 	const struct dw_path *path; /* NULL without scheduling events */
 	enum dw_subject subject;
@@ -30,6 +30,7 @@ struct dw_summary_section {
 };
 
 extern const struct dw_summary_section dw_summary_overview;
+extern const struct dw_summary_section dw_summary_import;
 extern const struct dw_summary_section dw_summary_waits;
 extern const struct dw_summary_section dw_summary_processes;
 extern const struct dw_summary_section dw_summary_functions;

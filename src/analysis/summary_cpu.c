@@ -30,8 +30,8 @@ static bool path_goes_on(const struct dw_tree *tree, uint32_t index)
 
 static struct dw_table *build_hot_path(const struct dw_summary *summary, void *state)
 {
-	static const struct dw_column columns[] = {
-		{ "total", NULL, DW_CELL_NS },
+	const struct dw_column columns[] = {
+		{ "total", NULL, summary->cpu_profile->measure->unit },
 		{ "module", NULL, DW_CELL_TEXT },
 		{ "function", NULL, DW_CELL_TEXT, DW_ROLE_NAME },
 	};
@@ -55,9 +55,10 @@ static struct dw_table *build_hot_path(const struct dw_summary *summary, void *s
 	} while (path_goes_on(tree, last));
 
 	table->layout = DW_LAYOUT_PATH;
-	table->caption = g_strdup_printf(
-		"Hottest path, with %s of CPU time:",
-		dw_share_format(tree->nodes[last].total, tree->nodes[0].total).text);
+	table->caption =
+		g_strdup_printf("Hottest path, with %s of %s:",
+				dw_share_format(tree->nodes[last].total, tree->nodes[0].total).text,
+				summary->cpu_profile->measure->summary);
 	return table;
 }
 

@@ -92,6 +92,9 @@ static void add_row(struct dw_table *table, const struct dw_scan *scan, const st
 	const struct dw_process *parent = dw_tasks_process(scan->tasks, process->parent);
 	const struct dw_image_fields *image = &process->image;
 	uint64_t end_ns = MAX(MIN(process->ended_ns, dw_scan_end_ns(scan)), process->started_ns);
+	/* Few other formats tell when a process ends. */
+	bool lacks_end = dw_trace_is_imported(scan->trace) && process->ended_ns == DW_NOT_ENDED;
+	bool has_cpu = dw_cpu_time_is_known(scan);
 	bool has_exited = process->ended_ns != DW_NOT_ENDED && !process->exit_signal &&
 			  !process->has_left && !process->lacks_status;
 	struct dw_quantity status = dw_process_status(process);
@@ -99,8 +102,10 @@ static void add_row(struct dw_table *table, const struct dw_scan *scan, const st
 	DW_TABLE_ADD(
 		table, { node->depth - 1 }, { process->pid },
 		{ parent ? parent->pid : DW_CELL_UNKNOWN }, { process->started_ns },
-		{ end_ns - process->started_ns }, { use->ns }, { use->is_estimate },
-		{ node->total }, { .text = status.text },
+		{ lacks_end ? DW_CELL_UNKNOWN : end_ns - process->started_ns },
+		{ has_cpu ? use->ns : DW_CELL_UNKNOWN }, { use->is_estimate },
+		{ has_cpu ? node->total : DW_CELL_UNKNOWN },
+		{ .text = lacks_end ? NULL : status.text },
 		{ has_exited ? process->exit_code : DW_CELL_UNKNOWN },
 		{ process->exit_signal ? process->exit_signal : DW_CELL_UNKNOWN },
 		{ .text = dw_scan_task_name(scan, image->label) },

@@ -6,8 +6,8 @@
 #define SCREEN_LINES 21
 
 static const struct dw_summary_section *const sections[] = {
-	&dw_summary_overview, &dw_summary_waits,     &dw_summary_processes, &dw_summary_kernel,
-	&dw_summary_heap,     &dw_summary_functions, &dw_summary_hot_path,
+	&dw_summary_overview, &dw_summary_import, &dw_summary_waits,     &dw_summary_processes,
+	&dw_summary_kernel,   &dw_summary_heap,   &dw_summary_functions, &dw_summary_hot_path,
 };
 
 #define SECTION_COUNT G_N_ELEMENTS(sections)
@@ -52,8 +52,12 @@ static struct dw_table *build_sections(struct dw_summary *summary, void *const *
 static struct dw_error *build(struct dw_scan *scan, const struct dw_view_options *options,
 			      struct dw_table **out)
 {
+	const struct dw_measure *measure = NULL;
+
+	DW_TRY(dw_measure_find(scan, NULL, &measure));
+
 	const struct dw_cpu_time *cpu_time = dw_cpu_time_watch(scan);
-	struct dw_profile *profile = dw_profile_watch(scan, &dw_measure_cpu);
+	struct dw_profile *profile = dw_profile_watch(scan, measure);
 	bool has_states = dw_scan_has_sources(scan, DW_SOURCE_CONTEXT_SWITCH);
 	struct dw_path *path = has_states ? dw_path_watch(scan) : NULL;
 	void *states[SECTION_COUNT] = { 0 };

@@ -24,3 +24,4 @@ extern const struct dw_export_format dw_export_firefox;
 extern const struct dw_export_format dw_export_perfetto;
 extern const struct dw_export_format dw_export_speedscope;
 extern const struct dw_export_format dw_export_callgrind;
+extern const struct dw_export_format dw_export_perfcore;

@@ -20,6 +20,15 @@ static void put_header(json_object *object, const struct dw_trace_info *info)
 	json_object_object_add(object, "kernel", dw_json_string(header->kernel_release));
 	json_object_object_add(object, "host", dw_json_string(header->host));
 	json_object_object_add(object, "scope", dw_json_string(header->scope));
+	json_object_object_add(object, "imported_from",
+			       *header->origin ? dw_json_string(header->origin) : NULL);
+	if (*header->origin) {
+		json_object *measures = json_object_new_array();
+
+		for (unsigned i = 0; i < header->measure_count; i++)
+			json_object_array_add(measures, dw_json_string(header->measures[i].name));
+		json_object_object_add(object, "measures", measures);
+	}
 	dw_json_put_number(object, "cpu_count", header->cpu_count);
 	json_object_object_add(object, "types", types);
 	dw_json_put_number(object, "sample_hz", header->sample_hz);

@@ -26,17 +26,24 @@ static void describe_header(struct dw_table *table, const struct dw_trace_info *
 		if (!(header->sources & kind->source))
 			continue;
 		g_string_append_printf(types, "%s%s", types->len ? ", " : "", kind->name);
-		if (kind->source == DW_SOURCE_SAMPLE)
+		if (kind->source == DW_SOURCE_SAMPLE && header->sample_hz)
 			g_string_append_printf(types, " at %u Hz", header->sample_hz);
 	}
-	say(table, "Recorded", "%s from %s", dw_duration_format(info->duration_ns).text, date);
+	if (*header->origin)
+		say(table, "Imported", "from %s", header->origin);
+	if (header->start_unix_ns || info->duration_ns)
+		say(table, "Recorded", "%s%s%s", dw_duration_format(info->duration_ns).text,
+		    header->start_unix_ns ? " from " : "", header->start_unix_ns ? date : "");
 	say(table, "File", "%s, format %u, %s", dw_size_format(info->size_bytes).text,
 	    info->format_version, info->finished ? "finished" : "cut off");
-	say(table, "Machine", "%s%sLinux %s, %u CPUs", header->host, *header->host ? ", " : "",
-	    header->kernel_release, header->cpu_count);
+	if (!*header->origin)
+		say(table, "Machine", "%s%sLinux %s, %u CPUs", header->host,
+		    *header->host ? ", " : "", header->kernel_release, header->cpu_count);
 	if (*header->scope)
 		say(table, "Scope", "%s", header->scope);
 	say(table, "Types", "%s", types->str);
+	for (unsigned i = 0; i < header->measure_count; i++)
+		say(table, i ? "" : "Measures", "%s", header->measures[i].name);
 }
 
 static void describe_by_type(struct dw_table *table, const char *topic, const uint64_t *counts,
@@ -91,7 +98,12 @@ struct dw_table *dw_inventory_describe(const struct dw_inventory *inventory,
 	describe_by_type(table, "Lost", scan->losses.lost, G_N_ELEMENTS(scan->losses.lost));
 	describe_by_type(table, "Skipped", scan->losses.skipped,
 			 G_N_ELEMENTS(scan->losses.skipped));
-	describe_stacks(table, inventory);
+	if (dw_trace_is_imported(scan->trace))
+		say(table, "Stacks", "%s, of which %s are marked as incomplete",
+		    dw_count_format(inventory->stacks).text,
+		    dw_count_format(inventory->incomplete_stacks).text);
+	else
+		describe_stacks(table, inventory);
 	say(table, "Processes", "%s", dw_count_format(inventory->process_count).text);
 	say(table, "Threads", "%s", dw_count_format(inventory->threads->row_count).text);
 	return table;

@@ -88,11 +88,14 @@ enum dw_stack_root {
 	DW_STACK_UNREADABLE = 3, /* the stack's memory was absent, or was not copied */
 	DW_STACK_STALE = 4,      /* the code was replaced while the kernel still had its rules */
 	DW_STACK_NOT_TAKEN = 5,  /* without BPF, the kernel gave no stack for this time */
+	DW_STACK_CUT_AT_SOURCE = 15, /* an imported file says so, but not why */
 	DW_STACK_ROOT_COUNT = 16
 };
 
 /* No stack in a recording is deeper. */
 #define DW_STACK_MAX_DEPTH 65536
+/* Nor has a frame more names. */
+#define DW_MAX_INLINE_DEPTH 4096
 
 struct dw_name {
 	const char *function; /* demangled; "" if unknown */

@@ -3,7 +3,6 @@
 #include "trace/layout.h"
 
 #define LOCATIONS_PER_CHUNK 65536
-#define MAX_INLINE_DEPTH 4096
 
 /* What the next location is coded against; it starts afresh in each chunk. */
 struct previous {
@@ -38,7 +37,7 @@ static void put_location(struct dw_names_encoder *encoder, struct dw_columns *co
 			 struct previous *previous, const struct dw_location *location)
 {
 	struct dw_frame frame = location->frame;
-	uint32_t count = MIN(location->name_count, MAX_INLINE_DEPTH);
+	uint32_t count = MIN(location->name_count, DW_MAX_INLINE_DEPTH);
 
 	if (frame.module != previous->module)
 		previous->offset = 0;
@@ -123,7 +122,8 @@ static bool take_location(struct decoder *decoder, struct dw_name *names)
 	struct previous *previous = &decoder->previous;
 	uint64_t module_step = dw_cursor_uleb(&columns[DW_NAMES_MODULES]);
 	uint64_t start_code = dw_cursor_uleb(&columns[DW_NAMES_STARTS]);
-	uint32_t count = (uint32_t)dw_cursor_below(&columns[DW_NAMES_COUNTS], MAX_INLINE_DEPTH + 1);
+	uint32_t count =
+		(uint32_t)dw_cursor_below(&columns[DW_NAMES_COUNTS], DW_MAX_INLINE_DEPTH + 1);
 
 	if (module_step)
 		previous->offset = 0;
@@ -157,7 +157,7 @@ static bool take_location(struct decoder *decoder, struct dw_name *names)
 bool dw_names_decode(struct dw_payload *payload, GPtrArray *strings, struct dw_locations *into)
 {
 	struct decoder decoder = { .columns = payload->by_id, .strings = strings, .into = into };
-	g_autofree struct dw_name *names = g_new(struct dw_name, MAX_INLINE_DEPTH);
+	g_autofree struct dw_name *names = g_new(struct dw_name, DW_MAX_INLINE_DEPTH);
 
 	while (dw_cursor_left(&payload->by_id[DW_NAMES_MODULES])) {
 		if (!take_location(&decoder, names))

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "analysis/measure.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -119,13 +120,18 @@ struct dw_frame dw_builder_named_frame(struct dw_builder *builder, uint32_t modu
 	return frame;
 }
 
+struct dw_error *dw_check_depth(size_t depth)
+{
+	if (depth <= DW_STACK_MAX_DEPTH)
+		return NULL;
+	return dw_error_new("a stack is deeper than the limit of %s frames",
+			    dw_count_format(DW_STACK_MAX_DEPTH).text);
+}
+
 struct dw_error *dw_builder_add_frame(struct dw_builder *builder, struct dw_frame frame)
 {
-	if (builder->frames->len == DW_STACK_MAX_DEPTH)
-		return dw_error_new("a stack is deeper than the limit of %s frames",
-				    dw_count_format(DW_STACK_MAX_DEPTH).text);
 	g_array_append_val(builder->frames, frame);
-	return NULL;
+	return dw_check_depth(builder->frames->len);
 }
 
 uint32_t dw_builder_take_stack(struct dw_builder *builder, enum dw_stack_root root)
@@ -165,6 +171,15 @@ static bool is_measure_taken(const struct dw_builder *builder, const char *name)
 	return false;
 }
 
+static const char *summary_of(const struct dw_series *series)
+{
+	for (const struct dw_measure *const *known = dw_measures; *known; known++)
+		if (!strcmp((*known)->name, series->measure) &&
+		    dw_measure_unit(*known) == series->unit)
+			return (*known)->summary;
+	return series->measure;
+}
+
 struct dw_error *dw_builder_series(struct dw_builder *builder, const struct dw_series *wanted,
 				   struct dw_series **out)
 {
@@ -181,7 +196,7 @@ struct dw_error *dw_builder_series(struct dw_builder *builder, const struct dw_s
 	series->quantity = dw_strings_share(&builder->strings, wanted->quantity);
 	series->measure = share_printable(builder, keeps_name ? wanted->quantity : wanted->measure);
 	series->summary =
-		wanted->summary ? share_printable(builder, wanted->summary) : series->measure;
+		wanted->summary ? share_printable(builder, wanted->summary) : summary_of(series);
 	series->is_cpu_time = series->unit == DW_UNIT_NS && !strcmp(series->measure, "cpu");
 	g_ptr_array_add(builder->series, series);
 	g_hash_table_insert(builder->series_by_name, (char *)series->quantity, series);
@@ -197,7 +212,9 @@ static bool add_within_range(uint64_t *total, uint64_t amount)
 struct dw_error *dw_builder_add_sample(struct dw_builder *builder, struct dw_series *series,
 				       struct dw_event *event)
 {
-	if (!add_within_range(&series->total_weight, event->sample.weight) ||
+	if (!g_uint64_checked_mul(&event->sample.weight, event->sample.weight,
+				  series->scale ?: 1) ||
+	    !add_within_range(&series->total_weight, event->sample.weight) ||
 	    !add_within_range(&series->total_samples, event->sample.samples))
 		return dw_error_new("the values add up to more than 63 bits hold");
 	event->type = DW_EVENT_SAMPLE;

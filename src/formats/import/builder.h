@@ -43,7 +43,10 @@ uint32_t dw_builder_module(struct dw_builder *builder, enum dw_module_kind kind,
 struct dw_frame dw_builder_named_frame(struct dw_builder *builder, uint32_t module,
 				       const struct dw_name *names, uint32_t name_count);
 
-/* Adds a caller to `frames`; fails beyond DW_STACK_MAX_DEPTH. */
+/* Fails beyond DW_STACK_MAX_DEPTH. */
+struct dw_error *dw_check_depth(size_t depth);
+
+/* Adds a caller to `frames`, and checks their depth. */
 struct dw_error *dw_builder_add_frame(struct dw_builder *builder, struct dw_frame frame);
 
 /* Turns `frames` into a stack, and empties it. */
@@ -58,6 +61,7 @@ struct dw_series {
 	const char *measure;  /* as --measure does */
 	const char *summary;
 	enum dw_unit unit;
+	uint64_t scale;   /* of its weights, to that unit; 0 is 1 */
 	bool has_weights; /* if not, its samples are only counted */
 	bool is_cpu_time;
 	uint64_t total_weight, total_samples;

@@ -4,6 +4,9 @@
 
 #include "trace/tables.h"
 
+/* In a key, in place of a tid: the rest is the id of a name. */
+#define NAMESAKE (1U << 31)
+
 struct process {
 	uint32_t pid;
 	uint32_t id; /* 0 until it has a thread */
@@ -123,18 +126,17 @@ static struct process *need_process(struct dw_cast *cast, uint32_t pid)
 	return process;
 }
 
-static struct thread *start_thread(struct dw_cast *cast, uint32_t pid, uint32_t tid,
-				   const char *name)
+static struct thread *start_thread(struct dw_cast *cast, uint64_t key, const char *name)
 {
-	struct process *process = need_process(cast, pid);
+	struct process *process = need_process(cast, key >> 32);
 	struct thread *thread = g_new(struct thread, 1);
 
 	*thread = (struct thread){
-		.key = key_of(pid, tid),
+		.key = key,
 		.link.data = thread,
 		.process = process,
 		.id = ++cast->last_id,
-		.tid = tid,
+		.tid = key & NAMESAKE ? 0 : (uint32_t)key,
 		.name = name ? dw_strings_share(&cast->names, name) : process->label,
 		.started_ns = *cast->now_ns,
 	};
@@ -169,7 +171,7 @@ uint32_t dw_cast_thread(struct dw_cast *cast, uint32_t pid, uint32_t tid, const 
 	struct thread *thread = find_thread(cast, key_of(pid, tid));
 
 	if (!thread)
-		return start_thread(cast, pid, tid, name)->id;
+		return start_thread(cast, key_of(pid, tid), name)->id;
 	if (!name || !strcmp(name, thread->name))
 		return thread->id;
 	rename_thread(cast, thread, name);
@@ -181,11 +183,17 @@ uint32_t dw_cast_thread(struct dw_cast *cast, uint32_t pid, uint32_t tid, const 
 	return thread->id;
 }
 
+uint32_t dw_cast_namesake(struct dw_cast *cast, uint32_t pid, uint32_t tid, const char *name)
+{
+	return dw_cast_thread(cast, pid, tid ?: NAMESAKE | dw_strings_intern(&cast->names, name),
+			      name);
+}
+
 uint32_t dw_cast_any_thread(struct dw_cast *cast, uint32_t pid)
 {
 	const struct thread *thread = g_queue_peek_head(&need_process(cast, pid)->threads);
 
-	return thread ? thread->id : start_thread(cast, pid, pid, NULL)->id;
+	return thread ? thread->id : start_thread(cast, key_of(pid, pid), NULL)->id;
 }
 
 static void remove_thread(struct dw_cast *cast, struct thread *thread)
@@ -193,7 +201,9 @@ static void remove_thread(struct dw_cast *cast, struct thread *thread)
 	struct process *process = thread->process;
 
 	if (process->is_ending && process->threads.length == 1)
-		put(cast, thread, (struct dw_event){ .type = DW_EVENT_PROCESS_EXIT });
+		put(cast, thread,
+		    (struct dw_event){ .type = DW_EVENT_PROCESS_EXIT,
+				       .process_exit.lacks_status = true });
 	put(cast, thread, (struct dw_event){ .type = DW_EVENT_THREAD_EXIT });
 	g_queue_unlink(&process->threads, &thread->link);
 	g_hash_table_remove(cast->threads, thread);
@@ -249,7 +259,7 @@ void dw_cast_end_thread(struct dw_cast *cast, uint32_t pid, uint32_t tid)
 	struct thread *thread = find_thread(cast, key_of(pid, tid));
 
 	if (!thread)
-		thread = start_thread(cast, pid, tid, NULL);
+		thread = start_thread(cast, key_of(pid, tid), NULL);
 	thread->is_ending = true;
 	g_array_append_val(cast->ending, thread->key);
 }
@@ -267,6 +277,8 @@ void dw_cast_set_running(struct dw_cast *cast, uint32_t pid, uint32_t tid, bool 
 {
 	struct thread *thread = find_thread(cast, key_of(pid, tid));
 
+	if (!thread)
+		return;
 	thread->is_running = is_running;
 	thread->running_since_ns = *cast->now_ns;
 }

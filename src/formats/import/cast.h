@@ -15,6 +15,9 @@ void dw_cast_free(struct dw_cast *cast);
  */
 uint32_t dw_cast_thread(struct dw_cast *cast, uint32_t pid, uint32_t tid, const char *name);
 
+/* The same where the tid may be 0, for unknown: each name is then a thread. */
+uint32_t dw_cast_namesake(struct dw_cast *cast, uint32_t pid, uint32_t tid, const char *name);
+
 /* The same for an event of a process as a whole: any of its threads. */
 uint32_t dw_cast_any_thread(struct dw_cast *cast, uint32_t pid);
 
@@ -27,7 +30,7 @@ void dw_cast_exec(struct dw_cast *cast, uint32_t pid, const char *executable);
 void dw_cast_end_thread(struct dw_cast *cast, uint32_t pid, uint32_t tid);
 void dw_cast_end_process(struct dw_cast *cast, uint32_t pid);
 
-/* Tells checkpoints whether a thread that exists is on a CPU. */
+/* Tells checkpoints whether a thread is on a CPU. */
 void dw_cast_set_running(struct dw_cast *cast, uint32_t pid, uint32_t tid, bool is_running);
 
 /* For the builder: time is about to move on; a segment has begun; the input has ended. */

@@ -47,8 +47,8 @@ static void *begin(const struct dw_import_options *options, struct dw_builder *b
 		.kernel = dw_builder_module(builder, DW_MODULE_KERNEL, "[kernel]", ""),
 	};
 	if (measure && measure != &dw_measure_samples)
-		folded->kind = (struct dw_series){ measure->name, NULL, measure->summary,
-						   dw_measure_unit(measure), true };
+		folded->kind = (struct dw_series){ measure->name, .unit = dw_measure_unit(measure),
+						   .has_weights = true };
 	builder->header.is_untimed = true;
 	return folded;
 }

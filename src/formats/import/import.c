@@ -9,6 +9,8 @@
 #define HEAD_BYTES 4096
 
 static const struct dw_importer *const importers[] = {
+	&dw_import_perfcore,
+	&dw_import_pprof,
 	NULL,
 };
 
@@ -35,7 +37,7 @@ static struct dw_error *check_options(const struct dw_import_options *options, c
 	if (options->measure && strcmp(origin, dw_import_folded.name) != 0)
 		return dw_error_new("--measure is for folded stacks; %s has units of its own",
 				    origin);
-	if (options->sysroot && strcmp(origin, "perfcore") != 0)
+	if (options->sysroot && strcmp(origin, dw_import_perfcore.name) != 0)
 		return dw_error_new("--sysroot is for perfcore; %s has names of its own", origin);
 	return NULL;
 }

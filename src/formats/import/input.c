@@ -13,7 +13,6 @@
 #define GLIMPSE_BYTES 32
 #define GZIP_MAGIC "\x1f\x8b"
 #define GZIP_WINDOW (16 + MAX_WBITS)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define WRITER_PATIENCE_MS 1000
 
 /* Real profiles shrink less than a hundredfold; gzip's utmost is a thousandfold. */
@@ -170,8 +169,9 @@ void dw_input_free(struct dw_input *input)
 
 void dw_input_skip_byte_order_mark(struct dw_input *input)
 {
-	if (dw_cursor_starts_with(dw_input_peek(input, strlen(BYTE_ORDER_MARK)), BYTE_ORDER_MARK))
-		dw_input_skip(input, strlen(BYTE_ORDER_MARK));
+	if (dw_cursor_starts_with(dw_input_peek(input, strlen(DW_BYTE_ORDER_MARK)),
+				  DW_BYTE_ORDER_MARK))
+		dw_input_skip(input, strlen(DW_BYTE_ORDER_MARK));
 }
 
 static char find_line_end(struct dw_input *input)

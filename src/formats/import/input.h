@@ -9,6 +9,8 @@
 /* The most that is held at once: a line, a JSON token, or a protobuf message. */
 #define DW_INPUT_MAX_PIECE_BYTES (64U << 20)
 
+#define DW_BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 struct dw_input {
 	int fd;
 	off_t start; /* where it began in `fd`; negative in a pipe */

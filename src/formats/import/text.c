@@ -12,6 +12,7 @@
 #define MAX_PREAMBLE_LINES 100
 
 static const struct dw_text_importer *const importers[] = {
+	&dw_import_perf_script,
 	&dw_import_folded,
 	NULL,
 };
