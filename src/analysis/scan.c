@@ -237,6 +237,11 @@ static struct dw_error *read_events(struct dw_scan *scan)
 
 struct dw_error *dw_scan_run(struct dw_scan *scan)
 {
+	const struct dw_trace_header *header = &dw_trace_info(scan->trace)->header;
+
+	if (header->is_untimed && dw_filter_limits_time(scan->filter))
+		return dw_error_new("this import from %s has no times; leave out --from and --to",
+				    header->origin);
 	if (scan->filter->marker)
 		DW_TRY(dw_marked_find(scan->trace, scan->digest, scan->filter->marker,
 				      &scan->marked));
@@ -288,6 +293,10 @@ struct dw_error *dw_scan_require_sources(const struct dw_scan *scan, unsigned so
 
 	if (!*missing)
 		return NULL;
+	if (dw_trace_is_imported(scan->trace))
+		return dw_error_new("'%s' needs %s events, which this import from %s lacks; "
+				    "'dwell report' shows what it has",
+				    what, missing, dw_trace_info(scan->trace)->header.origin);
 	return dw_error_new("'%s' needs events that were not recorded; record again with -t %s",
 			    what, missing);
 }

@@ -100,6 +100,10 @@ static struct dw_table *build_overview(const struct dw_summary *summary, void *s
 		{ "path_running_ns", NULL, DW_CELL_NS }, { "path_runnable_ns", NULL, DW_CELL_NS },
 		{ "path_blocked_ns", NULL, DW_CELL_NS }, { "path_unknown_ns", NULL, DW_CELL_NS },
 	};
+
+	if (dw_trace_is_imported(summary->scan->trace))
+		return NULL;
+
 	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));
 	const struct dw_scan *scan = summary->scan;
 	const struct dw_trace_header *header = &dw_trace_info(scan->trace)->header;
@@ -154,7 +158,7 @@ static struct dw_table *build_processes(const struct dw_summary *summary, void *
 		sum->process_count += summary->process_cpu[i].is_included;
 		process_count += summary->process_cpu[i].is_included;
 	}
-	if (process_count < 2)
+	if (process_count < 2 || !dw_cpu_time_is_known(summary->scan))
 		return NULL;
 
 	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));

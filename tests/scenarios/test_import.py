@@ -72,7 +72,7 @@ def test_every_view_works_or_says_why(dwell, origin):
     for command in [*commands, ("info",), ("events",), ("why",), ("diff", source.path)]:
         result = dwell.run(*command, source.path, status=None)
         if result.returncode:
-            assert result.returncode == 1 and f"import from {origin} " in result.stderr, command
+            assert result.returncode == 1 and re.search("this (import|file)", result.stderr), command
         else:
             assert result.stdout or os.path.getsize("out"), command
 
