@@ -1,7 +1,8 @@
 """The group "sampling", with no capabilities and 8 MiB of locked memory, as a plain user has.
 
-All three then copy stacks through perf events, and none samples the kernel's code. dwell's marks
-for that time are not counted as samples. The uid stays 0, so that all can reach the files.
+dwell and perf then copy stacks through perf events, and cannot sample the kernel's code; dwell's
+marks for that time are not counted as samples. Their uid stays 0, so that they reach the files.
+samply does not start under those conditions, so it keeps root's privileges.
 """
 
 import dataclasses
@@ -9,7 +10,7 @@ from collections import Counter
 
 from bench.groups import sampling
 from bench.process import Command
-from bench.profilers import HZ, Perf, Profiler
+from bench.profilers import HZ, Perf, Profiler, Samply
 from bench.settings import Settings
 from bench.stacks import Profile
 
@@ -17,11 +18,12 @@ PLAIN_USER = ["prlimit", f"--memlock={8 << 20}", "setpriv", "--bounding-set=-all
 
 
 class UserPerf(Perf):
-    """With the largest ring that it may lock on two CPUs."""
+    """With a ring as large as the one that dwell has for samples on two CPUs."""
 
     def record(self, command: Command) -> Command:
-        options = "--call-graph dwarf,65528 -z -m 4M --no-bpf-event --no-buildid -N".split()
-        return ["perf", "record", "-e", "cpu-clock:u", "-F", HZ, *options, "--", *command]
+        options = "--call-graph dwarf,65528 -z -m 2M --no-bpf-event --no-buildid -N".split()
+        event = ["-e", "cpu-clock:u", "--user-callchains"]
+        return ["perf", "record", *event, "-F", HZ, *options, "--", *command]
 
 
 class Unprivileged(Profiler):
@@ -42,5 +44,5 @@ class Unprivileged(Profiler):
 
 
 def measure(settings: Settings) -> None:
-    profilers: list[Profiler] = [Unprivileged(profiler) for profiler in settings.profilers]
+    profilers = [p if isinstance(p, Samply) else Unprivileged(p) for p in settings.profilers]
     sampling.measure(dataclasses.replace(settings, profilers=profilers))
