@@ -58,7 +58,7 @@ need_build_packages() {
 	need_packages gcc libc6-dev meson ninja-build pkg-config clang llvm bpftool libbpf-dev \
 		libelf-dev libdw-dev libdebuginfod-dev libdeflate-dev libzstd-dev libxxhash-dev \
 		libiberty-dev libglib2.0-dev libjson-c-dev zlib1g-dev libyajl-dev liblzma-dev libcapstone-dev libsqlite3-dev libprotobuf-c-dev \
-		protobuf-c-compiler libmicrohttpd-dev
+		protobuf-c-compiler libmicrohttpd-dev libcurl4-openssl-dev
 	need_program npm npm
 }
 

@@ -4,12 +4,15 @@
 
 enum {
 	OPTION_TEXT = 0x100,
+	OPTION_FLAT,
+	OPTION_STATES,
 };
 
 struct request {
 	const char *path;
 	struct dw_filter *filter;
 	bool as_text;
+	struct dw_event_lines_options lines;
 };
 
 static error_t parse(int key, char *argument, struct argp_state *state)
@@ -20,6 +23,13 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		state->child_inputs[0] = request->filter;
 	else if (key == OPTION_TEXT)
 		request->as_text = true;
+	else if (key == OPTION_FLAT)
+		request->lines.is_flat = true;
+	else if (key == OPTION_STATES)
+		request->lines.adds_states = true;
+	else if (key == ARGP_KEY_END && request->as_text &&
+		 (request->lines.is_flat || request->lines.adds_states))
+		argp_error(state, "--flat and --states are for JSON Lines; leave out --text");
 	else if (key == ARGP_KEY_ARG)
 		dw_cli_take_path(state, argument, &request->path);
 	else
@@ -48,6 +58,10 @@ static char *list_types(int key, const char *text, void *input)
 
 static const struct argp_option command_options[] = {
 	{ "text", OPTION_TEXT, NULL, 0, "Print lines for people; syscalls read as in strace" },
+	{ "flat", OPTION_FLAT, NULL, 0,
+	  "For ClickHouse: stacks as parallel arrays, and host, start_unix_ns, label and cgroup in each line" },
+	{ "states", OPTION_STATES, NULL, 0,
+	  "Add a line of type 'state' after each run, wait for a CPU and blocked time" },
 	{ 0 },
 };
 
@@ -69,7 +83,9 @@ static struct dw_error *print_events(struct dw_scan *scan, void *context)
 {
 	const struct request *request = context;
 
-	return (request->as_text ? dw_event_text_write : dw_event_lines_write)(scan, stdout);
+	if (request->as_text)
+		return dw_event_text_write(scan, stdout);
+	return dw_event_lines_write(scan, request->lines, stdout);
 }
 
 int dw_command_events(int argc, char **argv)

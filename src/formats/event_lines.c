@@ -1,4 +1,4 @@
-/* Each string and frame is turned into JSON once; an event then only copies bytes. */
+/* Each string is turned into JSON once; an event then only copies bytes. */
 #include "formats/event_lines.h"
 
 #include <inttypes.h>
@@ -6,6 +6,8 @@
 
 #include "analysis/functions.h"
 #include "analysis/slots.h"
+#include "analysis/states.h"
+#include "formats/stack_json.h"
 #include "formats/text_buffer.h"
 
 struct snippet {
@@ -17,9 +19,10 @@ struct dw_event_lines {
 	struct dw_scan *scan;
 	FILE *stream;
 	GString *out;
-	struct dw_functions *functions;
+	struct dw_stack_json *stacks;
 	GStringChunk *snippet_bytes;
-	GArray *strings, *frames; /* snippets, by id */
+	GArray *strings; /* snippets, by id */
+	GString *origin; /* what flat lines say of the recording; NULL unless they are flat */
 };
 
 static void append_optional(GString *out, bool is_known, uint64_t number)
@@ -36,75 +39,44 @@ static void append_word(GString *out, const char *word)
 	g_string_append_c(g_string_append(g_string_append_c(out, '"'), word), '"');
 }
 
-static void render_string(struct dw_event_lines *printer, uint32_t string)
+static GString *append_key(GString *out, const char *key)
 {
-	dw_append_json(printer->out, dw_trace_string(printer->scan->trace, string));
+	append_word(g_string_append_c(out, ','), key);
+	return g_string_append_c(out, ':');
 }
 
-static void render_frame(struct dw_event_lines *printer, uint32_t frame_id)
+static void append_string(struct dw_event_lines *printer, const char *key, uint32_t id)
 {
-	struct dw_frame frame = dw_trace_frame(printer->scan->trace, frame_id);
-	const struct dw_location *location = dw_trace_location(printer->scan->trace, frame);
-	uint32_t count = 0;
-	const uint32_t *ids = dw_functions_at(printer->functions, frame_id, &count);
-	GString *out = printer->out;
-
-	for (uint32_t i = 0; i < count; i++) {
-		const struct dw_function *function = dw_functions_get(printer->functions, ids[i]);
-		bool has_name = location && i < location->name_count;
-
-		dw_append_json(g_string_append(out, i ? ",{\"function\":" : "{\"function\":"),
-			       function->name);
-		dw_append_json(g_string_append(out, ",\"module\":"), function->module);
-		dw_append_number(g_string_append(out, ",\"offset\":"), frame.offset);
-		dw_append_json(g_string_append(out, ",\"file\":"),
-			       has_name ? location->names[i].file : "");
-		dw_append_number(g_string_append(out, ",\"line\":"),
-				 has_name ? location->names[i].line : 0);
-		if (i + 1 < count)
-			g_string_append(out, ",\"inlined\":true");
-		if (function->kind == DW_FUNCTION_KERNEL)
-			g_string_append(out, ",\"kernel\":true");
-		g_string_append_c(out, '}');
-	}
-}
-
-static void append_cached(struct dw_event_lines *printer, GArray *cache, uint32_t id,
-			  void (*render)(struct dw_event_lines *printer, uint32_t id))
-{
-	struct snippet *snippet = DW_SLOT(cache, struct snippet, id);
-	size_t start = printer->out->len;
+	struct snippet *snippet = DW_SLOT(printer->strings, struct snippet, id);
+	GString *out = append_key(printer->out, key);
+	size_t start = out->len;
 
 	if (snippet->json) {
-		g_string_append_len(printer->out, snippet->json, (gssize)snippet->length);
+		g_string_append_len(out, snippet->json, (gssize)snippet->length);
 		return;
 	}
-	render(printer, id);
-	snippet->json = g_string_chunk_insert(printer->snippet_bytes, printer->out->str + start);
-	snippet->length = printer->out->len - start;
+	dw_append_json(out, dw_trace_string(printer->scan->trace, id));
+	snippet->json = g_string_chunk_insert(printer->snippet_bytes, out->str + start);
+	snippet->length = out->len - start;
 }
 
-static void append_stack(struct dw_event_lines *printer, uint32_t id)
+static void append_stack(struct dw_event_lines *printer, const char *key, uint32_t stack)
 {
-	g_string_append_c(printer->out, '[');
-	while (id >= DW_STACK_ROOT_COUNT) {
-		struct dw_stack stack = dw_trace_stack(printer->scan->trace, id);
-
-		append_cached(printer, printer->frames, stack.frame, render_frame);
-		id = stack.caller;
-		if (id >= DW_STACK_ROOT_COUNT)
-			g_string_append_c(printer->out, ',');
-	}
-	g_string_append_c(printer->out, ']');
+	if (printer->origin)
+		dw_stack_json_append_flat(printer->stacks, printer->out, key, stack);
+	else
+		dw_stack_json_append(printer->stacks, append_key(printer->out, key), stack);
 }
 
-static void append_value(struct dw_event_lines *printer, const struct dw_field *field,
+static void append_field(struct dw_event_lines *printer, const struct dw_field *field,
 			 uint64_t value)
 {
 	const struct dw_thread *thread = NULL;
 	const struct dw_process *process = NULL;
 	GString *out = printer->out;
 
+	if (field->type != DW_FIELD_STRING && field->type != DW_FIELD_STACK)
+		append_key(out, field->name);
 	switch (field->type) {
 	case DW_FIELD_NUMBER:
 	case DW_FIELD_TIME:
@@ -120,10 +92,10 @@ static void append_value(struct dw_event_lines *printer, const struct dw_field *
 		g_string_append_printf(out, "\"0x%" PRIx64 "\"", value);
 		break;
 	case DW_FIELD_STRING:
-		append_cached(printer, printer->strings, value, render_string);
+		append_string(printer, field->name, value);
 		break;
 	case DW_FIELD_STACK:
-		append_stack(printer, value);
+		append_stack(printer, field->name, value);
 		break;
 	case DW_FIELD_THREAD:
 		thread = dw_tasks_thread(printer->scan->tasks, value);
@@ -140,16 +112,20 @@ static void append_value(struct dw_event_lines *printer, const struct dw_field *
 	}
 }
 
+static bool is_in_flat_head(const struct dw_event_lines *printer, const char *key)
+{
+	return printer->origin && (!strcmp(key, "label") || !strcmp(key, "cgroup"));
+}
+
 static void append_fields(struct dw_event_lines *printer, const struct dw_event *event)
 {
 	const struct dw_field *fields = dw_event_kinds[event->type].fields;
 
 	for (unsigned i = 0; fields[i].name; i++) {
-		if (!dw_field_is_shown(&fields[i], dw_trace_is_imported(printer->scan->trace)))
+		if (!dw_field_is_shown(&fields[i], dw_trace_is_imported(printer->scan->trace)) ||
+		    is_in_flat_head(printer, fields[i].name))
 			continue;
-		append_word(g_string_append_c(printer->out, ','), fields[i].name);
-		g_string_append_c(printer->out, ':');
-		append_value(printer, &fields[i], event->fields[i]);
+		append_field(printer, &fields[i], event->fields[i]);
 	}
 }
 
@@ -163,28 +139,45 @@ static void append_own_stack(struct dw_event_lines *printer, uint32_t stack)
 		g_string_append(printer->out, ",\"incomplete\":true,\"incomplete_reason\":");
 		append_word(printer->out, dw_stack_root_name(root));
 	}
-	g_string_append(printer->out, ",\"stack\":");
-	append_stack(printer, stack);
+	append_stack(printer, "stack", stack);
+}
+
+struct head {
+	const char *type;
+	uint64_t time_ns;
+	const struct dw_thread *thread;
+	uint32_t thread_name, cpu;
+};
+
+static void append_head(struct dw_event_lines *printer, struct head head)
+{
+	const struct dw_thread *thread = head.thread;
+	GString *out = printer->out;
+
+	append_word(g_string_append(out, "{\"type\":"), head.type);
+	dw_append_number(g_string_append(out, ",\"time_ns\":"), head.time_ns);
+	append_optional(g_string_append(out, ",\"pid\":"), thread->process->id,
+			thread->process->pid);
+	append_optional(g_string_append(out, ",\"tid\":"), thread->process->id, thread->tid);
+	append_optional(g_string_append(out, ",\"cpu\":"), head.cpu != DW_NO_CPU, head.cpu);
+	append_string(printer, "comm", head.thread_name);
+	if (!printer->origin)
+		return;
+	g_string_append_len(out, printer->origin->str, (gssize)printer->origin->len);
+	append_string(printer, "label", thread->process->image.label);
+	append_string(printer, "cgroup", thread->process->cgroup);
 }
 
 static void append_event(struct dw_event_lines *printer, const struct dw_sighting *sighting)
 {
 	const struct dw_event *event = sighting->event;
-	const struct dw_thread *thread = sighting->thread;
-	GString *out = printer->out;
 
-	append_word(g_string_append(out, "{\"type\":"), dw_event_kinds[event->type].name);
-	dw_append_number(g_string_append(out, ",\"time_ns\":"), event->time_ns);
-	append_optional(g_string_append(out, ",\"pid\":"), thread->process->id,
-			thread->process->pid);
-	append_optional(g_string_append(out, ",\"tid\":"), thread->process->id, thread->tid);
-	append_optional(g_string_append(out, ",\"cpu\":"), event->cpu != DW_NO_CPU, event->cpu);
-	g_string_append(out, ",\"comm\":");
-	append_cached(printer, printer->strings, thread->name, render_string);
+	append_head(printer, (struct head){ dw_event_kinds[event->type].name, event->time_ns,
+					    sighting->thread, sighting->thread->name, event->cpu });
 	append_fields(printer, event);
 	if (dw_event_kinds[event->type].has_stack)
 		append_own_stack(printer, event->stack);
-	g_string_append(out, "}\n");
+	g_string_append(printer->out, "}\n");
 }
 
 const char *dw_event_lines_get(struct dw_event_lines *printer, const struct dw_sighting *sighting)
@@ -197,8 +190,35 @@ const char *dw_event_lines_get(struct dw_event_lines *printer, const struct dw_s
 const char *dw_event_lines_stack(struct dw_event_lines *printer, uint32_t stack)
 {
 	g_string_truncate(printer->out, 0);
-	append_stack(printer, stack);
+	dw_stack_json_append(printer->stacks, printer->out, stack);
 	return printer->out->str;
+}
+
+static void flush_if_full(struct dw_event_lines *printer)
+{
+	if (!dw_flush_if_full(printer->out, printer->stream))
+		printer->scan->stopped = true;
+}
+
+static void print_state(void *state, const struct dw_interval *interval)
+{
+	struct dw_event_lines *printer = state;
+	GString *out = printer->out;
+
+	if (!interval->selected || !dw_interval_ns(interval))
+		return;
+	append_head(printer, (struct head){ "state", interval->from_ns, interval->thread,
+					    interval->thread_name, interval->cpu });
+	dw_append_number(append_key(out, "duration_ns"), dw_interval_ns(interval));
+
+	/* The rest is as in the event that begins such a state. */
+	struct dw_event leaving = { .type = DW_EVENT_CONTEXT_SWITCH,
+				    .context_switch = { interval->state, interval->wait } };
+
+	append_fields(printer, &leaving);
+	append_own_stack(printer, interval->stack);
+	g_string_append(out, "}\n");
+	flush_if_full(printer);
 }
 
 static void print_event(void *state, const struct dw_sighting *sighting)
@@ -207,8 +227,7 @@ static void print_event(void *state, const struct dw_sighting *sighting)
 
 	if (sighting->selected)
 		append_event(printer, sighting);
-	if (!dw_flush_if_full(printer->out, printer->stream))
-		printer->scan->stopped = true;
+	flush_if_full(printer);
 }
 
 static void free_printer(void *state)
@@ -216,10 +235,9 @@ static void free_printer(void *state)
 	struct dw_event_lines *printer = state;
 
 	g_string_free(printer->out, TRUE);
-	dw_functions_free(printer->functions);
+	dw_stack_json_free(printer->stacks);
 	g_string_chunk_free(printer->snippet_bytes);
 	g_array_unref(printer->strings);
-	g_array_unref(printer->frames);
 	g_free(printer);
 }
 
@@ -230,20 +248,29 @@ struct dw_event_lines *dw_event_lines_new(struct dw_scan *scan)
 	*printer = (struct dw_event_lines){
 		.scan = scan,
 		.out = g_string_new(NULL),
-		.functions = dw_functions_new(scan->trace),
+		.stacks = dw_stack_json_new(scan->trace),
 		.snippet_bytes = g_string_chunk_new(DW_FLUSH_BYTES),
 		.strings = DW_SLOTS_NEW(struct snippet),
-		.frames = DW_SLOTS_NEW(struct snippet),
 	};
 	dw_scan_observe(scan, (struct dw_observer){ .state = printer, .free_state = free_printer });
 	return printer;
 }
 
-struct dw_error *dw_event_lines_write(struct dw_scan *scan, FILE *stream)
+struct dw_error *dw_event_lines_write(struct dw_scan *scan, struct dw_event_lines_options options,
+				      FILE *stream)
 {
+	const struct dw_trace_header *header = &dw_trace_info(scan->trace)->header;
 	struct dw_event_lines *printer = dw_event_lines_new(scan);
+	g_autoptr(GString) origin = g_string_new(NULL);
 
+	dw_append_json(append_key(origin, "host"), header->host);
+	dw_append_number(append_key(origin, "start_unix_ns"), header->start_unix_ns);
+	printer->origin = options.is_flat ? origin : NULL;
 	printer->stream = stream;
+	if (options.adds_states) {
+		DW_TRY(dw_scan_require_sources(scan, DW_SOURCE_CONTEXT_SWITCH, "--states"));
+		dw_intervals_watch(scan, print_state, printer);
+	}
 	dw_scan_observe(scan, (struct dw_observer){ DW_ALL_EVENTS, print_event, printer });
 
 	struct dw_error *error = dw_scan_run(scan);

@@ -15,6 +15,7 @@ library_sources += files(
   'perfetto_packets.c',
   'pprof.c',
   'speedscope.c',
+  'stack_json.c',
   'table_csv.c',
   'table_json.c',
   'table_text.c',
@@ -32,12 +33,13 @@ endforeach
 configure_file(output: 'flamegraph_assets.h', configuration: assets)
 
 libraries += dependency('libprotobuf-c')
-protoc = find_program('protoc-c')
+compile_proto = [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@',
+  '@INPUT@']
 foreach schema : ['perfetto', 'pprof']
   library_sources += custom_target(
     input: schema + '.proto',
     output: ['@BASENAME@.pb-c.c', '@BASENAME@.pb-c.h'],
-    command: [protoc, '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@', '@INPUT@'],
+    command: compile_proto,
   )
 endforeach
 

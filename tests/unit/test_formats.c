@@ -189,7 +189,8 @@ static void events_show_pids_and_hide_checkpoints(void **state)
 	add_process(s, 2, 1, "\"\xff");
 	add_sample(s, 1, push_function(s, DW_STACK_STALE, s->kernel, "f"), 9);
 	ASSERT_WRITES(
-		assert_ok(dw_event_lines_write(new_scan(s), stream)),
+		assert_ok(dw_event_lines_write(new_scan(s), (struct dw_event_lines_options){ 0 },
+					       stream)),
 		"{\"type\":\"thread_start\",\"time_ns\":5,\"pid\":102,\"tid\":102,\"cpu\":0,"
 		"\"comm\":\"\\\"\uFFFD\",\"process\":102,\"name\":\"\\\"\uFFFD\",\"creator\":101,"
 		"\"existing\":false,\"started_ns\":5}\n"
