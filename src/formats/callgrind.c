@@ -153,6 +153,8 @@ static void write_costs(struct graph *graph, unsigned column_count, FILE *stream
 			write_routine(graph, cost->routine, (const char *[]){ "\nob", "fl", "fn" },
 				      stream);
 		if (cost->callee) {
+			/* callgrind_annotate shows only the calls of lines that have a cost. */
+			fprintf(stream, "%u 0\n", cost->line);
 			write_routine(graph, cost->callee, (const char *[]){ "cob", "cfi", "cfn" },
 				      stream);
 			/* The format demands a count and a target line; a profile knows neither. */
