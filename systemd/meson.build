@@ -1,4 +1,5 @@
 units = [
+  'dwell-agent.service',
   'dwell-boot.service',
 ]
 

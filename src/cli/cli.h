@@ -13,6 +13,7 @@ enum dw_exit_status {
 };
 
 /* A subcommand returns the exit status. Its argv[0] is "dwell NAME", which argp shows. */
+int dw_command_agent(int argc, char **argv);
 int dw_command_annotate(int argc, char **argv);
 int dw_command_diff(int argc, char **argv);
 int dw_command_discard(int argc, char **argv);

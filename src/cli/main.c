@@ -27,7 +27,7 @@ static const struct command *const commands[] = {
 	COMMAND(info, "show what a recording holds, and what was lost"),
 	COMMAND(events, "print every event, as JSON Lines"),
 	COMMAND(sql, "query a recording with SQL"),
-	COMMAND(export, "write a flame graph or folded stacks"),
+	COMMAND(export, "write a flame graph, or a file for pprof, Perfetto and others"),
 	COMMAND(import, "make a recording of perf script text, pprof, folded stacks or perfcore"),
 	COMMAND(symbolize, "add names from debug files or debuginfod"),
 	COMMAND(start, "record in the background, or keep a flight recorder running"),
@@ -37,6 +37,7 @@ static const struct command *const commands[] = {
 	COMMAND(discard, "end it, and drop what it holds"),
 	COMMAND(mark, "put a marker into the recording, from a script"),
 	COMMAND(doctor, "show what you can record here, and how to get the rest"),
+	COMMAND(agent, "record without end, and push profiles to Pyroscope"),
 	NULL,
 };
 

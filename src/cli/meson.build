@@ -1,4 +1,5 @@
 cli_sources = files(
+  'agent.c',
   'annotate.c',
   'cli.c',
   'control.c',

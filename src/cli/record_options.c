@@ -20,7 +20,8 @@ static const struct argp_option options[] = {
 	{ "only", OPTION_ONLY, "TYPES", 0, "Record only these event types" },
 	{ "syscalls", OPTION_SYSCALLS, "NAMES", 0,
 	  "Record these syscalls and no others, such as openat,fsync" },
-	{ "frequency", 'F', "HZ", 0, "Samples for each second of CPU time (1000)" },
+	{ "frequency", 'F', "HZ", 0,
+	  "Samples for each second of CPU time (1000; the agent takes 100)" },
 	{ "duration", 'd', "DURATION", 0, "Stop recording after this long, such as 10s or 500ms" },
 	{ "pid", 'p', "PIDS", 0, "Record these running processes, and all they start from now on" },
 	{ "all", 'a', NULL, 0, "Record every process and kernel thread" },
@@ -76,7 +77,8 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		request->session.recorder.sample_hz = DW_DEFAULT_HZ;
+		if (!request->session.recorder.sample_hz)
+			request->session.recorder.sample_hz = DW_DEFAULT_HZ;
 		request->pids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 		return 0;
 	case 't':

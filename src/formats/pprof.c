@@ -169,7 +169,8 @@ static void write_head(struct encoder *encoder, const struct dw_pprof_contents *
 
 	uint64_t start_ns = dw_trace_info(scan->trace)->header.start_unix_ns;
 
-	APPEND(encoder, .time_nanos = start_ns ? start_ns + scan->filter->from_ns : 0,
+	APPEND(encoder,
+	       .time_nanos = start_ns ? start_ns + scan->filter->from_ns + contents->delay_ns : 0,
 	       .duration_nanos = dw_scan_elapsed_ns(scan), .period_type = &type,
 	       .period = contents->period, .default_sample_type = type.type);
 }

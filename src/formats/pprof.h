@@ -15,7 +15,8 @@ struct dw_pprof_type dw_pprof_type_of(const struct dw_measure *measure);
 struct dw_pprof_contents {
 	struct dw_pprof_type types[DW_SUM_MAX_COLUMNS]; /* the last is the main one */
 	unsigned type_count;
-	uint64_t period; /* of the main type */
+	uint64_t period;   /* of the main type */
+	uint64_t delay_ns; /* is added to its time */
 	const struct dw_sum *rows;
 	size_t row_count;
 	bool labels_threads;
