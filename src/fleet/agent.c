@@ -96,11 +96,11 @@ static struct dw_error *digest(struct dw_agent *agent, const struct dw_excerpt *
 	dw_autofd int fd = memfd_create("dwell-piece", MFD_CLOEXEC);
 	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
 	g_autoptr(dw_trace) trace = NULL;
-	struct dw_tally tally = { 0 };
+	struct dw_volume volume = { 0 };
 
 	if (fd < 0)
 		return dw_error_os(errno, "cannot make a file in memory");
-	DW_TRY(dw_excerpt_write(excerpt, fd, &tally));
+	DW_TRY(dw_excerpt_write(excerpt, fd, &volume));
 	DW_TRY(dw_trace_open(path, &trace));
 
 	g_autoptr(dw_filter) everything = dw_filter_new();
@@ -110,7 +110,7 @@ static struct dw_error *digest(struct dw_agent *agent, const struct dw_excerpt *
 	for (const char *const *note = dw_trace_warnings(trace); *note; note++)
 		if (g_hash_table_add(agent->logged_notes, g_strdup(*note)))
 			agent->options.log(*note);
-	agent->totals.lost_events += tally.lost;
+	agent->totals.lost_events += volume.lost;
 	return NULL;
 }
 
