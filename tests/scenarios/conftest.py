@@ -100,6 +100,21 @@ def build(scratch):
 
 
 @pytest.fixture
+def cgroup():
+    """A new one, with a child named inner."""
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+    top = next((Path(mount[1]) for mount in mounts if mount[2] == "cgroup2"), None)
+    if not top or not os.access(top, os.W_OK):
+        pytest.skip("no cgroup2 file system can be written")
+    folder = Path(tempfile.mkdtemp(prefix="dwell-test-", dir=top))
+    (folder / "inner").mkdir()
+    yield folder
+    for group in (folder / "inner", folder):
+        harness.wait_until(lambda: not (group / "cgroup.procs").read_text(), "the cgroup to empty")
+        group.rmdir()
+
+
+@pytest.fixture
 def start():
     """start(COMMAND...) runs in the background, at most until the end of the test."""
     processes = []

@@ -122,6 +122,34 @@ def test_by_default_it_records_every_process(server, build):
     assert server.taken(process="sh")[0].profile.total("do_wait") > 0
 
 
+@pytest.mark.guest
+def test_the_unit_runs_under_systemd(run_in_guest, build):
+    """With no server, so that the profiles stay in the spool."""
+    options = "DWELL_OPTIONS=--push http://127.0.0.1:4040 --interval 2s\nLD_LIBRARY_PATH=/work\n"
+    units = {
+        "dwell-agent.service": UNIT.read_text().replace("@bindir@", "/bin"),
+        "../../default/dwell-agent": options,
+    }
+    script = """
+        until ls /var/lib/dwell/*/*.push; do sleep 1; done
+        su user -c '/work/spin 500'
+        agent=$(pidof dwell)
+        kill $agent
+        while kill -0 $agent; do sleep 0.2; done
+        cp /var/lib/dwell/*/*.push .
+    """
+    files = [build("spin.c"), "/usr/lib/x86_64-linux-gnu/libcurl.so.4"]
+    spool = run_in_guest(script, files=files, units=units).directory
+    pushes = [pyroscope.Push({}, path.read_bytes(), 0) for path in spool.glob("*.push")]
+    programs = {push.labels["process"] for push in pushes}
+    assert "systemd" in programs and not {"dwell", "kswapd0"} & programs
+    spinning = [push for push in pushes if push.labels["process"] == "spin"]
+    for push in spinning:
+        push.read()
+    assert {push.labels["service_name"] for push in spinning} == {"script"}
+    assert total_ms(spinning, "heavy") > 100
+
+
 def test_a_service_is_named_after_its_unit(server, agent, cgroup):
     server.listen()
     process = agent()

@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -134,21 +133,6 @@ def test_container_whose_processes_are_gone_before_dwell_looks(container):
     """
     in_pid_namespace(script)
     recorded().stacks("--comm", "sleep").assert_rooted("_start", "main", "work", "heavy")
-
-
-@pytest.fixture
-def cgroup():
-    """A new one, with a child named inner."""
-    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
-    top = next((Path(mount[1]) for mount in mounts if mount[2] == "cgroup2"), None)
-    if not top or not os.access(top, os.W_OK):
-        pytest.skip("no cgroup2 file system can be written")
-    folder = Path(tempfile.mkdtemp(prefix="dwell-test-", dir=top))
-    (folder / "inner").mkdir()
-    yield folder
-    for group in (folder / "inner", folder):
-        wait_until(lambda: not (group / "cgroup.procs").read_text(), "the cgroup to empty")
-        group.rmdir()
 
 
 def test_cgroup_has_its_members_and_no_others(build, cgroup):
