@@ -42,7 +42,8 @@ struct dwell_error *dwell_read_table(struct dwell_file *file, const char *view,
 
 void dwell_table_free(struct dwell_table *table)
 {
-	dw_table_free((struct dw_table *)table);
+	if (table)
+		dw_table_free((struct dw_table *)table);
 }
 
 size_t dwell_table_rows(const struct dwell_table *table)

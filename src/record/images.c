@@ -120,7 +120,7 @@ void dw_images_map(struct dw_images *images, struct dw_task_log log,
 		.start = record->start,
 		.end = record->start + record->size_bytes,
 		.file_bias = record->start - record->file_offset,
-		.file = dw_mapped_files_find(images->files, thread->tid, record),
+		.file = dw_mapped_files_find(images->files, thread->tid, &process->lineage, record),
 		.path = dw_mapped_files_path(images->files, record),
 	};
 	uint64_t address;
@@ -205,4 +205,35 @@ void dw_images_poll_jits(struct dw_images *images)
 {
 	for (guint i = 0; i < images->jits->len; i++)
 		dw_jit_poll(images->jits->pdata[i]);
+}
+
+struct sweep {
+	struct dw_images *images;
+	struct dw_namer *namer;
+};
+
+static void release_file(void *context, const struct dw_mapped_file *file)
+{
+	const struct sweep *sweep = context;
+
+	dw_teacher_release(sweep->images->teacher, file);
+	dw_namer_drop_module(sweep->namer, file->module);
+	dw_writer_release_module(sweep->images->writer, file->module);
+	dw_writer_release_module(sweep->images->writer, file->unread_module);
+}
+
+void dw_images_sweep(struct dw_images *images, const GList *threads, struct dw_namer *namer)
+{
+	for (const GList *link = threads; link; link = link->next) {
+		const struct dw_live_thread *thread = link->data;
+		const GArray *mappings = thread->process->space.mappings;
+
+		for (guint i = 0; !thread->link.prev && i < mappings->len; i++) {
+			const struct dw_mapping *mapping =
+				&g_array_index(mappings, struct dw_mapping, i);
+
+			dw_mapped_files_keep(images->files, mapping->file, mapping->path);
+		}
+	}
+	dw_mapped_files_sweep(images->files, release_file, &(struct sweep){ images, namer });
 }

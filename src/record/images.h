@@ -3,6 +3,7 @@
 
 #include "record/task_events.h"
 #include "record/teacher.h"
+#include "symbols/namer.h"
 
 struct dw_images {
 	struct dw_writer *writer;
@@ -47,3 +48,6 @@ void dw_images_poll_jits(struct dw_images *images);
 
 /* Whether a stack can be followed through that code. */
 bool dw_images_keep_frame_pointers(struct dw_images *images, struct dw_live_process *process);
+
+/* Lets go of the files that none of `threads` maps, and that nothing has since the last sweep. */
+void dw_images_sweep(struct dw_images *images, const GList *threads, struct dw_namer *namer);

@@ -134,6 +134,13 @@ struct dw_error *dw_intake_mend(struct dw_intake *intake)
 	return NULL;
 }
 
+void dw_intake_sweep(struct dw_intake *intake)
+{
+	g_autoptr(GList) threads = dw_roster_threads(intake->services.roster);
+
+	dw_images_sweep(&intake->images, threads, intake->namer);
+}
+
 /* The file */
 
 static struct dw_error *open_heap(struct dw_intake *intake)

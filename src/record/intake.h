@@ -48,6 +48,9 @@ void dw_intake_drain(struct dw_intake *intake);
 bool dw_intake_needs_mending(const struct dw_intake *intake);
 struct dw_error *dw_intake_mend(struct dw_intake *intake);
 
+/* Closes the files that no process has mapped since the last time. */
+void dw_intake_sweep(struct dw_intake *intake);
+
 /* Writes what has been taken in, and the names that are ready. */
 struct dw_error *dw_intake_flush(struct dw_intake *intake);
 

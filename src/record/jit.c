@@ -23,7 +23,7 @@ struct dw_jit {
 	/* One for each generation, so that the functions that shared an address keep their names.
 	 */
 	GArray *modules;
-	GArray *unnamed; /* addresses that the map did not have yet */
+	GHashTable *unnamed; /* the set of addresses that the map did not have yet */
 };
 
 /* Anyone can put a file in /tmp, and an earlier process with this pid may have left one. */
@@ -73,7 +73,7 @@ struct dw_jit *dw_jit_new(struct dw_writer *writer, struct dw_jit_owner owner)
 		.map_fd = -1,
 		.map = dw_perf_map_new(),
 		.modules = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
-		.unnamed = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+		.unnamed = g_hash_table_new(NULL, NULL),
 	};
 	dw_jit_poll(jit);
 	return jit;
@@ -116,17 +116,16 @@ static void write_name(struct dw_jit *jit, struct dw_frame frame,
 			       &(struct dw_location){ frame, symbol->start, 1, &name });
 }
 
-static void name_the_unnamed(struct dw_jit *jit)
+static gboolean try_naming(void *key, void *unused, void *context)
 {
-	for (guint i = jit->unnamed->len; i-- > 0;) {
-		uint64_t address = g_array_index(jit->unnamed, uint64_t, i);
-		struct dw_jit_symbol symbol;
+	struct dw_jit *jit = context;
+	uint64_t address = GPOINTER_TO_SIZE(key);
+	struct dw_jit_symbol symbol;
 
-		if (dw_perf_map_find(jit->map, address, 0, &symbol)) {
-			write_name(jit, frame_of(jit, address, 0), &symbol);
-			g_array_remove_index_fast(jit->unnamed, i);
-		}
-	}
+	if (!dw_perf_map_find(jit->map, address, 0, &symbol))
+		return false;
+	write_name(jit, frame_of(jit, address, 0), &symbol);
+	return true;
 }
 
 void dw_jit_poll(struct dw_jit *jit)
@@ -143,7 +142,7 @@ void dw_jit_poll(struct dw_jit *jit)
 	int64_t age_ns = CLAMP(dw_age_ns(status.st_mtim), 0, (int64_t)(now_ns - previous_ns));
 
 	if (dw_perf_map_update(jit->map, jit->map_fd, now_ns - (uint64_t)age_ns))
-		name_the_unnamed(jit);
+		g_hash_table_foreach_remove(jit->unnamed, try_naming, jit);
 }
 
 void dw_jit_finish(struct dw_jit *jit)
@@ -152,8 +151,10 @@ void dw_jit_finish(struct dw_jit *jit)
 	dw_fd_drop(&jit->directory_fd);
 	dw_fd_drop(&jit->map_fd);
 	dw_perf_map_free(jit->map);
+	for (guint i = 0; i < jit->modules->len; i++)
+		dw_writer_release_module(jit->writer, g_array_index(jit->modules, uint32_t, i));
 	g_array_unref(jit->modules);
-	g_array_unref(jit->unnamed);
+	g_hash_table_unref(jit->unnamed);
 	g_free(jit);
 }
 
@@ -167,6 +168,6 @@ uint32_t dw_jit_push_frame(struct dw_jit *jit, uint32_t stack, uint64_t address,
 	if (is_new && is_named)
 		write_name(jit, frame, &symbol);
 	else if (is_new)
-		g_array_append_val(jit->unnamed, address);
+		g_hash_table_add(jit->unnamed, GSIZE_TO_POINTER(address));
 	return stack;
 }

@@ -10,6 +10,7 @@ struct dw_live_process {
 	uint64_t started_ns;
 	struct dw_jit_owner identity;
 	char *label, *executable, *args;
+	struct dw_lineage lineage;
 	char *cgroup;
 	uint32_t cgroup_id;
 	bool is_kernel;

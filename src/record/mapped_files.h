@@ -11,6 +11,9 @@ struct dw_mapped_file {
 	struct dw_image *image;
 	bool is_ours;           /* the heap library, whose frames never show */
 	uint64_t device, inode; /* as the kernel reports them for mappings */
+	char *root;             /* the way into the container that it is in, or NULL */
+	uint64_t checked_ns;    /* when it was last seen to be unchanged */
+	uint32_t round;         /* of sweeping, in which it was last in use */
 
 	/* Both are NULL unless it is the code of a language runtime. */
 	const struct dw_runtime *runtime;
@@ -22,6 +25,11 @@ struct dw_mapped_file {
 	uint32_t first_page;    /* in the kernel's rule cache */
 };
 
+/* A process and its ancestors, nearest first; then zeroes. They may have ended. */
+struct dw_lineage {
+	uint32_t pids[8];
+};
+
 struct dw_mapped_files;
 
 struct dw_mapped_files *dw_mapped_files_new(void);
@@ -29,8 +37,18 @@ void dw_mapped_files_free(struct dw_mapped_files *files);
 
 /* NULL for memory that holds generated code. `tid` is any live thread of the process. */
 struct dw_mapped_file *dw_mapped_files_find(struct dw_mapped_files *files, uint32_t tid,
+					    const struct dw_lineage *lineage,
 					    const struct dw_mmap_record *mapping);
 
-/* A lasting copy of the mapping's path, without the kernel's " (deleted)". */
+/* The mapping's path without the kernel's " (deleted)". It lasts until it is swept away. */
 const char *dw_mapped_files_path(struct dw_mapped_files *files,
 				 const struct dw_mmap_record *mapping);
+
+/* Before a sweep, for every mapping. `file` may be NULL. */
+void dw_mapped_files_keep(struct dw_mapped_files *files, struct dw_mapped_file *file,
+			  const char *path);
+
+/* Frees the files and paths that have not been found or kept since the sweep before. */
+void dw_mapped_files_sweep(struct dw_mapped_files *files,
+			   void (*release)(void *context, const struct dw_mapped_file *file),
+			   void *context);

@@ -22,6 +22,10 @@
  * may have rules for old code. While such news keeps coming, looking this often costs less.
  */
 #define POLL_INTERVAL_NS (4 * DW_MILLISECOND_NS)
+/* Each look costs 0.1 ms with cold caches, which a recorder that is always on cannot afford. */
+#define FLIGHT_POLL_INTERVAL_NS (40 * DW_MILLISECOND_NS)
+/* Long enough that a program which runs now and then need not be learnt each time. */
+#define SWEEP_INTERVAL_NS (15 * DW_SECOND_NS)
 #define JIT_POLL_NS (20 * DW_MILLISECOND_NS)
 #define MEND_INTERVAL_NS (100 * DW_MILLISECOND_NS)
 /* A process is reported dead a moment before its last thread has left the CPU. */
@@ -37,7 +41,7 @@ struct dw_recorder {
 	struct dw_reels *reels;   /* of a flight recorder */
 	int fd;                   /* of any other */
 
-	uint64_t next_flush_ns, next_mend_ns; /* monotonic */
+	uint64_t next_flush_ns, next_mend_ns, next_sweep_ns; /* monotonic */
 	bool is_polling, is_finished;
 };
 
@@ -228,6 +232,10 @@ static struct dw_error *do_chores(struct dw_recorder *recorder)
 		recorder->next_mend_ns = intake->time_ns + MEND_INTERVAL_NS;
 		DW_TRY(dw_intake_mend(intake));
 	}
+	if (intake->time_ns >= recorder->next_sweep_ns) {
+		recorder->next_sweep_ns = intake->time_ns + SWEEP_INTERVAL_NS;
+		dw_intake_sweep(intake);
+	}
 	if (intake->time_ns >= next_cut_ns(recorder))
 		DW_TRY(cut(recorder));
 	if (intake->time_ns < recorder->next_flush_ns)
@@ -239,14 +247,15 @@ static struct dw_error *do_chores(struct dw_recorder *recorder)
 static struct timespec time_to_next_chore(const struct dw_recorder *recorder, uint64_t deadline_ns)
 {
 	uint64_t now_ns = dw_now_ns();
+	uint64_t poll_ns = recorder->reels ? FLIGHT_POLL_INTERVAL_NS : POLL_INTERVAL_NS;
 
 	deadline_ns = MIN(deadline_ns, MIN(recorder->next_flush_ns, next_cut_ns(recorder)));
 	if (recorder->is_polling)
-		deadline_ns = MIN(deadline_ns, now_ns + POLL_INTERVAL_NS);
+		deadline_ns = MIN(deadline_ns, now_ns + poll_ns);
 	if (dw_intake_needs_mending(recorder->intake))
 		deadline_ns = MIN(deadline_ns, recorder->next_mend_ns);
 	if (recorder->intake->images.jits->len)
-		deadline_ns = MIN(deadline_ns, now_ns + JIT_POLL_NS);
+		deadline_ns = MIN(deadline_ns, now_ns + MAX(poll_ns, JIT_POLL_NS));
 
 	uint64_t wait_ns = deadline_ns - MIN(deadline_ns, now_ns);
 

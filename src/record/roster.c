@@ -1,5 +1,7 @@
 #include "record/roster.h"
 
+#include <string.h>
+
 #include "record/cgroups.h"
 #include "record/runtime.h"
 
@@ -66,12 +68,16 @@ static struct dw_live_process *new_process(struct dw_roster *roster,
 		.parent = parent ? parent->id : 0,
 		.started_ns = roster->log.moment.time_ns,
 		.identity = { record->pid, record->own_pid, record->uid, record->process_start_ns },
+		.lineage = { { record->pid, record->parent_pid } },
 		.cgroup = find_cgroup(parent, record),
 		.cgroup_id = record->cgroup,
 		.is_in_exec = record->head.kind == DW_RECORD_THREAD_START && !record->creator,
 		.is_kernel = record->is_kernel_thread,
 		.joinable = g_hash_table_new(NULL, NULL),
 	};
+	if (parent)
+		memcpy(process->lineage.pids + 1, parent->lineage.pids,
+		       sizeof(parent->lineage.pids) - sizeof(uint32_t));
 	dw_images_begin(process, creator ? creator->process : NULL, record);
 	g_hash_table_insert(roster->processes, GUINT_TO_POINTER(record->pid), process);
 	return process;

@@ -184,7 +184,8 @@ static uint32_t push_image_frame(struct dw_stacks *stacks, uint32_t stack,
 		struct dw_module module = { 0, DW_MODULE_ELF, file->path, file->elf->build_id };
 
 		file->module = dw_writer_add_module(stacks->parts.writer, &module);
-		dw_namer_add_module(stacks->parts.namer, file->module, file->elf->fd, file->path);
+		dw_namer_add_module(stacks->parts.namer, file->module, file->elf->fd, file->path,
+				    file->root);
 	}
 
 	struct dw_frame frame = { file->module, address };

@@ -6,9 +6,6 @@
 #include "base/clock.h"
 #include "unwind/compile.h"
 
-/* Taught together, since compiling a page costs less than one more miss would. */
-#define LESSON_PAGES 32
-
 /* Longer than any walk that might still be reading the old rules. */
 #define REUSE_DELAY_NS (100 * DW_MILLISECOND_NS)
 
@@ -20,22 +17,48 @@ static struct dw_span code_pages(const struct dw_image *image)
 	return (struct dw_span){ code.start / DW_PAGE_BYTES, (code.end - 1) / DW_PAGE_BYTES + 1 };
 }
 
-/* Page 0 stays unused. A file that finds no room is unwound from copies. */
-static bool reserve_pages(struct dw_teacher *teacher, struct dw_mapped_file *file)
+static size_t lesson_count(const struct dw_mapped_file *file)
 {
 	struct dw_span pages = code_pages(file->image);
 
-	if (!file->first_page && pages.end - pages.start < DW_CACHE_PAGES - teacher->used_pages) {
-		file->first_page = teacher->used_pages + 1;
-		teacher->used_pages += (uint32_t)(pages.end - pages.start);
+	return (pages.end - pages.start + DW_LESSON_PAGES - 1) / DW_LESSON_PAGES;
+}
+
+/* Page 0 stays unused. A file that finds no room is unwound from copies. */
+static bool reserve_pages(struct dw_teacher *teacher, struct dw_mapped_file *file)
+{
+	size_t free_run = 0;
+
+	for (size_t i = 1; !file->first_page && i < G_N_ELEMENTS(teacher->is_taken); i++) {
+		free_run = teacher->is_taken[i] ? 0 : free_run + 1;
+		if (free_run && free_run == lesson_count(file)) {
+			memset(&teacher->is_taken[i + 1 - free_run], true, free_run);
+			file->first_page = (uint32_t)(i + 1 - free_run) * DW_LESSON_PAGES;
+		}
 	}
 	return file->first_page != 0;
 }
 
+static void forget_lesson(struct dw_teacher *teacher, size_t lesson)
+{
+	for (size_t page = lesson * DW_LESSON_PAGES; page < (lesson + 1) * DW_LESSON_PAGES; page++)
+		__atomic_store_n(&teacher->cache->pages[page], 0, __ATOMIC_RELAXED);
+}
+
+void dw_teacher_release(struct dw_teacher *teacher, const struct dw_mapped_file *file)
+{
+	for (size_t i = 0; file->first_page && i < lesson_count(file); i++) {
+		forget_lesson(teacher, file->first_page / DW_LESSON_PAGES + i);
+		teacher->is_taken[file->first_page / DW_LESSON_PAGES + i] = false;
+	}
+}
+
 static void empty_cache(struct dw_teacher *teacher)
 {
-	for (uint32_t page = 0; page <= teacher->used_pages; page++)
-		__atomic_store_n(&teacher->cache->pages[page], 0, __ATOMIC_RELAXED);
+	for (size_t i = 0; i < G_N_ELEMENTS(teacher->is_taken); i++) {
+		if (teacher->is_taken[i])
+			forget_lesson(teacher, i);
+	}
 	teacher->used_rules = 0;
 	teacher->resume_ns = dw_now_ns() + REUSE_DELAY_NS;
 }
@@ -49,14 +72,14 @@ static void teach_rules(struct dw_teacher *teacher, const struct dw_mapped_file 
 	if (!dw_span_has(pages, page) || entries[page - pages.start] ||
 	    dw_now_ns() < teacher->resume_ns)
 		return;
-	if (teacher->used_rules + LESSON_PAGES * DW_PAGE_BYTES > DW_CACHE_RULES) {
+	if (teacher->used_rules + DW_LESSON_PAGES * DW_PAGE_BYTES > DW_CACHE_RULES) {
 		empty_cache(teacher);
 		return;
 	}
 
-	uint64_t first = (page - pages.start) / LESSON_PAGES * LESSON_PAGES;
+	uint64_t first = (page - pages.start) / DW_LESSON_PAGES * DW_LESSON_PAGES;
 
-	for (uint64_t i = first; i < MIN(first + LESSON_PAGES, pages.end - pages.start); i++) {
+	for (uint64_t i = first; i < MIN(first + DW_LESSON_PAGES, pages.end - pages.start); i++) {
 		struct dw_rule *rules = &teacher->cache->rules[teacher->used_rules];
 		size_t count =
 			dw_compile_page(file->image, (pages.start + i) * DW_PAGE_BYTES, rules);

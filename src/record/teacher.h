@@ -3,10 +3,14 @@
 
 #include "record/address_space.h"
 
+/* Taught together, since compiling a page costs less than one more miss would. */
+#define DW_LESSON_PAGES 32
+
 struct dw_teacher {
 	struct dw_rule_cache *cache;
 	int tables_fd;
-	uint32_t used_pages, used_rules;
+	bool is_taken[DW_CACHE_PAGES / DW_LESSON_PAGES]; /* by a file, for each lesson's pages */
+	uint32_t used_rules;
 	uint64_t resume_ns;     /* after the cache was emptied */
 	uint32_t last_revision; /* numbers both mappings and code tables, to compare their age */
 };
@@ -21,3 +25,6 @@ struct dw_rule dw_teacher_rule(const struct dw_teacher *teacher,
 
 /* Takes away the space's code table, when it is stale or no longer needed. */
 void dw_teacher_forget(struct dw_teacher *teacher, struct dw_address_space *space);
+
+/* Frees the pages of a file that no process maps. */
+void dw_teacher_release(struct dw_teacher *teacher, const struct dw_mapped_file *file);

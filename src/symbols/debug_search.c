@@ -8,7 +8,6 @@
 #include "base/io.h"
 #include "symbols/debuginfod.h"
 
-#define SYSTEM_DIR "/usr/lib/debug"
 #define MAX_CHECKSUMMED_BYTES (INT64_C(8) << 30)
 
 struct dw_debug_search {
@@ -163,7 +162,7 @@ static void try_dirs(struct hunt *hunt, struct dw_debug_search *search, const ch
 {
 	for (const char *const *dir = search->dirs; *dir; dir++)
 		try_tree(hunt, *dir, path);
-	try_tree(hunt, SYSTEM_DIR, path);
+	try_tree(hunt, DW_SYSTEM_DEBUG_DIR, path);
 	try_loose_files(hunt, search);
 }
 
@@ -197,7 +196,7 @@ static void try_debuglink(struct hunt *hunt, const struct dw_debug_search *searc
 	hunt->has_checksum = true;
 	try_path(hunt, "%s/%s", folder, name);
 	try_path(hunt, "%s/.debug/%s", folder, name);
-	try_path(hunt, SYSTEM_DIR "/%s/%s", folder, name);
+	try_path(hunt, DW_SYSTEM_DEBUG_DIR "/%s/%s", folder, name);
 	for (const char *const *dir = search->dirs; *dir; dir++)
 		try_path(hunt, "%s/%s/%s", *dir, folder, name);
 }
@@ -246,8 +245,8 @@ struct dw_elf *dw_debug_search_alt_file(struct dw_debug_search *search,
 	try_path(&hunt, "%s/%s", g_path_is_absolute(path) ? "" : folder, path);
 	try_dirs(&hunt, search, path);
 	/* A debug package that was unpacked somewhere else. */
-	if (g_str_has_prefix(path, SYSTEM_DIR "/"))
-		try_dirs(&hunt, search, path + strlen(SYSTEM_DIR));
+	if (g_str_has_prefix(path, DW_SYSTEM_DEBUG_DIR "/"))
+		try_dirs(&hunt, search, path + strlen(DW_SYSTEM_DEBUG_DIR));
 	try_servers(&hunt, search);
 	return hunt.found;
 }

@@ -3,6 +3,8 @@
 
 #include "base/elf_file.h"
 
+#define DW_SYSTEM_DEBUG_DIR "/usr/lib/debug"
+
 struct dw_debuginfod;
 
 struct dw_debug_search;

@@ -11,10 +11,12 @@ void dw_namer_free(struct dw_namer *namer);
 
 /*
  * Introduces a module, just before its first request. `fd` is duplicated,
- * and is read with pread only. `path` is where the program saw it, for finding its debug file.
- * The file may be overwritten later: its names are then the old ones or none, never the new ones.
+ * and is read with pread only. `path` is where the program saw it, for finding its debug file, and
+ * `root` is the way into its container, or NULL. The file may be overwritten later: its names are
+ * then the old ones or none, never the new ones.
  */
-void dw_namer_add_module(struct dw_namer *namer, uint32_t module, int fd, const char *path);
+void dw_namer_add_module(struct dw_namer *namer, uint32_t module, int fd, const char *path,
+			 const char *root);
 
 /* After its last request. */
 void dw_namer_drop_module(struct dw_namer *namer, uint32_t module);

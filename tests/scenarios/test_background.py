@@ -241,3 +241,21 @@ def test_amounts(background, spinner, amount, shown):
 @pytest.mark.parametrize("amount", ["", "0", "0s", "lots", "-5M", "1k", "64Mx"])
 def test_bad_amounts(dwell, background, amount):
     assert "--keep" in dwell.run("start", "--keep", amount, "--", "true", status=125).stderr
+
+
+def test_files_that_nothing_runs_are_closed_and_can_come_back(build):
+    script = f"""
+        cp {build('spin.c')} passing
+        dwell start -a --keep 3s
+        holds() {{ ls -l /proc/$(pidof dwell)/fd | grep -q passing; }}
+        ./passing 200
+        holds
+        while holds; do sleep 0.5; done
+        recurse 3 300
+        ./passing 300
+        dwell stop
+    """
+    in_pid_namespace(script, build("recurse.c"))
+    stacks = whole("profile.dwell").stacks()
+    stacks.assert_rooted("_start", "main", "work", "heavy")
+    stacks.assert_rooted("_start", "main", "descend")

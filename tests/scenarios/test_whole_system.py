@@ -1,6 +1,7 @@
 """-a and --cgroup, in pid namespaces and cgroups of the tests' own."""
 
 import os
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -94,11 +95,12 @@ def container(build):
     run("objcopy", "--only-keep-debug", build("spin.c"), "sleep.debug")
     run("strip", "-o", "stripped", build("spin.c"))
     needed = [word for word in run("ldd", "stripped").stdout.split() if word.startswith("/")]
+    (build_id,) = re.findall(r"Build ID: (..)(\w+)", run("readelf", "-n", "stripped").stdout)
     setup = f"""
         mount -t tmpfs none root
         cp --parents -L {' '.join(needed)} root
         install -D stripped root/bin/sleep
-        install -D sleep.debug root/usr/lib/debug/bin/sleep.debug
+        install -D sleep.debug root/usr/lib/debug/.build-id/{'/'.join(build_id)}.debug
         install -D {shutil.which('busybox')} root/bin/sh
         exec chroot root "$@"
     """

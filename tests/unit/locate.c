@@ -34,7 +34,7 @@ int main(int argc, char **argv)
 
 	struct dw_namer *namer = dw_namer_new();
 
-	dw_namer_add_module(namer, 1, fd, argv[1]);
+	dw_namer_add_module(namer, 1, fd, argv[1], NULL);
 	while (fgets(line, sizeof(line), stdin)) {
 		char *rest;
 		uint64_t address = strtoull(line, &rest, 16);
