@@ -13,6 +13,7 @@ from pathlib import Path
 from bench.groups import (
     agreement,
     build,
+    flight,
     heap,
     markers,
     sampling,
@@ -35,6 +36,7 @@ GROUPS = {
     "markers": markers,
     "tracing": tracing,
     "build": build,
+    "flight": flight,
     "viewer": viewer,
 }
 
