@@ -50,6 +50,7 @@ CREATE TABLE IF NOT EXISTS dwell_events
     code UInt64,
     signal UInt64,
     `left` UInt8,
+    lacks_status UInt8,
     file_offset UInt64,
     new_address String,
     new_size_bytes UInt64,

@@ -55,7 +55,9 @@ class Trace:
         for sample in packet["perf_sample"]:
             self.samples.append((one(sample, "tid"), self._frames(sample)))
         for event in packet["track_event"]:
-            yield one(packet, "timestamp"), self._track, self.tracks[one(event, "track_uuid")], event
+            yield one(packet, "timestamp"), self._track, self.tracks[
+                one(event, "track_uuid")
+            ], event
 
     def _text(self, kind, iid):
         entry = self.interned[kind][iid] if iid else {"str": [b""]}

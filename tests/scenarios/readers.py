@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import TOP, run
+from harness import TOP, run, wait_until
 
 
 def pprof(path, *options):
@@ -86,16 +86,19 @@ def firefox_profiler(path):
     """Gives a function that runs a command of the Firefox Profiler's CLI on the file."""
     environment = os.environ | {"PROFILER_CLI_SESSION_DIR": str(Path("sessions").resolve())}
 
-    def command(*words):
+    def command(*words, **options):
         program = TOP / "viewer/node_modules/.bin/profiler-cli"
-        return run(program, *words, env=environment).stdout
+        return run(program, *words, "--session", "test", env=environment, **options)
 
     try:
         # It has no cause to ask for names; if it did, it would ask nobody outside.
-        command("load", path, "--symbol-server", "http://127.0.0.1:1")
-        yield lambda *words: json.loads(command(*words, "--json"))
+        load = command("load", path, "--symbol-server", "http://127.0.0.1:1", status=None)
+        if load.returncode:  # it gives its daemon only half a second to start
+            assert "still starting" in load.stderr
+            wait_until(lambda: not command("status", status=None).returncode, "the profile to load")
+        yield lambda *words: json.loads(command(*words, "--json").stdout)
     finally:
-        command("stop", "--all")
+        command("stop", status=None)
 
 
 def decode_protobuf(schema, message, path):

@@ -29,7 +29,16 @@ def agent(server, cgroup, start, monkeypatch):
     monkeypatch.delenv("DWELL_PUSH_CREDENTIALS", raising=False)
 
     def start_agent(*options, prefix=()):
-        usual = ("--push", server.url, "--cgroup", cgroup, "--spool", "spool", "--interval", "300ms")
+        usual = (
+            "--push",
+            server.url,
+            "--cgroup",
+            cgroup,
+            "--spool",
+            "spool",
+            "--interval",
+            "300ms",
+        )
         process = start(*prefix, DWELL, "agent", *usual, *options)
         await_line(process, "pushing to")
         return process
@@ -51,7 +60,7 @@ def end(process):
     """Stops an agent, and returns its counts by their first word, and its log."""
     process.send_signal(signal.SIGTERM)
     log = finish(process).stderr
-    counts = re.findall(r"([\d,]+) (?:profiles? )?(\w+)", log.splitlines()[-1])
+    counts = re.findall(r"(\d[\d,]*) (?:profiles? )?(\w+)", log.splitlines()[-1])
     return {word: int(count.replace(",", "")) for count, word in counts}, log
 
 
@@ -271,9 +280,26 @@ def test_other_failures_are_tried_again(server, agent, sleeper, status, headers,
     assert again.at_s - failed.at_s >= int(headers.get("Retry-After", 0))
 
 
+def test_a_profile_that_always_fails_holds_up_no_other(server, agent, sleeper):
+    def fail_the_first(push):
+        is_first = not server.pushes or push.body == server.pushes[0].body
+        return 500 if is_first else 200, {}, b""
+
+    server.answer = fail_the_first
+    server.listen()
+    process = agent("--interval", "200ms")
+    await_line(process, "refused: HTTP 500")
+    assert end(process)[0] == {"sent": len(server.taken()), "refused": 1}
+    assert len(server.taken()) >= 10
+
+
 def test_credentials_can_be_mended_while_it_runs(server, agent, sleeper):
     expected = "Basic " + base64.b64encode(b"42:s3cret word").decode()
-    server.answer = lambda push: (200 if push.headers["Authorization"] == expected else 401, {}, b"")
+    server.answer = lambda push: (
+        200 if push.headers["Authorization"] == expected else 401,
+        {},
+        b"",
+    )
     server.listen()
     Path("secret").write_text("wrong-token\n")
     process = agent("--credentials", "secret")

@@ -18,10 +18,7 @@ CONFIGURATION = """<yandex>
     <path>{folder}/data/</path><timezone>UTC</timezone>
     <logger><level>warning</level><log>{folder}/log</log></logger>
     <mark_cache_size>10000000</mark_cache_size><users_config>{folder}/config.xml</users_config>
-    <profiles><default>
-        <output_format_json_quote_64bit_integers>0</output_format_json_quote_64bit_integers>
-    </default></profiles>
-    <quotas><default/></quotas>
+    <profiles><default/></profiles><quotas><default/></quotas>
     <users><default>
         <password/><networks><ip>127.0.0.1</ip></networks>
         <profile>default</profile><quota>default</quota>
@@ -42,7 +39,8 @@ def client(scratch):
 
     def query(text, **options):
         address = ("--host", "127.0.0.1", "--port", port)
-        return run("clickhouse-client", *address, "--query", text, **options)
+        unquoted = "--output_format_json_quote_64bit_integers=0"
+        return run("clickhouse-client", *address, unquoted, "--query", text, **options)
 
     def is_up():
         assert server.poll() is None, (folder / "output").read_text()

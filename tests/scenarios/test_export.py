@@ -93,7 +93,9 @@ def test_pprof_has_names_lines_and_units(recording):
     profile = readers.Pprof.read(path)
     assert profile.types == ["samples/count", "cpu/nanoseconds"]
     assert sum(values[0] for values, _, _ in profile.samples) == recording.stacks().total
-    assert PRINTABLE_THREAD in {l["thread"] for _, l, names in profile.samples if PRINTABLE in names}
+    assert PRINTABLE_THREAD in {
+        l["thread"] for _, l, names in profile.samples if PRINTABLE in names
+    }
     assert re.search(r"descend \S*recurse.c:\d+", readers.pprof(path, "-top", "-lines", "-cum"))
     assert "(inline)" in readers.pprof(path, "-top")
     heap = readers.Pprof.read(export(recording, "pprof", "--measure", "alloc-bytes"))
@@ -221,7 +223,9 @@ def test_perfetto_follows_filters(recording):
         for row in recording.report("threads", *options):
             assert trace.state_ns[row["tid"], "running"] == row["running_ns"]
         if options == inside:
-            longest = {n: max(s[3] for s in trace.slices if s[2] == n) for n in ("request", "query")}
+            longest = {
+                n: max(s[3] for s in trace.slices if s[2] == n) for n in ("request", "query")
+            }
             assert longest["request"] > 500e6 + min(s[3] for s in trace.slices if s[2] == "query")
 
 
@@ -234,7 +238,7 @@ def test_perfetto_refuses_what_it_cannot_hold(dwell, recording, workdir):
 
 def test_weights_are_kept_apart_from_counts(workdir):
     """Nine samples of period 1 in A, and one of period 91 in B."""
-    line = "app 7 {}.0: {} cpu-clock:\n\t10 {} (/app)\n\n".format
+    line = "app 7 {}.000000: {} cpu-clock:\n\t10 {} (/app)\n\n".format
     (workdir / "perf").write_text("".join(line(i, 1, "A") for i in range(9)) + line(9, 91, "B"))
     profile = readers.Pprof.read(export(Recording(workdir / "perf"), "pprof"))
     assert {frames[-1]: values for values, _, frames in profile.samples} == {

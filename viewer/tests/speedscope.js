@@ -8,7 +8,7 @@ const browser = await chromium.launch({
 });
 try {
 	for (const path of process.argv.slice(2)) {
-		const page = await browser.newPage();
+		const page = await browser.newPage({ viewport: { width: 800, height: 150 } });
 		const failure = new Promise((_, reject) => {
 			page.on("pageerror", reject);
 			page.on("dialog", (dialog) => reject(new Error(`${path}: ${dialog.message()}`)));
