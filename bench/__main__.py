@@ -14,6 +14,7 @@ from bench.groups import (
     agreement,
     build,
     flight,
+    exports,
     heap,
     markers,
     sampling,
@@ -38,6 +39,7 @@ GROUPS = {
     "build": build,
     "flight": flight,
     "viewer": viewer,
+    "exports": exports,
 }
 
 
