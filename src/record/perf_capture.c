@@ -96,7 +96,7 @@ static struct dw_error *attach(struct dw_capture *base, const GArray *pids)
 
 static void set_polling(struct dw_capture *base, bool is_polling)
 {
-	((struct dw_perf_capture *)base)->is_polling = is_polling;
+	dw_perf_feed_mute(((struct dw_perf_capture *)base)->feed, is_polling);
 }
 
 static uint64_t doze(struct dw_capture *base, struct pollfd fds[DW_CAPTURE_FDS])
@@ -105,9 +105,8 @@ static uint64_t doze(struct dw_capture *base, struct pollfd fds[DW_CAPTURE_FDS])
 	bool is_quiet = capture->drained_ns > capture->active_ns + QUIET_NS ||
 			!dw_perf_records(capture, DW_SOURCE_CONTEXT_SWITCH);
 
-	fds[0] = (struct pollfd){ dw_perf_feed_filling_fd(capture->feed), POLLIN };
-	fds[1] = (struct pollfd){ capture->is_polling ? -1 : dw_perf_feed_news_fd(capture->feed),
-				  POLLIN };
+	fds[0] = (struct pollfd){ dw_perf_feed_fd(capture->feed), POLLIN };
+	fds[1] = (struct pollfd){ -1 };
 	return is_quiet ? QUIET_LOOK_INTERVAL_NS : LOOK_INTERVAL_NS;
 }
 

@@ -45,7 +45,7 @@ struct dw_perf_capture {
 	uint64_t start_ns;                  /* of an attachment; earlier samples are dropped */
 	uint64_t drained_ns, now_ns;        /* what this drain covers */
 	uint64_t active_ns;                 /* of the last switch */
-	bool is_polling, owes_snapshot;
+	bool owes_snapshot;
 	__u64 file_epoch;
 
 	GHashTable *threads, *processes; /* by tid, and by pid */

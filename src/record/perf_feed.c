@@ -30,13 +30,14 @@ enum ring_kind {
 	RING_SAMPLES,
 	RING_SWITCHES,
 	RING_TASKS,
+	RING_BELL, /* never read */
 	RING_KIND_COUNT
 };
 
 static const enum ring_kind ring_of_tap[DW_TAP_KIND_COUNT] = {
 	[DW_TAP_SWITCHES] = RING_SWITCHES,   [DW_TAP_TIMER] = RING_SAMPLES,
 	[DW_TAP_MINOR_FAULTS] = RING_FAULTS, [DW_TAP_MAJOR_FAULTS] = RING_FAULTS,
-	[DW_TAP_TASKS] = RING_TASKS,
+	[DW_TAP_BELL] = RING_BELL,           [DW_TAP_TASKS] = RING_TASKS,
 };
 
 /* It belongs to an idle event of our own, and so outlives any recorded thread. */
@@ -69,7 +70,8 @@ struct dw_perf_feed {
 	bool sees_kernel;
 	size_t ring_bytes[RING_KIND_COUNT]; /* 0 for one that is not needed */
 	size_t stack_bytes[RING_KIND_COUNT];
-	int news_fd, filling_fd;
+	int epoll_fd;
+	bool is_muted;
 
 	GArray *readers, *taps;
 	struct dw_idmap tap_numbers; /* an event's id -> its place in `taps`, from 1 */
@@ -135,12 +137,11 @@ static struct dw_error *add_reader(struct dw_perf_feed *feed, enum ring_kind kin
 	int fd = -1;
 
 	attributes.disabled = attributes.watermark = true;
-	attributes.wakeup_watermark = kind == RING_TASKS ? 1 : feed->ring_bytes[kind] / 4;
+	attributes.wakeup_watermark = kind == RING_BELL ? 1 : feed->ring_bytes[kind] / 4;
 	DW_TRY(dw_perf_event_open(attributes, 0, cpu, &fd));
-	DW_TRY(dw_perf_ring_map(&reader.ring, fd, feed->ring_bytes[kind], true));
+	DW_TRY(dw_perf_ring_map(&reader.ring, fd, feed->ring_bytes[kind], kind != RING_BELL));
 	g_array_append_val(feed->readers, reader);
-	if (epoll_ctl(kind == RING_TASKS ? feed->news_fd : feed->filling_fd, EPOLL_CTL_ADD, fd,
-		      &(struct epoll_event){ EPOLLIN }) != 0)
+	if (epoll_ctl(feed->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN }) != 0)
 		return dw_error_os(errno, "cannot watch a perf event");
 	return NULL;
 }
@@ -211,8 +212,8 @@ struct dw_error *dw_perf_feed_open(unsigned sources, uint32_t sample_hz, const G
 	feed->ring_bytes[RING_SAMPLES] = sources & DW_SOURCE_SAMPLE ? 8 * MIB : 0;
 	feed->ring_bytes[RING_SWITCHES] = MIB;
 	feed->ring_bytes[RING_TASKS] = 512 * KIB;
-	feed->news_fd = epoll_create1(EPOLL_CLOEXEC);
-	feed->filling_fd = epoll_create1(EPOLL_CLOEXEC);
+	feed->ring_bytes[RING_BELL] = 2 * DW_PAGE_BYTES;
+	feed->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	feed->readers = g_array_new(FALSE, FALSE, sizeof(struct reader));
 	feed->taps = g_array_new(FALSE, FALSE, sizeof(struct tap));
 	feed->due = g_ptr_array_new();
@@ -238,8 +239,7 @@ void dw_perf_feed_close(struct dw_perf_feed *feed)
 	g_array_unref(feed->readers);
 	g_ptr_array_unref(feed->due);
 	dw_idmap_clear(&feed->tap_numbers);
-	dw_fd_drop(&feed->news_fd);
-	dw_fd_drop(&feed->filling_fd);
+	dw_fd_drop(&feed->epoll_fd);
 	g_free(feed);
 }
 
@@ -253,14 +253,20 @@ size_t dw_perf_feed_stack_bytes(const struct dw_perf_feed *feed)
 	return feed->stack_bytes[RING_SAMPLES];
 }
 
-int dw_perf_feed_news_fd(const struct dw_perf_feed *feed)
+int dw_perf_feed_fd(const struct dw_perf_feed *feed)
 {
-	return feed->news_fd;
+	return feed->epoll_fd;
 }
 
-int dw_perf_feed_filling_fd(const struct dw_perf_feed *feed)
+void dw_perf_feed_mute(struct dw_perf_feed *feed, bool is_muted)
 {
-	return feed->filling_fd;
+	for (guint i = 0; is_muted != feed->is_muted && i < feed->readers->len; i++) {
+		const struct reader *reader = &g_array_index(feed->readers, struct reader, i);
+
+		if (reader->kind == RING_BELL)
+			ioctl(reader->ring.fd, PERF_EVENT_IOC_PAUSE_OUTPUT, is_muted);
+	}
+	feed->is_muted = is_muted;
 }
 
 /* Events */
@@ -276,10 +282,10 @@ static struct perf_event_attr tap_attributes(const struct dw_perf_feed *feed, en
 		attributes.context_switch = true;
 		return attributes;
 	}
-	if (kind == DW_TAP_TASKS) {
+	if (kind == DW_TAP_TASKS || kind == DW_TAP_BELL) {
 		attributes.task = attributes.comm = attributes.comm_exec = true;
 		attributes.mmap = attributes.mmap2 = true;
-		attributes.mmap_data = feed->ring_bytes[RING_FAULTS] != 0;
+		attributes.mmap_data = kind == DW_TAP_TASKS && feed->ring_bytes[RING_FAULTS];
 		return attributes;
 	}
 	attributes.exclude_kernel = !feed->sees_kernel;
@@ -375,6 +381,8 @@ void dw_perf_feed_begin(struct dw_perf_feed *feed, uint64_t now_ns,
 	for (guint i = 0; i < feed->readers->len; i++) {
 		struct reader *reader = &g_array_index(feed->readers, struct reader, i);
 
+		if (reader->kind == RING_BELL)
+			continue;
 		reader->end = dw_perf_ring_head(&reader->ring);
 		reader->was_full |= is_nearly_full(feed, reader);
 		any_was_full |= reader->was_full;

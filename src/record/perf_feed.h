@@ -15,6 +15,7 @@ enum dw_tap_kind {
 	DW_TAP_TIMER,
 	DW_TAP_MINOR_FAULTS,
 	DW_TAP_MAJOR_FAULTS,
+	DW_TAP_BELL,  /* as the next, but it only wakes us, and can be muted */
 	DW_TAP_TASKS, /* starts, names, ends and mappings */
 	DW_TAP_KIND_COUNT
 };
@@ -44,9 +45,11 @@ size_t dw_perf_feed_stack_bytes(const struct dw_perf_feed *feed);
 /* The error has the code ESRCH if the thread has ended. */
 struct dw_error *dw_perf_feed_follow(struct dw_perf_feed *feed, uint32_t tid, bool from_exec);
 
-/* Readable at any record of DW_TAP_TASKS; and when another buffer is filling. */
-int dw_perf_feed_news_fd(const struct dw_perf_feed *feed);
-int dw_perf_feed_filling_fd(const struct dw_perf_feed *feed);
+/* Readable when a buffer is filling and, unless it is muted, at any record of DW_TAP_BELL. */
+int dw_perf_feed_fd(const struct dw_perf_feed *feed);
+
+/* Each wake-up costs the program an interrupt, whether or not we are listening. */
+void dw_perf_feed_mute(struct dw_perf_feed *feed, bool is_muted);
 
 /* Starts on the records up to `now_ns`, and gives how many were dropped since the last time. */
 void dw_perf_feed_begin(struct dw_perf_feed *feed, uint64_t now_ns,

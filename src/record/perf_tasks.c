@@ -344,7 +344,6 @@ static void take_exit(struct dw_perf_capture *capture, struct dw_perf_thread *th
 {
 	/* The kernel takes the events from a program that we may not watch, before it maps it. */
 	bool is_hidden = thread->is_in_exec && !thread->executable;
-	struct dw_proc_stat stat;
 
 	dw_perf_note_running(capture, thread, item);
 	dw_perf_count_last_time(capture, thread, item->time_ns);
@@ -358,10 +357,8 @@ static void take_exit(struct dw_perf_capture *capture, struct dw_perf_thread *th
 			 item->time_ns);
 
 	record.counts.switches++;
-	record.wait_status = DW_UNKNOWN_STATUS;
-	if (thread->process->threads.length == 1 && dw_proc_stat(item->tid, &stat) &&
-	    stat.is_exiting)
-		record.wait_status = stat.wait_status;
+	if (thread->process->threads.length == 1)
+		record.wait_status = dw_proc_wait_status(item->pid);
 	dw_perf_send(capture, &record.head, DW_NO_CPU);
 	dw_perf_forget(capture, thread);
 }

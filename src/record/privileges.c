@@ -1,6 +1,5 @@
 #include "record/privileges.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -74,11 +73,7 @@ struct dw_error *dw_check_may_watch(uint32_t pid)
 
 	/* Each thread has credentials of its own. */
 	for (guint i = 0; tids && i < tids->len; i++) {
-		g_autofree char *link = g_strdup_printf("/proc/%u/task/%u/exe", pid,
-							g_array_index(tids, uint32_t, i));
-		char first;
-
-		if (readlink(link, &first, 1) < 0 && (errno == EACCES || errno == EPERM))
+		if (!dw_proc_may_inspect(g_array_index(tids, uint32_t, i)))
 			return dw_error_new("you may not inspect process %u: it is another user's, "
 					    "or is set-id, or has privileges or has made itself "
 					    "undumpable; run dwell with sudo",

@@ -1,5 +1,6 @@
 #include "record/procfs.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -54,42 +55,73 @@ uint32_t dw_proc_own_pid(uint32_t pid)
 	return pid;
 }
 
-bool dw_proc_stat(uint32_t tid, struct dw_proc_stat *stat)
+/* Numbered as in proc(5). */
+enum stat_field {
+	STAT_STATE = 3,
+	STAT_PARENT = 4,
+	STAT_FLAGS = 9,
+	STAT_START_TICKS = 22,
+	STAT_EXIT_CODE = 52,
+	STAT_FIELD_COUNT
+};
+
+/* Returns the name, which it ends in place; or NULL if `text` is. */
+static const char *parse_stat(char *text, uint64_t fields[STAT_FIELD_COUNT])
 {
-	/* Numbered as in proc(5). */
-	enum {
-		PARENT = 4,
-		FLAGS = 9,
-		START_TICKS = 22,
-		EXIT_CODE = 52
-	};
-	/* The process's own file would add up all its threads. */
-	g_autofree char *name = g_strdup_printf("task/%u/stat", tid);
-	g_autofree char *text = dw_proc_read(tid, name, NULL);
 	char *name_end = text ? strrchr(text, ')') : NULL;
-	uint64_t fields[EXIT_CODE + 1];
 
 	if (!name_end)
-		return false;
+		return NULL;
 
 	char *rest = name_end + strlen(") S");
 
-	for (int i = PARENT; i <= EXIT_CODE; i++)
+	fields[STAT_STATE] = (unsigned char)rest[-1];
+	for (int i = STAT_PARENT; i < STAT_FIELD_COUNT; i++)
 		fields[i] = strtoull(rest, &rest, 10);
+	*name_end = '\0';
+	return strchr(text, '(') + 1;
+}
 
-	uint64_t age_ns = dw_clock_ns(CLOCK_BOOTTIME) -
-			  fields[START_TICKS] * (DW_SECOND_NS / (uint64_t)sysconf(_SC_CLK_TCK));
+bool dw_proc_stat(uint32_t tid, struct dw_proc_stat *stat)
+{
+	/* The process's own file would add up all its threads. */
+	g_autofree char *path = g_strdup_printf("task/%u/stat", tid);
+	g_autofree char *text = dw_proc_read(tid, path, NULL);
+	uint64_t fields[STAT_FIELD_COUNT];
+	const char *name = parse_stat(text, fields);
+
+	if (!name)
+		return false;
+
+	uint64_t tick_ns = DW_SECOND_NS / (uint64_t)sysconf(_SC_CLK_TCK);
+	uint64_t age_ns = dw_clock_ns(CLOCK_BOOTTIME) - fields[STAT_START_TICKS] * tick_ns;
 
 	*stat = (struct dw_proc_stat){
-		.state = name_end[2],
-		.parent_pid = (uint32_t)fields[PARENT],
+		.state = (char)fields[STAT_STATE],
+		.parent_pid = (uint32_t)fields[STAT_PARENT],
 		.start_ns = dw_now_ns() - age_ns,
-		.is_exiting = fields[FLAGS] & PF_EXITING,
-		.wait_status = (uint32_t)fields[EXIT_CODE],
 	};
-	*name_end = '\0';
-	g_strlcpy(stat->name, strchr(text, '(') + 1, sizeof(stat->name));
+	g_strlcpy(stat->name, name, sizeof(stat->name));
 	return true;
+}
+
+bool dw_proc_may_inspect(uint32_t tid)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%u/exe", tid);
+	char first;
+
+	return readlink(link, &first, 1) >= 0 || (errno != EACCES && errno != EPERM);
+}
+
+uint32_t dw_proc_wait_status(uint32_t pid)
+{
+	/* Others are shown 0. */
+	g_autofree char *text = dw_proc_may_inspect(pid) ? dw_proc_read(pid, "stat", NULL) : NULL;
+	uint64_t fields[STAT_FIELD_COUNT];
+
+	return parse_stat(text, fields) && (fields[STAT_FLAGS] & PF_EXITING)
+		       ? (uint32_t)fields[STAT_EXIT_CODE]
+		       : DW_UNKNOWN_STATUS;
 }
 
 bool dw_proc_call(uint32_t tid, struct dw_proc_call *call)

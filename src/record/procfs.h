@@ -27,11 +27,15 @@ struct dw_proc_stat {
 	char state; /* as ps shows it */
 	uint32_t parent_pid;
 	uint64_t start_ns; /* monotonic */
-	bool is_exiting;
-	uint32_t wait_status; /* the process's, if it is exiting */
 };
 
 bool dw_proc_stat(uint32_t tid, struct dw_proc_stat *stat);
+
+/* By the kernel's rule for reading its memory map. True if it is gone. */
+bool dw_proc_may_inspect(uint32_t tid);
+
+/* Of a process that is ending, unreaped and open to us; otherwise DW_UNKNOWN_STATUS. */
+uint32_t dw_proc_wait_status(uint32_t pid);
 
 struct dw_proc_call {
 	long number; /* negative outside a syscall */

@@ -126,6 +126,12 @@ def test_labels_and_statuses(dwell):
     assert python["label"] == "python3 job.py" and python["exit_code"] in (0, None)
 
 
+def test_status_that_the_kernel_hides_is_not_shown_as_success(dwell):
+    undumpable = "import ctypes, os; ctypes.CDLL(None).prctl(4, 0); os._exit(5)"
+    (process,) = dwell.record(PYTHON, "-c", undumpable, status=5).report("processes")
+    assert process["exit_code"] in (5, None)
+
+
 def test_exec_from_a_second_thread(dwell, build):
     recording = dwell.record(build("thread_churn.c"), "exec", options=SWITCHES)
     recording.stacks().assert_rooted("main", "after_exec")

@@ -10,6 +10,7 @@ unit_tests = [
   'lapses',
   'ledger',
   'noise',
+  'perf_capture',
   'queue',
   'random_schedules',
   'scheduling',
