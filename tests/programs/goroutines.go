@@ -62,10 +62,11 @@ func allocate() {
 
 //go:noinline
 func descend(depth int) int {
-	if depth == 0 {
-		return 0
+	var locals [64]int
+	if depth > 0 {
+		locals[depth&63] = descend(depth - 1)
 	}
-	return descend(depth-1) + 1
+	return locals[sink&63]
 }
 
 // Each new goroutine outgrows its stack.
@@ -79,7 +80,7 @@ func grow() {
 
 //go:noinline
 func deepen(done chan int) {
-	done <- descend(900)
+	done <- descend(40)
 }
 
 //go:noinline
