@@ -31,6 +31,7 @@ int dw_command_status(int argc, char **argv);
 int dw_command_stop(int argc, char **argv);
 int dw_command_sql(int argc, char **argv);
 int dw_command_symbolize(int argc, char **argv);
+int dw_command_top(int argc, char **argv);
 int dw_command_view(int argc, char **argv);
 int dw_command_why(int argc, char **argv);
 

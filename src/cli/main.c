@@ -19,6 +19,7 @@ struct command {
 
 static const struct command *const commands[] = {
 	COMMAND(record, "record a command, running processes, a cgroup or the whole machine"),
+	COMMAND(top, "show the hottest functions, threads and waits, live"),
 	COMMAND(report, "show where the time went"),
 	COMMAND(why, "show the threads and waits that the elapsed time went to"),
 	COMMAND(view, "show a timeline, flame graphs and tables in a browser"),

@@ -26,6 +26,10 @@ cli_sources = files(
   'status_line.c',
   'stop.c',
   'symbolize.c',
+  'terminal.c',
+  'top.c',
+  'top_display.c',
+  'top_screen.c',
   'view.c',
   'why.c',
 )

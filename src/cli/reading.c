@@ -99,7 +99,7 @@ int dw_cli_run_reader(const char *path, const struct dw_filter *filter, dw_scan_
 		dw_cli_read(path, filter, use_and_flush, &(struct writer){ use, context }));
 }
 
-static struct dw_text_style style_for(FILE *stream, unsigned row_limit)
+struct dw_text_style dw_cli_text_style(FILE *stream, unsigned row_limit)
 {
 	struct dw_text_style style = { .row_limit = row_limit };
 	const char *no_colour = getenv("NO_COLOR");
@@ -116,7 +116,7 @@ void dw_cli_write_table(const struct dw_table *table, const struct dw_table_opti
 			unsigned default_limit, FILE *stream)
 {
 	struct dw_text_style style =
-		style_for(stream, options->has_limit ? options->limit : default_limit);
+		dw_cli_text_style(stream, options->has_limit ? options->limit : default_limit);
 
 	if (options->format == DW_TABLE_JSON)
 		dw_table_write_json(table, stream);

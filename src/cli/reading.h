@@ -62,5 +62,6 @@ int dw_cli_run_reader(const char *path, const struct dw_filter *filter, dw_scan_
 		      void *context);
 
 /* Text suits the stream: it is fitted and coloured only on a terminal. */
+struct dw_text_style dw_cli_text_style(FILE *stream, unsigned row_limit);
 void dw_cli_write_table(const struct dw_table *table, const struct dw_table_options *options,
 			unsigned default_limit, FILE *stream);

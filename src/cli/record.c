@@ -1,7 +1,5 @@
 /* `dwell record`: runs the command, the recorder and the terminal side by side. */
 #include <inttypes.h>
-#include <signal.h>
-#include <sys/signalfd.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -21,18 +19,6 @@ struct foreground {
 	bool on_terminal;
 	int exit_status;
 };
-
-/* A terminal signals the command itself, except that a hang-up goes to the session's leader. */
-static void pass_signal_on(const struct foreground *run)
-{
-	const struct dw_child *child = run->session->child;
-	struct signalfd_siginfo signal;
-
-	if (read(run->signal_fd, &signal, sizeof(signal)) != sizeof(signal) || !child)
-		return;
-	if (signal.ssi_code != SI_KERNEL || (signal.ssi_signo == SIGHUP && getsid(0) == getpid()))
-		kill(child->pid, (int)signal.ssi_signo);
-}
 
 static void show_status(struct foreground *run, struct dw_progress progress)
 {
@@ -56,28 +42,13 @@ static struct dw_error *record_until_over(struct foreground *run)
 		struct dw_progress progress = dw_recorder_progress(session->recorder);
 
 		if (signals.revents) {
-			pass_signal_on(run);
+			dw_cli_pass_signal_on(run->signal_fd, session->child);
 			session->end_ns = MIN(session->end_ns, progress.duration_ns + grace_ns);
 		}
 		if (run->on_terminal && !session->child_has_ended)
 			show_status(run, progress);
 	} while (!dw_session_is_over(session));
 	return NULL;
-}
-
-/* The recording can end first, but never ends the command. */
-static int await_child(const struct foreground *run)
-{
-	struct dw_child *child = run->session->child;
-	struct pollfd watched[] = { { run->signal_fd, POLLIN }, { child->pidfd, POLLIN } };
-
-	if (run->on_terminal && poll(&watched[1], 1, 0) == 0)
-		fputs("dwell: the recording has ended; waiting for the command\n", stderr);
-	while (poll(watched, G_N_ELEMENTS(watched), -1) < 0 || !watched[1].revents) {
-		if (watched[0].revents)
-			pass_signal_on(run);
-	}
-	return dw_child_wait(child);
 }
 
 static struct dw_error *begin(struct foreground *run, const struct dw_session_options *options)
@@ -143,7 +114,9 @@ static int record(struct foreground *run, const struct dw_session_options *optio
 	if (session->child && !session->child_has_ended)
 		g_clear_pointer(&session->recorder, dw_recorder_free);
 
-	int status = session->child ? await_child(run) : 0;
+	int status = session->child ? dw_cli_await_command(run->signal_fd, session->child,
+							   run->on_terminal)
+				    : 0;
 
 	if (failed)
 		return DW_EXIT_RECORD_FAILED;

@@ -60,6 +60,30 @@ struct dw_error *dw_cli_release_command(const struct dw_session *session, int *s
 	return dw_child_release(session->child, status);
 }
 
+/* A terminal signals the command itself, except that a hang-up goes to the session's leader. */
+void dw_cli_pass_signal_on(int signal_fd, const struct dw_child *child)
+{
+	struct signalfd_siginfo signal;
+
+	if (read(signal_fd, &signal, sizeof(signal)) != sizeof(signal) || !child)
+		return;
+	if (signal.ssi_code != SI_KERNEL || (signal.ssi_signo == SIGHUP && getsid(0) == getpid()))
+		kill(child->pid, (int)signal.ssi_signo);
+}
+
+int dw_cli_await_command(int signal_fd, struct dw_child *child, bool says_so)
+{
+	struct pollfd watched[] = { { signal_fd, POLLIN }, { child->pidfd, POLLIN } };
+
+	if (says_so && poll(&watched[1], 1, 0) == 0)
+		fputs("dwell: the recording has ended; waiting for the command\n", stderr);
+	while (poll(watched, G_N_ELEMENTS(watched), -1) < 0 || !watched[1].revents) {
+		if (watched[0].revents)
+			dw_cli_pass_signal_on(signal_fd, child);
+	}
+	return dw_child_wait(child);
+}
+
 void dw_cli_print_notes(const struct dw_recorder *recorder)
 {
 	const GPtrArray *notes = dw_recorder_notes(recorder);
