@@ -219,7 +219,7 @@ def test_older_shapes(dwell, build, shape, sort_keys):
     program = build("spin.c", "-no-pie")
     install(program, "bin/app")
     profile = old_shapes(*(address_of(program, name) + 4 for name in ("heavy", "main")))[shape]
-    text = "\ufeff" + json.dumps(profile, sort_keys=sort_keys, indent=1)
+    text = "\ufeff# saved by hand\n" + json.dumps(profile, sort_keys=sort_keys, indent=1)
     recording = imported(dwell, text, "--sysroot", "root")
     assert functions(recording) == [["heavy", "main"]]
     assert recording.samples()[0]["pid"] == 5

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
+#define RECENT_STACKS (1U << 16)
 #define MAX_SERIES 4096
 #define MAX_QUANTITY_BYTES 1024
 
@@ -23,7 +24,8 @@ struct dw_error *dw_builder_open(int fd, const char *origin, struct dw_builder *
 		.writer = writer,
 		.header = header,
 		.cast = dw_cast_new(writer, &builder->now_ns),
-		.frames = g_array_new(FALSE, FALSE, sizeof(struct dw_frame)),
+		.frames = g_malloc_n(DW_STACK_MAX_DEPTH, sizeof(*builder->frames)),
+		.recent_stacks = g_new0(struct dw_idmap_entry, RECENT_STACKS),
 		.key = g_string_new(NULL),
 		.series_by_name = g_hash_table_new(g_str_hash, g_str_equal),
 		.series = g_ptr_array_new_with_free_func(g_free),
@@ -38,7 +40,8 @@ void dw_builder_free(struct dw_builder *builder)
 {
 	dw_cast_free(builder->cast);
 	dw_writer_free(builder->writer);
-	g_array_unref(builder->frames);
+	g_free(builder->frames);
+	g_free(builder->recent_stacks);
 	dw_strings_clear(&builder->strings);
 	dw_idmap_clear(&builder->modules);
 	dw_idmap_clear(&builder->named_frames);
@@ -59,6 +62,7 @@ static struct dw_error *begin_segment_if_due(struct dw_builder *builder)
 		return NULL;
 	builder->checkpoint_events = events;
 	dw_writer_begin_segment(builder->writer);
+	memset(builder->recent_stacks, 0, RECENT_STACKS * sizeof(*builder->recent_stacks));
 	dw_cast_restate(builder->cast);
 	return dw_writer_flush(builder->writer, builder->now_ns);
 }
@@ -97,26 +101,24 @@ uint32_t dw_builder_module(struct dw_builder *builder, enum dw_module_kind kind,
 struct dw_frame dw_builder_named_frame(struct dw_builder *builder, uint32_t module,
 				       const struct dw_name *names, uint32_t name_count)
 {
-	const char *key = names->function;
+	GString *bytes = g_string_truncate(builder->key, 0);
+	uint32_t id = 0;
 
-	if (name_count > 1 || *names->file || names->line || *key == '\n') {
-		g_string_truncate(builder->key, 0);
-		for (const struct dw_name *name = names; name < names + name_count; name++)
-			g_string_append_printf(builder->key, "\n%u %u %u",
-					       dw_strings_intern(&builder->strings, name->function),
-					       dw_strings_intern(&builder->strings, name->file),
-					       name->line);
-		key = builder->key->str;
+	for (const struct dw_name *name = names; name < names + name_count; name++) {
+		g_string_append_c(g_string_append(bytes, name->function), '\0');
+		if (name_count > 1 || *name->file || name->line) {
+			g_string_append_c(g_string_append(bytes, name->file), '\0');
+			g_string_append_len(bytes, (const char *)&name->line, sizeof(name->line));
+		}
 	}
 
-	uint32_t next = builder->named_frames.count + 1;
-	struct dw_frame frame = { module, dw_idmap_intern(&builder->named_frames,
-							  dw_strings_intern(&builder->strings, key),
-							  module, next) };
+	struct dw_idmap_entry key = dw_fingerprint(bytes->str, bytes->len, module);
+	bool is_new = dw_idmap_add(&builder->named_frames, key.wide, key.narrow, &id);
+	struct dw_frame frame = { module, id };
 
-	if (frame.offset == next)
-		dw_writer_add_location(builder->writer, &(struct dw_location){ frame, frame.offset,
-									       name_count, names });
+	if (is_new)
+		dw_writer_add_location(builder->writer,
+				       &(struct dw_location){ frame, id, name_count, names });
 	return frame;
 }
 
@@ -130,20 +132,30 @@ struct dw_error *dw_check_depth(size_t depth)
 
 struct dw_error *dw_builder_add_frame(struct dw_builder *builder, struct dw_frame frame)
 {
-	g_array_append_val(builder->frames, frame);
-	return dw_check_depth(builder->frames->len);
+	DW_TRY(dw_check_depth(builder->depth + 1));
+	builder->frames[builder->depth][0] = frame.module;
+	builder->frames[builder->depth++][1] = frame.offset;
+	return NULL;
 }
 
+/* Stacks repeat, and the writer's tree costs a cache miss for each frame. */
 uint32_t dw_builder_take_stack(struct dw_builder *builder, enum dw_stack_root root)
 {
-	uint32_t stack = root;
+	struct dw_idmap_entry key =
+		dw_fingerprint(builder->frames, builder->depth * sizeof(*builder->frames), root);
+	struct dw_idmap_entry *recent = &builder->recent_stacks[key.wide % RECENT_STACKS];
 
-	for (unsigned i = builder->frames->len; i-- > 0;)
-		stack = dw_writer_push_frame(builder->writer, stack,
-					     g_array_index(builder->frames, struct dw_frame, i),
-					     NULL);
-	g_array_set_size(builder->frames, 0);
-	return stack;
+	if (recent->wide != key.wide || recent->narrow != key.narrow) {
+		key.id = root;
+		for (uint32_t i = builder->depth; i-- > 0;)
+			key.id = dw_writer_push_frame(
+				builder->writer, key.id,
+				(struct dw_frame){ builder->frames[i][0], builder->frames[i][1] },
+				NULL);
+		*recent = key;
+	}
+	builder->depth = 0;
+	return recent->id;
 }
 
 void dw_builder_add_event(struct dw_builder *builder, struct dw_event *event)

@@ -4,19 +4,30 @@
  */
 #pragma once
 
+#include <xxhash.h>
+
 #include "formats/import/cast.h"
 #include "trace/tables.h"
+
+/* 96 bits that stand for some bytes, as the key of a dw_idmap, which then need not keep them. */
+static inline struct dw_idmap_entry dw_fingerprint(const void *bytes, size_t size, uint64_t seed)
+{
+	XXH128_hash_t hash = XXH3_128bits_withSeed(bytes, size, seed);
+
+	return (struct dw_idmap_entry){ hash.low64, (uint32_t)hash.high64 };
+}
 
 struct dw_builder {
 	struct dw_writer *writer;
 	struct dw_trace_header header; /* as it will be at the end */
 	struct dw_cast *cast;
 	uint64_t now_ns; /* from the start */
-	/* The next event's stack, as struct dw_frame, innermost first. */
-	GArray *frames;
+	uint32_t depth;  /* of the stack in the making */
 
 	struct dw_strings strings;
 	struct dw_idmap modules, named_frames;
+	uint64_t (*frames)[2]; /* module and offset, innermost first */
+	struct dw_idmap_entry *recent_stacks;
 	GString *key;
 	GHashTable *series_by_name;
 	GPtrArray *series;
@@ -46,10 +57,10 @@ struct dw_frame dw_builder_named_frame(struct dw_builder *builder, uint32_t modu
 /* Fails beyond DW_STACK_MAX_DEPTH. */
 struct dw_error *dw_check_depth(size_t depth);
 
-/* Adds a caller to `frames`, and checks their depth. */
+/* Adds a caller to the stack in the making, and checks its depth. */
 struct dw_error *dw_builder_add_frame(struct dw_builder *builder, struct dw_frame frame);
 
-/* Turns `frames` into a stack, and empties it. */
+/* Returns that stack's id, and begins another. */
 uint32_t dw_builder_take_stack(struct dw_builder *builder, enum dw_stack_root root);
 
 /* Gives the event the present time, and notes its source. */

@@ -77,7 +77,7 @@ static struct dw_error *add_frames(struct folded *folded, char *text, char *end)
 		while (end > name && g_ascii_isspace(end[-1]))
 			end--;
 		/* Some tools end the stack with a separator; elsewhere, a frame has no name. */
-		if (end > name || folded->builder->frames->len)
+		if (end > name || folded->builder->depth)
 			DW_TRY(add_frame(folded, name, end));
 		end = separator ? separator : text;
 	}

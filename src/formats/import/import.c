@@ -6,8 +6,6 @@
 #include "formats/import/importer.h"
 #include "trace/chunk.h"
 
-#define HEAD_BYTES 4096
-
 static const struct dw_importer *const importers[] = {
 	&dw_import_perfcore,
 	&dw_import_pprof,
@@ -49,7 +47,7 @@ static struct dw_error *read_any(struct dw_input *input, const struct dw_import_
 		if (starts_with(input, near_misses[i].magic))
 			return dw_error_new("%s", near_misses[i].advice);
 	for (const struct dw_importer *const *importer = importers; *importer; importer++) {
-		if (!(*importer)->recognise(dw_input_peek(input, HEAD_BYTES)))
+		if (!(*importer)->recognise(dw_input_peek(input, DW_INPUT_HEAD_BYTES)))
 			continue;
 		builder->header.origin = (*importer)->name;
 		return (*importer)->read(input, options, builder);

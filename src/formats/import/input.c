@@ -71,7 +71,7 @@ static size_t unpack_block(struct dw_input *input, uint8_t *block)
 	return BLOCK_BYTES - gzip->avail_out;
 }
 
-static void fill(struct dw_input *input)
+void dw_input_fill(struct dw_input *input)
 {
 	GByteArray *buffer = input->buffer;
 
@@ -87,15 +87,6 @@ static void fill(struct dw_input *input)
 	g_byte_array_set_size(buffer, kept + count);
 	input->unpacked_bytes += count;
 	input->has_ended |= !count;
-}
-
-struct dw_cursor dw_input_peek(struct dw_input *input, size_t size)
-{
-	GByteArray *buffer = input->buffer;
-
-	while (buffer->len - input->used < size && !input->has_ended)
-		fill(input);
-	return dw_cursor_over(buffer->data + input->used, buffer->len - input->used);
 }
 
 /* What was read so far turns out to be packed. */
@@ -167,13 +158,6 @@ void dw_input_free(struct dw_input *input)
 	g_free(input);
 }
 
-void dw_input_skip_byte_order_mark(struct dw_input *input)
-{
-	if (dw_cursor_starts_with(dw_input_peek(input, strlen(DW_BYTE_ORDER_MARK)),
-				  DW_BYTE_ORDER_MARK))
-		dw_input_skip(input, strlen(DW_BYTE_ORDER_MARK));
-}
-
 static char find_line_end(struct dw_input *input)
 {
 	struct dw_cursor head = dw_input_peek(input, BLOCK_BYTES);
@@ -191,7 +175,8 @@ bool dw_input_line(struct dw_input *input, struct dw_line *line)
 	if (!input->line_end)
 		input->line_end = find_line_end(input);
 	/* On any line, since files get joined. */
-	dw_input_skip_byte_order_mark(input);
+	if (dw_cursor_starts_with(dw_input_peek(input, GLIMPSE_BYTES), DW_BYTE_ORDER_MARK))
+		dw_input_skip(input, strlen(DW_BYTE_ORDER_MARK));
 	while (!end) {
 		rest = dw_input_peek(input, length + 1);
 		end = memchr(rest.at + length, input->line_end, dw_cursor_left(&rest) - length);

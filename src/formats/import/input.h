@@ -9,6 +9,9 @@
 /* The most that is held at once: a line, a JSON token, or a protobuf message. */
 #define DW_INPUT_MAX_PIECE_BYTES (64U << 20)
 
+/* What a format is recognised by. */
+#define DW_INPUT_HEAD_BYTES 4096
+
 #define DW_BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct dw_input {
@@ -35,8 +38,17 @@ void dw_input_free(struct dw_input *input);
 typedef struct dw_input dw_input;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(dw_input, dw_input_free)
 
+void dw_input_fill(struct dw_input *input);
+
 /* The next bytes: at least `size`, unless the input ends first. Valid until the next call. */
-struct dw_cursor dw_input_peek(struct dw_input *input, size_t size);
+static inline struct dw_cursor dw_input_peek(struct dw_input *input, size_t size)
+{
+	GByteArray *buffer = input->buffer;
+
+	while (buffer->len - input->used < size && !input->has_ended)
+		dw_input_fill(input);
+	return (struct dw_cursor){ buffer->data + input->used, buffer->data + buffer->len };
+}
 
 static inline void dw_input_skip(struct dw_input *input, size_t size)
 {
@@ -49,9 +61,8 @@ static inline uint64_t dw_input_offset(const struct dw_input *input)
 	return input->unpacked_bytes - (input->buffer->len - input->used);
 }
 
-void dw_input_skip_byte_order_mark(struct dw_input *input);
-
-/* Without its end and the blanks before that. The caller may change it. */
+/* Without its end and the blanks before that. The caller may change it. A byte-order mark is left
+ * out. */
 struct dw_line {
 	char *text;
 	size_t length;              /* more than strlen() if it holds a NUL */

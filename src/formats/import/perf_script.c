@@ -35,6 +35,7 @@ struct perf_script {
 	struct dw_series *series;
 	struct dw_event event;
 	GArray *links;
+	unsigned link_count;
 	bool has_chain, has_gap;
 	GArray *names;
 };
@@ -119,31 +120,25 @@ static struct link learn_link(struct dw_builder *builder, char *text, bool is_ke
 	return link;
 }
 
-static bool add_link(struct perf_script *script, char *line)
+/* `text` is what follows the address. */
+static void add_link(struct perf_script *script, uint64_t address, char *text)
 {
-	uint64_t address = 0;
-	char *text = dw_perf_parse_address(line, &address);
-
-	if (!text)
-		return false;
-
 	bool is_kernel = address >= KERNEL_START && address < KERNEL_END;
-	struct link *known =
-		DW_KEYED(&script->known, struct link,
-			 dw_strings_intern(&script->builder->strings, text), is_kernel);
+	struct dw_idmap_entry key = dw_fingerprint(text, strlen(text), is_kernel);
+	struct link *known = DW_KEYED(&script->known, struct link, key.wide, key.narrow);
 
 	if (!known->frame.module)
 		*known = learn_link(script->builder, text, is_kernel);
 	known->address = address;
-	g_array_append_val(script->links, *known);
-	return true;
+	*DW_SLOT(script->links, struct link, script->link_count) = *known;
+	script->link_count++;
 }
 
 /* An inlined function's line is followed by that of its host, at the same address. */
 static struct dw_error *add_frames(struct perf_script *script)
 {
 	const struct link *links = (const struct link *)script->links->data;
-	const struct link *end = links + script->links->len;
+	const struct link *end = links + script->link_count;
 	GArray *names = script->names;
 
 	for (const struct link *link = links; link < end; link++) {
@@ -173,7 +168,7 @@ static struct dw_error *end_sample(void *state)
 	if (!series)
 		return NULL;
 	DW_TRY(add_frames(script));
-	g_array_set_size(script->links, 0);
+	script->link_count = 0;
 	script->event.stack = dw_builder_take_stack(script->builder, DW_STACK_COMPLETE);
 	return dw_builder_add_sample(script->builder, series, &script->event);
 }
@@ -231,9 +226,11 @@ static struct dw_error *begin_sample(struct perf_script *script, struct dw_perf_
 	DW_TRY(dw_builder_advance(builder, header->time_ns));
 
 	char *frame = dw_perf_find_frame(header->rest);
+	uint64_t address = 0;
+	char *symbol = frame ? dw_perf_parse_address(frame, &address) : NULL;
 
-	if (frame)
-		add_link(script, frame);
+	if (symbol)
+		add_link(script, address, symbol);
 
 	struct dw_series wanted = describe_event(terminate(header->event), header->has_period);
 
@@ -247,7 +244,8 @@ static struct dw_error *begin_sample(struct perf_script *script, struct dw_perf_
 	return dw_builder_series(builder, &wanted, &script->series);
 }
 
-static struct dw_error *take_frame(struct perf_script *script, char *text, const char **flaw)
+static struct dw_error *take_frame(struct perf_script *script, uint64_t address, char *text,
+				   const char **flaw)
 {
 	if (!script->series && script->shape != TIMED && script->shape != UNTIMED) {
 		script->shape = BARE;
@@ -261,21 +259,21 @@ static struct dw_error *take_frame(struct perf_script *script, char *text, const
 		return NULL;
 	}
 	if (!script->has_chain)
-		g_array_set_size(script->links, 0);
+		script->link_count = 0;
 	script->has_chain = true;
 	script->has_gap = false;
-	add_link(script, text);
-	return dw_check_depth(script->links->len);
+	add_link(script, address, text);
+	return dw_check_depth(script->link_count);
 }
 
 static bool take_source_line(struct perf_script *script, char *text)
 {
 	struct dw_perf_source_line source;
 
-	if (!script->links->len || !dw_perf_parse_source_line(text, &source))
+	if (!script->link_count || !dw_perf_parse_source_line(text, &source))
 		return false;
 
-	struct link *link = &g_array_index(script->links, struct link, script->links->len - 1);
+	struct link *link = &g_array_index(script->links, struct link, script->link_count - 1);
 
 	link->name.file = dw_strings_share(&script->builder->strings, source.file);
 	link->name.line = source.line;
@@ -312,17 +310,17 @@ static struct dw_error *take(void *state, const struct dw_line *line, const char
 	uint64_t address = 0;
 	char *text = line->text;
 
-	if (!*text || is_aside(text)) {
+	if (!*text || (*text != '\t' && is_aside(text))) {
 		script->has_gap = true;
 		return script->shape == BARE ? end_sample(script) : NULL;
 	}
 
-	bool may_be_frame = g_ascii_isspace(*text) && dw_perf_parse_address(text, &address);
+	char *symbol = g_ascii_isspace(*text) ? dw_perf_parse_address(text, &address) : NULL;
 
-	if (!(may_be_frame && *text == '\t') && is_header(script, line, &header))
+	if (!(symbol && *text == '\t') && is_header(script, line, &header))
 		return begin_sample(script, &header);
-	if (may_be_frame)
-		return take_frame(script, text, flaw);
+	if (symbol)
+		return take_frame(script, address, symbol, flaw);
 	if (take_source_line(script, text))
 		return NULL;
 	*flaw = "is neither a sample's first line nor a frame";

@@ -35,8 +35,8 @@ struct perfcore {
 	bool needs_second_pass, drops_top, has_started;
 	uint32_t only_pid;         /* of the one process that is listed */
 	struct dw_series *samples; /* once there is one */
-	uint64_t unknown_events;
-	char *unknown_type;
+	uint64_t events, unknown_events;
+	char *first_unknown;
 
 	/* The event being converted. */
 	const struct dw_perfcore_event *from;
@@ -220,18 +220,25 @@ static struct dw_error *take_thread_exit(struct perfcore *perfcore)
 	return NULL;
 }
 
-/* It does not say whether the thread that leaves is blocked or could run on. */
+/* The state after leaving stays unknown: it may be blocked, or able to run on. */
+static struct dw_error *put_switch(struct perfcore *perfcore, enum dw_event_type type)
+{
+	/* Process 0 holds the idle threads. */
+	if (!perfcore->pid)
+		return NULL;
+	DW_TRY(put(perfcore, (struct dw_event){ .type = type }));
+	dw_cast_set_running(perfcore->builder->cast, perfcore->pid, perfcore->tid,
+			    type == DW_EVENT_SWITCH_IN);
+	return NULL;
+}
+
 static struct dw_error *take_context_switch(struct perfcore *perfcore)
 {
-	struct dw_cast *cast = perfcore->builder->cast;
-
-	DW_TRY(PUT(perfcore, CONTEXT_SWITCH, .context_switch.state = DW_STATE_UNKNOWN));
-	dw_cast_set_running(cast, perfcore->pid, perfcore->tid, false);
+	perfcore->builder->header.sources |= DW_SOURCE_CONTEXT_SWITCH;
+	DW_TRY(put_switch(perfcore, DW_EVENT_CONTEXT_SWITCH));
 	perfcore->pid = number(perfcore, DW_KEY_NEXT_PID);
 	perfcore->tid = number(perfcore, DW_KEY_NEXT_TID);
-	DW_TRY(PUT(perfcore, SWITCH_IN));
-	dw_cast_set_running(cast, perfcore->pid, perfcore->tid, true);
-	return NULL;
+	return put_switch(perfcore, DW_EVENT_SWITCH_IN);
 }
 
 static struct dw_error *take_signpost(struct perfcore *perfcore)
@@ -259,7 +266,8 @@ static struct dw_error *put_file_call(struct perfcore *perfcore, enum dw_file_op
 static struct dw_error *take_unknown(struct perfcore *perfcore, const char *type)
 {
 	if (!perfcore->unknown_events++)
-		perfcore->unknown_type = g_strndup(type, 40);
+		perfcore->first_unknown =
+			g_strdup_printf("event %" PRIu64 " ('%.40s')", perfcore->events, type);
 	return NULL;
 }
 
@@ -327,6 +335,7 @@ static struct dw_error *convert_event(void *state, const struct dw_perfcore_even
 	struct perfcore *perfcore = state;
 
 	perfcore->from = event;
+	perfcore->events++;
 
 	const char *type = text(perfcore, DW_KEY_TYPE);
 	uint64_t ms = number(perfcore, DW_KEY_TIMESTAMP);
@@ -347,7 +356,7 @@ static struct dw_error *convert_event(void *state, const struct dw_perfcore_even
 	perfcore->pid = dw_perfcore_has(event->record, DW_KEY_PID) ? number(perfcore, DW_KEY_PID)
 								   : perfcore->only_pid ?: perfcore->tid;
 	for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
-		if (!strcmp(type, types[i].name))
+		if (!g_ascii_strcasecmp(type, types[i].name))
 			return types[i].take(perfcore);
 	return take_unknown(perfcore, type);
 }
@@ -460,10 +469,18 @@ static void finish(struct perfcore *perfcore)
 	builder->header.sample_hz = 1000;
 	offer_measures(builder);
 	dw_perfcore_code_finish(perfcore->code);
+	if (builder->header.sources & DW_SOURCE_CONTEXT_SWITCH)
+		dw_builder_note(builder,
+				"perfcore's context switches give no CPU, wait or waker, so "
+				"time off the CPU is unknown");
+	if (builder->header.sources & (DW_SOURCE_SYSCALL | DW_SOURCE_PAGE_FAULT))
+		dw_builder_note(builder,
+				"perfcore's syscalls and page faults have stacks only: their "
+				"counts hold, but not their times, results or kinds");
 	if (perfcore->unknown_events)
-		dw_builder_note(
-			builder, "events of unknown types were left out: %s, the first a '%s'",
-			dw_count_format(perfcore->unknown_events).text, perfcore->unknown_type);
+		dw_builder_note(builder, "events of unknown types were left out: %s, from %s on",
+				dw_count_format(perfcore->unknown_events).text,
+				perfcore->first_unknown);
 }
 
 static void clear_perfcore(struct perfcore *perfcore)
@@ -471,7 +488,7 @@ static void clear_perfcore(struct perfcore *perfcore)
 	dw_perfcore_code_free(perfcore->code);
 	dw_idmap_clear(&perfcore->string_ids);
 	g_array_unref(perfcore->listed);
-	g_free(perfcore->unknown_type);
+	g_free(perfcore->first_unknown);
 }
 
 static struct dw_error *read_perfcore(struct dw_input *input,
@@ -499,26 +516,4 @@ static struct dw_error *read_perfcore(struct dw_input *input,
 	return NULL;
 }
 
-static uint8_t next_mark(struct dw_cursor *text)
-{
-	uint8_t byte = 0;
-
-	do
-		byte = dw_cursor_byte(text);
-	while (g_ascii_isspace(byte));
-	return byte;
-}
-
-/* Folded stacks may begin with "{main}" or "[unknown]". */
-static bool recognise(struct dw_cursor head)
-{
-	if (dw_cursor_starts_with(head, DW_BYTE_ORDER_MARK))
-		dw_cursor_take(&head, strlen(DW_BYTE_ORDER_MARK));
-
-	uint8_t first = next_mark(&head), second = next_mark(&head);
-
-	return (first == '{' && (second == '"' || second == '}')) ||
-	       (first == '[' && (second == '{' || second == ']'));
-}
-
-const struct dw_importer dw_import_perfcore = { "perfcore", recognise, read_perfcore };
+const struct dw_importer dw_import_perfcore = { "perfcore", dw_perfcore_recognise, read_perfcore };

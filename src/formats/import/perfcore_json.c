@@ -152,6 +152,9 @@ static int on_number(void *context, const char *text, size_t length)
 	bool is_negative = *text == '-';
 	uint64_t number = 0;
 
+	/* As programs that know only floating point write a whole number. */
+	if (length > 2 && !memcmp(text + length - 2, ".0", 2))
+		length -= 2;
 	if (!parse_digits(text + is_negative, length - is_negative, &number))
 		return refuse_value(context);
 	return set_number(context, is_negative ? -number : number);
@@ -328,10 +331,44 @@ static struct dw_error *syntax_error(yajl_handle yajl)
 	return error;
 }
 
+/* A byte-order mark, blanks, and lines of comment. */
+static struct dw_cursor after_preamble(struct dw_cursor text)
+{
+	bool is_comment = false;
+
+	if (dw_cursor_starts_with(text, DW_BYTE_ORDER_MARK))
+		dw_cursor_take(&text, strlen(DW_BYTE_ORDER_MARK));
+	for (; text.at < text.end; text.at++) {
+		is_comment = *text.at != '\n' &&
+			     (is_comment || *text.at == '#' || dw_cursor_starts_with(text, "//"));
+		if (!is_comment && !g_ascii_isspace(*text.at))
+			break;
+	}
+	return text;
+}
+
+/* Folded stacks may begin with "{main}" or "[unknown]". */
+bool dw_perfcore_recognise(struct dw_cursor head)
+{
+	head = after_preamble(head);
+
+	uint8_t first = dw_cursor_byte(&head);
+
+	head = after_preamble(head);
+
+	uint8_t second = dw_cursor_byte(&head);
+
+	return (first == '{' && (second == '"' || second == '}')) ||
+	       (first == '[' && (second == '{' || second == ']'));
+}
+
 static struct dw_error *feed(struct parser *parser, yajl_handle yajl, struct dw_input *input)
 {
-	uint64_t line = 1, token_bytes = 0;
+	struct dw_cursor head = dw_input_peek(input, DW_INPUT_HEAD_BYTES);
+	size_t preamble_size = after_preamble(head).at - head.at;
+	uint64_t line = 1 + count_lines(head.at, preamble_size), token_bytes = 0;
 
+	dw_input_skip(input, preamble_size);
 	for (struct dw_cursor block; (block = dw_input_peek(input, 1), dw_cursor_left(&block));) {
 		uint64_t tokens = parser->tokens;
 		bool is_sound =
@@ -369,7 +406,6 @@ struct dw_error *dw_perfcore_parse(struct dw_input *input,
 	/* The kernel cuts names to 63 bytes, also within a character. */
 	yajl_config(yajl, yajl_dont_validate_strings, true);
 	yajl_config(yajl, yajl_allow_comments, true);
-	dw_input_skip_byte_order_mark(input);
 
 	struct dw_error *error = feed(&parser, yajl, input);
 

@@ -85,6 +85,8 @@ struct dw_perfcore_visitor {
 	struct dw_error *(*event)(void *state, const struct dw_perfcore_event *event);
 };
 
+bool dw_perfcore_recognise(struct dw_cursor head);
+
 /* Errors name the line and the byte. */
 struct dw_error *dw_perfcore_parse(struct dw_input *input,
 				   const struct dw_perfcore_visitor *visitor, void *state);
