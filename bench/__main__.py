@@ -16,6 +16,7 @@ from bench.groups import (
     flight,
     exports,
     heap,
+    imports,
     markers,
     sampling,
     startup,
@@ -40,6 +41,7 @@ GROUPS = {
     "flight": flight,
     "viewer": viewer,
     "exports": exports,
+    "imports": imports,
 }
 
 

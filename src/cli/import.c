@@ -18,13 +18,16 @@ struct request {
 	struct dw_import_options options;
 };
 
+/* SerenityOS itself shows it in decimal. */
 static struct dw_error *parse_address(const char *text, uint64_t *address)
 {
-	const char *digits = text + (g_ascii_strncasecmp(text, "0x", 2) ? 0 : 2);
+	bool is_hex = !g_ascii_strncasecmp(text, "0x", 2);
 
-	if (g_ascii_string_to_unsigned(digits, 16, 1, UINT64_MAX, address, NULL))
+	if (g_ascii_string_to_unsigned(text + (is_hex ? 2 : 0), is_hex ? 16 : 10, 1, UINT64_MAX,
+				       address, NULL))
 		return NULL;
-	return dw_error_new("'%s' is not an address in hexadecimal", text);
+	return dw_error_new("'%s' is not an address: a decimal number, or 0x and hexadecimal",
+			    text);
 }
 
 static error_t parse(int key, char *argument, struct argp_state *state)

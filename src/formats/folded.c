@@ -45,7 +45,7 @@ static struct dw_error *write_folded(struct dw_scan *scan, const struct dw_measu
 			g_string_append_c(line, ';');
 		g_string_append(line, labels->pdata[node->key]);
 		/* It would be a comment. */
-		if (*line->str == '#' || g_str_has_prefix(line->str, "//"))
+		if (*line->str == '#' || g_str_has_prefix(line->str, "// "))
 			*line->str = '_';
 		*DW_SLOT(lengths, size_t, node->depth) = line->len;
 		if (node->self)

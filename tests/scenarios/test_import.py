@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from harness import Recording, run
 from importing import Pprof, folded, perf_sample, perfcore_event, saved, self_costs
+from test_server import Server
 
 pytestmark = pytest.mark.unprivileged
 
@@ -72,9 +73,20 @@ def test_every_view_works_or_says_why(dwell, origin):
     for command in [*commands, ("info",), ("events",), ("why",), ("diff", source.path)]:
         result = dwell.run(*command, source.path, status=None)
         if result.returncode:
-            assert result.returncode == 1 and re.search("this (import|file)", result.stderr), command
+            assert result.returncode == 1 and re.search(
+                "this (import|file)", result.stderr
+            ), command
         else:
             assert result.stdout or os.path.getsize("out"), command
+
+
+@each_format
+def test_the_viewer_and_sql_take_it(origin):
+    source = saved(INPUTS[origin])
+    assert source.read("sql", "--csv", "select sum(samples) from sample").split()[-1] == "14"
+    with Server(source.path) as server:
+        assert server.ask("overview")["measures"][0]["name"] == "samples"
+        assert sum(row["self"] for row in server.rows("functions")) == 14
 
 
 def test_output_is_private_and_keeps_the_earlier_one(dwell):
@@ -138,7 +150,7 @@ def test_text_as_people_save_it(dwell, origin, form):
 
 @pytest.mark.parametrize("first", ["{main}", "[unknown]", "//tools:app", "12", "a 1.5: b: c"])
 def test_folded_stacks_that_begin_like_something_else(first):
-    assert folded(saved(f"{first};f 3\n")) == {f"{first};f".replace("//", "_/"): 3}
+    assert folded(saved(f"{first};f 3\n")) == {f"{first};f": 3}
 
 
 def test_a_bad_line_is_named_now_and_later(dwell):

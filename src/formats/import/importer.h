@@ -30,6 +30,9 @@ struct dw_text_importer {
 extern const struct dw_text_importer dw_import_folded;
 extern const struct dw_text_importer dw_import_perf_script;
 
+/* Beyond doubt: it has a time, and a frame follows. */
+bool dw_is_perf_sample(const struct dw_line *line);
+
 /* Sets the origin in the builder's header once it knows the format. */
 struct dw_error *dw_import_text(struct dw_input *input, const struct dw_import_options *options,
 				struct dw_builder *builder);

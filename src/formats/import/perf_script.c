@@ -51,6 +51,14 @@ static bool begins_with_frame(struct dw_cursor text)
 	return dw_cursor_left(&text) == 17 || g_ascii_isspace(text.at[17]);
 }
 
+bool dw_is_perf_sample(const struct dw_line *line)
+{
+	struct dw_perf_header header;
+
+	return begins_with_frame(line->following) && dw_perf_parse_header(line->text, &header) &&
+	       header.has_time;
+}
+
 static bool recognise(const struct dw_line *line)
 {
 	struct dw_perf_header header;

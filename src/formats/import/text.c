@@ -33,10 +33,14 @@ static void clear_reader(struct reader *reader)
 	g_free(reader->first_flaw);
 }
 
-/* Build labels and network paths begin with "//" too. */
-static bool is_comment(const char *text)
+/* Build labels and network paths begin with "//" too, and a thread's name may be "#1". */
+static bool is_comment(const struct dw_line *line)
 {
-	return *text == '#' || (text[0] == '/' && text[1] == '/' && (!text[2] || text[2] == ' '));
+	const char *text = line->text;
+
+	return (*text == '#' ||
+		(text[0] == '/' && text[1] == '/' && (!text[2] || text[2] == ' '))) &&
+	       !dw_is_perf_sample(line);
 }
 
 static void leave_out(struct reader *reader, const struct dw_line *line, const char *flaw)
@@ -116,7 +120,7 @@ struct dw_error *dw_import_text(struct dw_input *input, const struct dw_import_o
 
 	while (!error && (reader.importer || reader.bad_lines <= MAX_PREAMBLE_LINES) &&
 	       dw_input_line(input, &line))
-		if (!is_comment(line.text))
+		if (!is_comment(&line))
 			error = take_line(&reader, &line, options);
 	if (!error && reader.importer)
 		error = reader.importer->end(reader.state);
