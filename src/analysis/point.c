@@ -153,7 +153,7 @@ static void probe_intervals(struct probe *probe)
 	const struct dw_chart_track *track = probe->track;
 	const GPtrArray *threads = dw_tasks_threads(probe->chart->scan->tasks);
 	struct dw_interval_cursor cursor = { probe->chart->digest, probe->column, DW_ALL_STATES };
-	struct dw_interval longest[DW_STATE_COUNT];
+	struct dw_interval longest[DW_STATE_COUNT] = { 0 };
 	uint64_t longest_ns[DW_STATE_COUNT] = { 0 }, state_ns[DW_STATE_COUNT] = { 0 };
 	enum dw_thread_state most = DW_STATE_RUNNING;
 

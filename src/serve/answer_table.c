@@ -7,7 +7,6 @@
 #include "serve/answers.h"
 #include "serve/call_trees.h"
 
-#define MAX_ROWS 10000
 /* A table within a row is not paged. */
 #define NESTED_ROWS 50
 
@@ -139,7 +138,7 @@ static void put_table(json_object *object, const struct dw_table *table, const s
 	};
 	g_autoptr(GArray) shown = dw_table_arrange(table, &page->order);
 	json_object *rows = dw_json_put_array(object, "rows");
-	uint64_t limit = table->layout == DW_LAYOUT_PATH ? MAX_ROWS : page->limit;
+	uint64_t limit = table->layout == DW_LAYOUT_PATH ? DW_QUERY_MAX_ROWS : page->limit;
 
 	dw_json_put_text(object, "layout", layout_names[table->layout]);
 	dw_json_put_text(object, "caption", table->caption);
@@ -150,12 +149,13 @@ static void put_table(json_object *object, const struct dw_table *table, const s
 		add_row(rows, table, g_array_index(shown, struct dw_shown_row, i));
 }
 
-static const struct dw_table *find_section(const struct dw_table *table, const char *name)
+static const struct dw_table *find_section(const struct dw_table *table, const char *name,
+					   const struct dw_table *otherwise)
 {
 	for (unsigned row = 0; table->layout == DW_LAYOUT_SECTIONS && row < table->row_count; row++)
 		if (!strcmp(dw_table_row(table, row)[0].text, name))
 			return dw_table_row(table, row)[1].table;
-	return NULL;
+	return otherwise;
 }
 
 struct dw_error *dw_answer_table(struct dw_query *query, json_object *answer)
@@ -169,7 +169,7 @@ struct dw_error *dw_answer_table(struct dw_query *query, json_object *answer)
 		.order = { (int)dw_query_number(query, "sort", INT_MAX, UINT64_MAX),
 			   dw_query_switch(query, "ascending"), .toggled = toggled },
 		.offset = dw_query_number(query, "offset", UINT32_MAX, 0),
-		.limit = dw_query_number(query, "limit", MAX_ROWS, MAX_ROWS),
+		.limit = dw_query_number(query, "limit", DW_QUERY_MAX_ROWS, DW_QUERY_MAX_ROWS),
 	};
 	const struct dw_view *view = NULL;
 	g_autoptr(dw_cached) cached = NULL;
@@ -183,11 +183,11 @@ struct dw_error *dw_answer_table(struct dw_query *query, json_object *answer)
 
 	const struct dw_table *whole = cached->value;
 	g_autoptr(dw_table) empty = dw_table_new(&(struct dw_column){ .type = DW_CELL_TEXT }, 1);
-	const struct dw_table *table = section ? find_section(whole, section) : whole;
+	const struct dw_table *table = section ? find_section(whole, section, empty) : whole;
 
-	if (table && page.order.sort >= (int)table->column_count)
+	if (table->row_count && page.order.sort >= (int)table->column_count)
 		return dw_error_new("sort: this table has no column %d", page.order.sort);
-	put_table(answer, table ? table : empty, &page);
+	put_table(answer, table, &page);
 	if (whole->caption)
 		dw_json_put_text(answer, "caption", whole->caption);
 	return NULL;

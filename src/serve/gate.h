@@ -17,8 +17,8 @@ struct dw_gate {
 	char ticket[2 * DW_TOKEN_BYTES + 1];
 };
 
-/* Listens on `port`, or on any if it is 0. The caller owns *socket. */
-struct dw_error *dw_gate_open(struct dw_gate *gate, uint16_t port, int *socket);
+/* Listens on `port`, or on any if it is 0. The caller owns the socket. */
+struct dw_error *dw_gate_open(struct dw_gate *gate, uint16_t port, int *out);
 
 /* A page from elsewhere can point its own name here. Any port will do, as a tunnel has its own. */
 bool dw_gate_admits_host(const char *host);

@@ -9,6 +9,8 @@
 #include "formats/render.h"
 #include "serve/viewing.h"
 
+#define DW_QUERY_MAX_ROWS 10000
+
 struct dw_query {
 	struct dw_viewing *viewing;
 	GTree *parameters; /* text -> text */
