@@ -90,17 +90,20 @@ export async function placeOf(page, label, ns, from, to) {
 
 /** Which of the style sheet's colours the timeline has at a place. */
 export const colourAt = (page, [x, y], names) =>
-	page.locator(".surface canvas").evaluate(
-		(canvas, { x, y, names }) => {
-			const pen = canvas.getContext("2d");
-			const { left, top } = canvas.getBoundingClientRect();
-			const pixel = pen.getImageData(x - left, y - top, 1, 1).data.slice(0, 3);
-			const hex = [...pixel].map((part) => part.toString(16).padStart(2, "0")).join("");
-			const style = canvas.ownerDocument.defaultView.getComputedStyle(canvas);
-			return names.find((name) => {
-				pen.fillStyle = style.getPropertyValue(`--${name}`);
-				return pen.fillStyle === `#${hex}`;
-			});
-		},
-		{ x, y, names },
-	);
+	page
+		.locator(".surface canvas")
+		.first()
+		.evaluate(
+			(canvas, { x, y, names }) => {
+				const pen = canvas.getContext("2d");
+				const { left, top } = canvas.getBoundingClientRect();
+				const pixel = pen.getImageData(x - left, y - top, 1, 1).data.slice(0, 3);
+				const hex = [...pixel].map((part) => part.toString(16).padStart(2, "0")).join("");
+				const style = canvas.ownerDocument.defaultView.getComputedStyle(canvas);
+				return names.find((name) => {
+					pen.fillStyle = style.getPropertyValue(`--${name}`);
+					return pen.fillStyle === `#${hex}`;
+				});
+			},
+			{ x, y, names },
+		);

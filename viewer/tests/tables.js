@@ -121,9 +121,9 @@ export default {
 
 	async "the event list pages, and shows each event's stack"(page) {
 		const recording = await bank();
-		const events = recording.events().filter(({ type }) => type === "sample");
+		const events = recording.events().filter(({ type }) => type === "syscall");
 		await open(page, recording, { view: "events" });
-		await page.getByLabel("Type of event").selectOption("sample");
+		await page.getByLabel("Type of event").selectOption("syscall");
 		await eventually(async () =>
 			assertAmount((await rowsOf(grid(page, "events")))[0][0], events[0].time_ns),
 		);

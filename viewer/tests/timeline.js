@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 
+import { build, record } from "./harness.js";
 import {
 	assertAmount,
 	assertRows,
@@ -172,6 +174,38 @@ export default {
 		await card(page).waitFor({ state: "detached" });
 		await page.keyboard.press("]");
 		await shows(tab(page, "Threads").and(page.locator("[aria-selected=true]")), "Threads");
+	},
+
+	async "of many processes, only those alive on screen are listed"(page) {
+		const recording = await jobs();
+		await open(page, recording, { tracks: "seq" });
+		await track(page, "seq").waitFor();
+
+		await open(page, recording, {
+			tracks: "seq",
+			view_from: recording.json("info").duration_ns - 1e6,
+		});
+		await track(page, "seq").waitFor({ state: "detached" });
+		await page.getByLabel("Tracks to show").selectOption("all");
+		await track(page, "seq").waitFor();
+	},
+
+	async "lost events are warned of, and have a track"(page) {
+		const cpu = /Cpus_allowed_list:\s*(\d+)/.exec(readFileSync("/proc/self/status", "utf8"))[1];
+		const flood = ["taskset", "-c", cpu, build("markers.c", "markers"), "flood"];
+		const recording = await record("lost.dwell", "--", ...flood);
+		const { lost, duration_ns } = recording.json("info");
+		const { since_ns, time_ns } = recording
+			.events()
+			.find((event) => event.lost_type === "marker");
+		await open(page, recording);
+
+		await shows(page.getByRole("alert"), lost.marker.toLocaleString("en-US"));
+		const middle = (since_ns + time_ns) / 2;
+		const place = await placeOf(page, page.locator(".track.losses"), middle, 0, duration_ns);
+		await eventually(async () => assert.equal(await colourAt(page, place, ["loss"]), "loss"));
+		await page.mouse.move(...place);
+		await shows(page.getByRole("tooltip"), "lost events");
 	},
 
 	async "a function is lit where it ran"(page) {

@@ -1,36 +1,20 @@
-/* The rows on screen: their names, their lanes, and what the pointer finds there. */
-import { useState } from "preact/hooks";
-
-import type { CriticalPath, Match, Point } from "../api";
+/* The rows on screen: their names and their lanes. */
+import type { CriticalPath, Match } from "../api";
 import { capitalised } from "../format";
-import { type Result, useQuery } from "../query";
+import { useQuery } from "../query";
 import { findMeasure, type Session, useSession } from "../session";
 import { ProgressBar } from "../ui/Awaited";
 import { Canvas, type Pen } from "../ui/Canvas";
 import { Notice } from "../ui/controls";
-import { Tooltip } from "../ui/Tooltip";
-import type { Size } from "../ui/useSize";
 import { presentView } from "../views";
 import { describePeak, drawLane } from "./drawLane";
-import {
-	drawMatches,
-	drawPathHops,
-	drawPathOnRow,
-	drawPoint,
-	drawSpot,
-	type RowFinder,
-} from "./drawMarks";
-import { PointFacts } from "./PointFacts";
+import { drawMatches, drawPathHops, drawPathOnRow } from "./drawMarks";
+import { type Found, Probe } from "./Probe";
 import type { TrackRow } from "./rows";
 import { ticksOf } from "./Ruler";
-import type { Scene, TimeScale } from "./scene";
-import { NO_SPOT } from "./spot";
-import { type Pointer, Surface } from "./Surface";
+import type { Scene, Stage } from "./scene";
 import { TrackLabel } from "./TrackLabel";
-import { around, type Range } from "./viewport";
 
-/** Rows this near the screen are asked for too, so that scrolling finds them drawn. */
-const MARGIN_PX = 100;
 /** The kinds of track that fade where something is lit. */
 const FADING = ["total", "cpu", "process", "thread"];
 
@@ -43,59 +27,22 @@ function matchOf({ overview, state }: Session): Match | undefined {
 	return { measure: findMeasure(overview, state.measure).name, on, search, native };
 }
 
-/** A point that has something to show, with its row. */
-export function foundAt({ latest }: Result<"point">, rowOf: RowFinder) {
-	const row = latest && rowOf(latest.asked.track);
-	return row && latest.answer.title !== null ? { row, point: latest.answer } : undefined;
-}
-
-interface Props extends Size {
-	rows: TrackRow[];
-	rowOf: RowFinder;
-	scrollTop: number;
-	view: Range;
-	x: TimeScale;
+interface Props {
+	stage: Stage;
 	path?: CriticalPath;
-	spot?: { row: TrackRow; point: Point };
+	spot?: Found;
 	onAnchor: (share: number) => void;
 }
 
-export function Lanes({
-	rows,
-	rowOf,
-	scrollTop,
-	view,
-	x,
-	width,
-	height,
-	path,
-	spot,
-	onAnchor,
-}: Props) {
+export function Lanes({ stage, path, spot, onAnchor }: Props) {
 	const session = useSession();
-	const { overview, state, go, palette } = session;
-	const [pointer, setPointer] = useState<Pointer>();
-
-	const topOf = (row: TrackRow) => row.top - (row.isPinned ? 0 : scrollTop);
-	const near = rows.filter((row) => topOf(row) > -MARGIN_PX && topOf(row) < height + MARGIN_PX);
-	const rowAt = (y: number) => near.find((row) => y >= topOf(row) && y < topOf(row) + row.height);
-	const columnAt = (at: number) => {
-		const from = Math.max(0, Math.floor(x.invert(Math.floor(at))));
-		return { from, to: Math.max(from + 1, Math.floor(x.invert(Math.floor(at) + 1))) };
-	};
-
-	const viewport =
-		width > 0 && near.length
-			? { ...view, width, tracks: near.map((row) => row.track.id) }
-			: null;
+	const { palette } = session;
+	const { rows, topOf, view, x, width, height } = stage;
+	const tracks = rows.map((row) => row.track.id);
+	const viewport = width > 0 && tracks.length ? { ...view, width, tracks } : null;
 	const match = matchOf(session);
 	const timeline = useQuery("timeline", viewport);
 	const matches = useQuery("matches", viewport && match ? { ...viewport, ...match } : null);
-	const track = pointer && rowAt(pointer.y)?.track.id;
-	const hovered = foundAt(
-		useQuery("point", track ? { track, ...columnAt(pointer.x), native: state.native } : null),
-		rowOf,
-	);
 
 	const drawRow = (scene: Scene, row: TrackRow) => {
 		const { pen } = scene;
@@ -111,35 +58,20 @@ export function Lanes({
 		if (timeline.latest && lane) drawLane(scene, row, lane, timeline.latest.asked);
 		if (matches.latest && FADING.includes(kind))
 			drawMatches(scene, row, matches.latest.answer.lanes[id], matches.latest.asked);
-		if (path && FADING.includes(kind)) drawPathOnRow(scene, row, path, rowOf);
+		if (path && FADING.includes(kind)) drawPathOnRow(scene, row, path);
 	};
 	const draw = (pen: Pen) => {
-		const scene = { pen, palette, x, width, topOf };
+		const scene = { ...stage, pen, palette };
 		// Pinned rows come first, and lie over the others.
-		for (const row of near.toReversed()) drawRow(scene, row);
-		if (path) drawPathHops(scene, path, rowOf);
-		for (const found of [spot, hovered])
-			if (found) drawPoint(scene, found.row, found.point, rowOf);
-		if (spot) drawSpot(scene, spot.row, state.spot_from ?? 0, state.spot_to ?? 0);
+		for (const row of rows.toReversed()) drawRow(scene, row);
+		if (path) drawPathHops(scene, path);
 	};
-
-	const onHover = (place: Pointer | undefined) => {
-		setPointer(place);
-		onAnchor(place ? place.x / width : 0.5);
-	};
-	const onClick = (at: number, y: number) => {
-		const { from, to } = columnAt(at);
-		const id = rowAt(y)?.track.id;
-		go(id ? { spot: id, spot_from: from, spot_to: to } : NO_SPOT, "adjustment");
-	};
-	const onOpen = () =>
-		hovered && go(around(hovered.point.from_ns, hovered.point.to_ns, overview.duration_ns));
 	const error = timeline.error ?? matches.error;
 
 	return (
 		<div class="lanes" style={{ height }} aria-busy={timeline.isStale || matches.isStale}>
 			<div class="labels">
-				{near.map((row) => (
+				{rows.map((row) => (
 					<TrackLabel
 						key={row.track.id}
 						row={row}
@@ -148,21 +80,12 @@ export function Lanes({
 					/>
 				))}
 			</div>
-			<Surface {...{ view, x, width, onHover, onClick, onOpen }}>
+			<Probe {...{ stage, spot, onAnchor }}>
 				<Canvas width={width} height={height} draw={draw} />
 				{(timeline.isStale || matches.isStale) && <ProgressBar key={timeline.latest} />}
 				{error && <Notice>{capitalised(error)}</Notice>}
 				{!rows.length && <Notice>No track matches.</Notice>}
-			</Surface>
-			{pointer && hovered && (
-				<Tooltip
-					x={pointer.clientX}
-					y={pointer.clientY}
-					side={hovered.point.wait ? "left" : "right"}
-				>
-					<PointFacts name={hovered.row.name} point={hovered.point} isBrief />
-				</Tooltip>
-			)}
+			</Probe>
 		</div>
 	);
 }

@@ -7,6 +7,7 @@ import {
 	formatTime,
 	printable,
 } from "../format";
+import { useSession } from "../session";
 import { Facts } from "../ui/Facts";
 import { Stack } from "../ui/Stack";
 
@@ -19,6 +20,7 @@ interface Props {
 
 export function PointFacts({ name, point, isBrief }: Props) {
 	const { title, from_ns, to_ns, wait, waker, stack, facts } = point;
+	const tid = useSession().overview.tracks.find(({ id }) => id === waker?.track)?.tid ?? "";
 	const lasts = to_ns > from_ns;
 
 	return (
@@ -30,7 +32,7 @@ export function PointFacts({ name, point, isBrief }: Props) {
 			<Facts
 				facts={[
 					...(wait ? [["On", printable(`${wait.kind} ${wait.name}`)] as const] : []),
-					...(waker ? [["Woken by", printable(waker.name)] as const] : []),
+					...(waker ? [["Woken by", `${printable(waker.name)} ${tid}`] as const] : []),
 					...facts.map(
 						(fact) =>
 							[capitalised(fact.name), formatCell(fact.type, fact.value)] as const,

@@ -7,17 +7,20 @@ import { filterOf, useSession } from "../session";
 import { ProgressBar } from "../ui/Awaited";
 import { handleKey } from "../ui/keys";
 import { reveal, useSize } from "../ui/useSize";
-import { foundAt, Lanes } from "./Lanes";
-import { bottomOf, defaultOrder, growBranches, listRows, ROW_PX } from "./rows";
+import { Lanes } from "./Lanes";
+import { foundAt } from "./Probe";
+import { bottomOf, growBranches, hasManyProcesses, listRows, ROW_PX, type TrackRow } from "./rows";
 import { Ruler } from "./Ruler";
 import { Splitter } from "./Splitter";
 import { useSpot } from "./spot";
 import { Toolbar } from "./Toolbar";
 import { trackKeys } from "./trackKeys";
-import { useRows } from "./useRows";
+import { arrangementOf, useRows } from "./useRows";
 import { viewOf } from "./viewport";
 
 const LABEL_PX = 220;
+/** Rows this near the screen are asked for too, so that scrolling finds them drawn. */
+const NEAR_PX = 100;
 /** Of the window, that the tracks may take if they then need no scrolling. */
 const MAX_SHARE = 0.44;
 
@@ -33,9 +36,9 @@ export function Timeline() {
 	const x = scaleLinear([view.from, view.to], [0, width]);
 
 	// With all tracks, so that the pane below stays still while they are searched or hidden.
-	const [fullHeight, usualOrder] = useMemo(() => {
+	const [fullHeight, isMany] = useMemo(() => {
 		const all = listRows(growBranches(overview.tracks, "start"), {}, () => true);
-		return [bottomOf(all.at(-1)), defaultOrder(overview.tracks)];
+		return [bottomOf(all.at(-1)), hasManyProcesses(overview.tracks)];
 	}, [overview]);
 
 	const fits = fullHeight <= MAX_SHARE * innerHeight;
@@ -46,9 +49,12 @@ export function Timeline() {
 			? { ...filterOf(state), view_from: view.from, view_to: view.to, width }
 			: null,
 	);
-	const order = state.order ?? (state.show === "path" ? "start" : usualOrder);
-	const [rows, rowOf] = useRows(order, view, path.latest?.answer);
+	const arrangement = arrangementOf(state, isMany);
+	const [rows, rowOf] = useRows(arrangement, view, path.latest?.answer);
 	const spot = foundAt(useSpot(), rowOf);
+
+	const topOf = (row: TrackRow) => row.top - (row.isPinned ? 0 : scrollTop);
+	const near = rows.filter((row) => topOf(row) > -NEAR_PX && topOf(row) < size.height + NEAR_PX);
 
 	const spotRow = rowOf(state.spot ?? "");
 	const pinnedHeight = bottomOf(rows.findLast((row) => row.isPinned));
@@ -64,7 +70,7 @@ export function Timeline() {
 			aria-label="Timeline"
 			style={{ "--label-width": `${LABEL_PX}px` }}
 		>
-			<Toolbar view={view} order={order} isCrowded={!fits} anchor={() => anchor.current} />
+			<Toolbar view={view} {...arrangement} isCrowded={!fits} anchor={() => anchor.current} />
 			{path.error && <p class="warning">{capitalised(path.error)}</p>}
 			<Ruler view={view} x={x} width={width} />
 			<div
@@ -85,8 +91,8 @@ export function Timeline() {
 			>
 				<div style={{ height: Math.max(size.height, bottomOf(rows.at(-1))) }}>
 					<Lanes
-						{...{ rows, rowOf, scrollTop, view, x, width, spot }}
-						height={size.height}
+						stage={{ view, x, width, height: size.height, rows: near, rowOf, topOf }}
+						spot={spot}
 						path={path.latest?.answer}
 						onAnchor={(share) => (anchor.current = share)}
 					/>

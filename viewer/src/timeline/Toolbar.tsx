@@ -5,21 +5,21 @@ import { useKeys } from "../ui/keys";
 import { findView } from "../views";
 import { STATES } from "./drawLane";
 import { NO_SPOT } from "./spot";
+import type { Arrangement } from "./useRows";
 import { around, panned, type Range, zoomed } from "./viewport";
 
 const ZOOM_STEP = 1.5;
 const PAN_STEP = 0.15;
 
-interface Props {
+interface Props extends Arrangement {
 	view: Range;
-	order: string;
 	/** There are more tracks than fit. */
 	isCrowded: boolean;
 	/** Where the pointer is, as a share of the width. */
 	anchor: () => number;
 }
 
-export function Toolbar({ view, order, isCrowded, anchor }: Props) {
+export function Toolbar({ view, order, show, isCrowded, anchor }: Props) {
 	const { overview, state, go } = useSession();
 	const duration = overview.duration_ns;
 	const { from = 0, to = duration } = state;
@@ -60,14 +60,16 @@ export function Toolbar({ view, order, isCrowded, anchor }: Props) {
 			/>
 			<Menu
 				label="Tracks to show"
-				value={state.show ?? ""}
+				value={show}
 				options={[
-					["", "All tracks"],
+					["all", "All tracks"],
 					["alive", "Alive on screen"],
 					["selected", "Selected"],
 					...(hasPath ? [["path", "On the path"] as [string, string]] : []),
 				]}
-				onChange={(show) => go({ show, path: state.path === true || show === "path" })}
+				onChange={(chosen) =>
+					go({ show: chosen, path: state.path === true || chosen === "path" })
+				}
 			/>
 			{hasPath && <Switch field="path" label="Critical path" also={{ show: showWithPath }} />}
 			<div class="segments">

@@ -10,9 +10,6 @@ const UNDERLINE_PX = 3;
 /** Closer than this, the hops of a path would only blacken the lanes. */
 const MIN_HOP_GAP_PX = 6;
 
-/** The row that shows a track, or that holds it folded up. */
-export type RowFinder = (track: string) => TrackRow | undefined;
-
 const middleOf = (scene: Scene, row: TrackRow) => scene.topOf(row) + row.height / 2;
 
 /** Fades a row but for the stretches that are kept, which come in order, and underlines those. */
@@ -38,19 +35,14 @@ function lightUp(scene: Scene, row: TrackRow, kept: [number, number][], colour: 
 		);
 }
 
-export function drawPathOnRow(
-	scene: Scene,
-	row: TrackRow,
-	{ steps }: CriticalPath,
-	rowOf: RowFinder,
-) {
-	const own = steps.filter(({ track }) => rowOf(track) === row);
+export function drawPathOnRow(scene: Scene, row: TrackRow, { steps }: CriticalPath) {
+	const own = steps.filter(({ track }) => scene.rowOf(track) === row);
 	const kept = own.map(({ from_ns, to_ns }) => extentOf(scene, from_ns, to_ns));
 	lightUp(scene, row, kept, scene.palette.text);
 }
 
-export function drawPathHops(scene: Scene, { steps }: CriticalPath, rowOf: RowFinder): void {
-	const { pen, palette, x } = scene;
+export function drawPathHops(scene: Scene, { steps }: CriticalPath): void {
+	const { pen, palette, x, rowOf } = scene;
 	const lineOf = (row: TrackRow) => scene.topOf(row) + row.height - UNDERLINE_PX + 1;
 
 	pen.fillStyle = palette.text;
@@ -129,10 +121,10 @@ function drawArrow(scene: Scene, fromX: number, fromY: number, toX: number, toY:
 	}
 }
 
-export function drawPoint(scene: Scene, row: TrackRow, point: Point, rowOf: RowFinder): void {
+export function drawPoint(scene: Scene, row: TrackRow, point: Point): void {
 	const { pen, palette } = scene;
 	const [left, right] = extentOf(scene, point.from_ns, point.to_ns);
-	const waker = point.waker?.track ? rowOf(point.waker.track) : undefined;
+	const waker = point.waker?.track ? scene.rowOf(point.waker.track) : undefined;
 
 	pen.strokeStyle = palette.text;
 	pen.lineWidth = 1.5;

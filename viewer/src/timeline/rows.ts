@@ -5,7 +5,7 @@ import type { State } from "../state";
 export const ROW_PX = 20;
 export const MARKER_PX = 15;
 const MAX_MARKER_LEVELS = 4;
-/** More CPUs than this start out folded, and more processes start out busiest first. */
+/** More CPUs than this start out folded. */
 const FEW_CPUS = 4;
 const FEW_PROCESSES = 8;
 
@@ -28,6 +28,9 @@ export interface TrackRow extends Branch {
 	height: number;
 }
 
+/** The row that shows a track, or that holds it folded up. */
+export type RowFinder = (track: string) => TrackRow | undefined;
+
 const KIND_ORDER = [
 	"losses",
 	"total",
@@ -40,8 +43,8 @@ const KIND_ORDER = [
 	"thread",
 ];
 
-export const defaultOrder = (tracks: Track[]) =>
-	tracks.filter(({ kind }) => kind === "process").length > FEW_PROCESSES ? "busiest" : "start";
+export const hasManyProcesses = (tracks: Track[]) =>
+	tracks.filter(({ kind }) => kind === "process").length > FEW_PROCESSES;
 
 export function growBranches(tracks: Track[], order: string): Branch[] {
 	const total = tracks.find(({ kind }) => kind === "total")?.id ?? null;

@@ -3,19 +3,27 @@ import type { ScaleLinear } from "d3-scale";
 import type { Series, Viewport } from "../api";
 import type { Palette } from "../theme";
 import type { Pen } from "../ui/Canvas";
-import type { TrackRow } from "./rows";
+import type { Size } from "../ui/useSize";
+import type { RowFinder, TrackRow } from "./rows";
+import type { Range } from "./viewport";
 
 /** From a time to a place on the canvas. */
 export type TimeScale = ScaleLinear<number, number>;
 
-/** What all that draws on the timeline needs. */
-export interface Scene {
-	pen: Pen;
-	palette: Palette;
+/** The stretch of time and the rows that are on screen. */
+export interface Stage extends Size {
+	view: Range;
 	x: TimeScale;
-	width: number;
+	/** With a few above and below. Pinned ones come first. */
+	rows: TrackRow[];
+	rowOf: RowFinder;
 	/** Where a row is on the canvas, which may be off it. */
 	topOf: (row: TrackRow) => number;
+}
+
+export interface Scene extends Stage {
+	pen: Pen;
+	palette: Palette;
 }
 
 export function decode(series: Series | undefined): Uint8Array {

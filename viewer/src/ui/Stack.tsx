@@ -1,3 +1,5 @@
+import { useState } from "preact/hooks";
+
 import type { Frame } from "../api";
 import { baseName, printable } from "../format";
 
@@ -5,17 +7,24 @@ function placeOf({ file, line, module }: Frame): string {
 	return printable(file ? `${baseName(file)}:${line}` : baseName(module));
 }
 
-/** Innermost first. With a limit, the kernel's frames are cut before the program's. */
-export function Stack({ frames, limit }: { frames: Frame[]; limit?: number }) {
-	const isCut = limit !== undefined && frames.length > limit;
+/** Innermost first. Until a click, the kernel's frames above a program's are one line. */
+export function Stack({ frames, limit = Infinity }: { frames: Frame[]; limit?: number }) {
+	const [showsKernel, setShowsKernel] = useState(false);
 	const firstUser = frames.findIndex((frame) => !frame.kernel);
-	const start = isCut ? Math.max(0, firstUser) : 0;
-	const shown = frames.slice(start, isCut ? start + limit : undefined);
+	const start = showsKernel || firstUser < 2 ? 0 : firstUser;
+	const shown = frames.slice(start, start + limit);
 	const rest = frames.length - start - shown.length;
 
 	return (
 		<ol class="stack" aria-label="Stack">
-			{start > 0 && <li class="faint">{start} in the kernel</li>}
+			{start > 0 && (
+				<li class="kernel">
+					<span class="cut">{printable(frames[0]?.function ?? "")}</span>
+					<button class="faint" onClick={() => setShowsKernel(true)}>
+						{start} in the kernel
+					</button>
+				</li>
+			)}
 			{shown.map((frame, index) => (
 				<li
 					key={index}
