@@ -83,8 +83,8 @@ def measure(settings: Settings) -> None:
     print_columns(lines)
 
     info = json.loads(run([DWELL, "info", "--json", "flight.dwell"]).stdout)
-    stacks = info["stacks"]
+    complete = 1 - info["stacks"]["incomplete"] / info["stacks"]["total"]
     print(
         f"The dump took {dump.elapsed_s:.2f} s. It has {info['duration_ns'] / 1e9:.1f} s of "
-        f"{info['process_count']} processes, and {100 - 100 * stacks['incomplete'] / stacks['total']:.2f}% of its stacks are complete.\n"
+        f"{info['process_count']} processes, and {complete:.2%} of its stacks are complete.\n"
     )

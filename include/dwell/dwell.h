@@ -56,7 +56,7 @@ struct dwell_recording;
 
 /* Returns once it is recording, on a thread that it leaves out. `options` may be NULL. */
 struct dwell_error *dwell_record_start(const struct dwell_record_options *options,
-				       struct dwell_recording **recording);
+				       struct dwell_recording **out);
 
 /* Writes what it holds so far to `path`, as a whole recording, and goes on. */
 struct dwell_error *dwell_record_dump(struct dwell_recording *recording, const char *path);
@@ -71,7 +71,7 @@ struct dwell_file;
 struct dwell_table;
 
 /* A recording, or any profile that `dwell import` takes. */
-struct dwell_error *dwell_file_open(const char *path, struct dwell_file **file);
+struct dwell_error *dwell_file_open(const char *path, struct dwell_file **out);
 void dwell_file_close(struct dwell_file *file);
 
 uint64_t dwell_file_duration_ns(const struct dwell_file *file);

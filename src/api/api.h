@@ -23,5 +23,5 @@ typedef struct dw_error *dw_api_reader(struct dw_scan *scan, const struct dwell_
 				       void *context);
 
 /* Gives `read` a scan with the query's filters, and gathers the warnings. */
-struct dw_error *dw_api_read(struct dwell_file *file, const struct dwell_query *query,
+struct dw_error *dw_api_read(struct dwell_file *file, const struct dwell_query *given,
 			     dw_api_reader *read, void *context);

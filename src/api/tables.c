@@ -51,13 +51,13 @@ size_t dwell_table_rows(const struct dwell_table *table)
 	return ((const struct dw_table *)table)->row_count;
 }
 
-const char *dwell_table_key(const struct dwell_table *shown, size_t index)
+const char *dwell_table_key(const struct dwell_table *table, size_t index)
 {
-	const struct dw_table *table = (const void *)shown;
+	const struct dw_table *ours = (const void *)table;
 
-	for (unsigned i = 0; i < table->column_count; i++) {
-		if (table->columns[i].key && index-- == 0)
-			return table->columns[i].key;
+	for (unsigned i = 0; i < ours->column_count; i++) {
+		if (ours->columns[i].key && index-- == 0)
+			return ours->columns[i].key;
 	}
 	return NULL;
 }
@@ -82,14 +82,14 @@ static struct dwell_value value_of(enum dw_cell_type type, union dw_cell cell)
 				     cell.number };
 }
 
-struct dwell_value dwell_table_value(const struct dwell_table *shown, size_t row, const char *key)
+struct dwell_value dwell_table_value(const struct dwell_table *table, size_t row, const char *key)
 {
-	const struct dw_table *table = (const void *)shown;
+	const struct dw_table *ours = (const void *)table;
 
-	for (unsigned i = 0; row < table->row_count && i < table->column_count; i++) {
-		if (g_strcmp0(table->columns[i].key, key) == 0)
-			return value_of(table->columns[i].type,
-					dw_table_row(table, (unsigned)row)[i]);
+	for (unsigned i = 0; row < ours->row_count && i < ours->column_count; i++) {
+		if (g_strcmp0(ours->columns[i].key, key) == 0)
+			return value_of(ours->columns[i].type,
+					dw_table_row(ours, (unsigned)row)[i]);
 	}
 	return (struct dwell_value){ DWELL_VALUE_NONE };
 }

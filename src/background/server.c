@@ -204,7 +204,7 @@ static void send_dump(struct dw_background *background, uint64_t last_ns)
 
 	bool is_heard = dw_message_send(background->client, &answer, sizeof(answer), -1);
 
-	for (guint i = 0; is_heard && i < answer.dump_files; i++)
+	for (guint i = 0; is_heard && excerpt && i < excerpt->fds->len; i++)
 		is_heard = dw_message_send(background->client, "", 1,
 					   g_array_index(excerpt->fds, int, i));
 }

@@ -4,7 +4,7 @@
 #include "base/error.h"
 
 /* Declares a struct member that points to the library function of that name. */
-#define DW_IMPORTED(function) typeof(function) *(function)
+#define DW_IMPORTED(function) typeof (&(function))(function)
 
 struct dw_import {
 	const char *name; /* NULL after the last */

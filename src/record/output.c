@@ -90,12 +90,13 @@ struct dw_error *dw_output_create(const char *path, const struct dw_user *owner,
 struct dw_error *dw_output_write_excerpt(const char *path, const struct dw_user *owner,
 					 const struct dw_excerpt *excerpt, struct dw_output **out)
 {
-	g_autoptr(dw_output) output = NULL;
+	struct dw_error *error = dw_output_create(path, owner, out);
 
-	DW_TRY(dw_output_create(path, owner, &output));
-	DW_TRY(dw_excerpt_write(excerpt, output->fd, &output->volume));
-	*out = g_steal_pointer(&output);
-	return NULL;
+	if (!error)
+		error = dw_excerpt_write(excerpt, (*out)->fd, &(*out)->volume);
+	if (error)
+		g_clear_pointer(out, dw_output_free);
+	return error;
 }
 
 struct dw_error *dw_output_publish(struct dw_output *output)

@@ -20,7 +20,7 @@ char *dw_output_absolute_path(const char *path);
 struct dw_error *dw_output_create(const char *path, const struct dw_user *owner,
 				  struct dw_output **out);
 
-/* The same, with the excerpt in it. */
+/* The same, with the excerpt in it. *out is NULL at first. */
 struct dw_error *dw_output_write_excerpt(const char *path, const struct dw_user *owner,
 					 const struct dw_excerpt *excerpt, struct dw_output **out);
 

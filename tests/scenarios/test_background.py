@@ -166,7 +166,7 @@ def test_flight_recorder_keeps_what_it_could_not_write(dwell, background, spinne
 
 
 def test_dump_is_whole_long_after_its_programs_began(build):
-    """The sleeper's stack and the spinner's names and mappings date from reels that were dropped."""
+    """The sleeper's stack and the spinner's names and mappings date from dropped reels."""
     script = f"""
         dwell start -a -t syscall --keep 1s
         cp {build('spin.c')} deleted

@@ -1,4 +1,4 @@
-"""libdwell, as it is installed: its files, its examples, and its figures against the command line's."""
+"""libdwell as it is installed: its files, its examples, and its figures."""
 
 import json
 import os
