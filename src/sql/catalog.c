@@ -34,6 +34,7 @@ void dw_catalog_free(struct dw_catalog *catalog)
 {
 	g_ptr_array_unref(catalog->tables);
 	dw_places_free(catalog->places);
+	g_clear_pointer(&catalog->threads, dw_keyed_free);
 	g_clear_pointer(&catalog->used_stacks, g_array_unref);
 	g_clear_pointer(&catalog->waits, dw_waits_free);
 	g_clear_pointer(&catalog->wait_names, g_string_chunk_free);

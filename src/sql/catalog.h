@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/places.h"
+#include "analysis/slots.h"
 #include "analysis/view.h"
 #include "analysis/waits.h"
 
@@ -54,6 +55,7 @@ struct dw_catalog {
 	uint32_t highest_stack; /* ids up to this are known to be valid */
 
 	/* Each of these takes a pass, when it is first needed. */
+	struct dw_keyed *threads;
 	GArray *used_stacks; /* of bool */
 	struct dw_sites *sites;
 	struct dw_waits *waits;

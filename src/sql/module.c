@@ -136,18 +136,20 @@ static enum merit judge(const struct dw_sql_table *table, sqlite3_index_info *in
 	return BOUND;
 }
 
-/* The estimates put the smaller table inside, unless a range of the larger is all that is needed.
- */
+/* These put the smaller table inside, unless a range of the larger is all that is needed. */
+static double guess_narrowing(const struct dw_sql_table *table, enum merit merit, bool is_constant)
+{
+	static const double factors[] = { [EQUALITY] = 10, [RANGE] = 100, [BOUND] = 2 };
+	bool is_one_row = merit == EQUALITY && !is_constant && table->size == DW_SQL_FEW_ROWS;
+
+	return merit == KEY || is_one_row ? table->size : factors[merit];
+}
+
 static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *info)
 {
 	struct virtual_table *self = (struct virtual_table *)base;
-	const double size = self->table->size;
-	const double narrowing[] = { [KEY] = size / 10,
-				     [EQUALITY] = size > DW_SQL_FEW_ROWS ? 10 : size,
-				     [RANGE] = 100,
-				     [BOUND] = 2 };
 	struct plan *plan = g_new(struct plan, 1);
-	double rows = size, cost = size;
+	double rows = self->table->size, cost = rows;
 
 	*plan = (struct plan){ DW_SLOTS_NEW(struct dw_sql_condition), info->colUsed };
 	for (enum merit merit = KEY; merit < USELESS; merit++) {
@@ -165,10 +167,12 @@ static int choose_plan(sqlite3_vtab *base, sqlite3_index_info *info)
 				(int)g_array_append_val(plan->conditions, condition)->len;
 			plan->used_columns |= UINT64_C(1) << condition.column;
 			plan->is_by_key = merit == KEY;
-			rows /= narrowing[merit];
-			/* SQLite would read the file twice for `a = 1 OR b = 2` if each looked
-			 * cheap. */
-			cost /= condition.is_constant && merit != KEY ? 1 : narrowing[merit];
+
+			double factor = guess_narrowing(self->table, merit, condition.is_constant);
+
+			rows /= factor;
+			/* Else `a = 1 OR b = 2` would seem cheaper as two readings than as one. */
+			cost /= condition.is_constant && merit != KEY ? 1 : factor;
 		}
 	}
 	info->estimatedRows = (sqlite3_int64)ceil(rows);

@@ -6,7 +6,7 @@
 #include "sql/feed.h"
 
 static const struct dw_sql_column thread_columns[] = {
-	{ "thread", DW_CELL_ID }, { "pid", DW_CELL_ID },     { "tid", DW_CELL_ID },
+	{ "thread", DW_CELL_ID, DW_SQL_KEY }, { "pid", DW_CELL_ID },     { "tid", DW_CELL_ID },
 	{ "name", DW_CELL_TEXT }, { "label", DW_CELL_TEXT }, { "start_ns", DW_CELL_ID },
 	{ "end_ns", DW_CELL_ID }, { "cpu_ns", DW_CELL_ID },
 };
@@ -36,26 +36,64 @@ static const struct dw_sql_column state_columns[] = {
 	{ "waker_name", DW_CELL_TEXT },
 };
 
-static struct dw_error *produce_threads(struct dw_feed *feed)
+struct thread_row {
+	union dw_cell cells[G_N_ELEMENTS(thread_columns)];
+};
+
+/* They are kept, as most joins look one up for each event. */
+static struct dw_error *find_threads(struct dw_catalog *catalog)
 {
-	struct dw_scan *scan = feed->scan;
+	if (catalog->threads)
+		return NULL;
+
+	g_autoptr(dw_scan) scan = dw_scan_new(catalog->scan->trace, catalog->scan->filter);
 	const struct dw_cpu_time *cpu_time = dw_cpu_time_watch(scan);
 	const GPtrArray *threads = dw_tasks_threads(scan->tasks);
 
 	DW_TRY(dw_scan_run(scan));
+	dw_catalog_learn(catalog, scan);
+	catalog->threads = dw_keyed_new(sizeof(struct thread_row));
 	for (unsigned i = 0; i < threads->len; i++) {
 		const struct dw_thread *thread = threads->pdata[i];
 
-		if (dw_scan_covers_some_of(scan, thread))
-			DW_FEED_ADD(feed, thread->id, { thread->id }, { thread->process->pid },
-				    { thread->tid },
-				    { .text = dw_trace_string(scan->trace, thread->name) },
-				    { .text = dw_trace_string(scan->trace,
-							      thread->process->image.label) },
-				    { thread->started_ns },
-				    dw_cell_if(thread->ended_ns != DW_NOT_ENDED, thread->ended_ns),
-				    { dw_cpu_time_of_thread(cpu_time, thread).ns });
+		if (!dw_scan_covers_some_of(scan, thread))
+			continue;
+		*DW_KEYED(catalog->threads, struct thread_row, thread->id, 0) = (struct thread_row){ {
+			{ thread->id },
+			{ thread->process->pid },
+			{ thread->tid },
+			{ .text = dw_trace_string(scan->trace, thread->name) },
+			{ .text = dw_trace_string(scan->trace, thread->process->image.label) },
+			{ thread->started_ns },
+			dw_cell_if(thread->ended_ns != DW_NOT_ENDED, thread->ended_ns),
+			{ dw_cpu_time_of_thread(cpu_time, thread).ns },
+		} };
 	}
+	return NULL;
+}
+
+static void add_thread(struct dw_feed *feed, uint32_t index)
+{
+	memcpy(dw_feed_add(feed, index), DW_KEYED_AT(feed->catalog->threads, struct thread_row, index),
+	       sizeof(struct thread_row));
+}
+
+static struct dw_error *produce_threads(struct dw_feed *feed)
+{
+	DW_TRY(find_threads(feed->catalog));
+	for (uint32_t index = 0; index < feed->catalog->threads->slots->len; index++)
+		add_thread(feed, index);
+	return NULL;
+}
+
+static struct dw_error *look_up_thread(struct dw_feed *feed, int64_t id)
+{
+	DW_TRY(find_threads(feed->catalog));
+
+	uint32_t number = dw_idmap_get(&feed->catalog->threads->numbers, id, 0);
+
+	if (number)
+		add_thread(feed, number - 1);
 	return NULL;
 }
 
@@ -126,7 +164,7 @@ void dw_catalog_add_threads(struct dw_catalog *catalog)
 {
 	dw_catalog_add(catalog,
 		       (struct dw_sql_table){ "threads", .size = DW_SQL_FEW_ROWS,
-					      .produce = produce_threads },
+					      .produce = produce_threads, .look_up = look_up_thread },
 		       thread_columns, G_N_ELEMENTS(thread_columns));
 	dw_catalog_add(catalog,
 		       (struct dw_sql_table){ "states", .size = DW_SQL_MANY_ROWS,
