@@ -9,6 +9,7 @@
 #include "formats/flamegraph.h"
 
 #define TEXT_ROWS 20
+#define MAX_WEIGHT_RATIO 1000
 
 enum {
 	OPTION_BY = 0x100,
@@ -154,6 +155,26 @@ static struct dw_error *collect(const struct request *request, struct dw_diff_in
 	return NULL;
 }
 
+/* Counts of samples compare only if a sample stands for the same on both sides. */
+static struct dw_error *check_counts(const struct request *request, const struct dw_diff *diff)
+{
+	const double *weights = diff->noise.sample_weights;
+	enum dw_side heavier = weights[DW_AFTER] > weights[DW_BEFORE] ? DW_AFTER : DW_BEFORE;
+	uint32_t before_hz = dw_trace_info(request->scans[DW_BEFORE]->trace)->header.sample_hz;
+	uint32_t after_hz = dw_trace_info(request->scans[DW_AFTER]->trace)->header.sample_hz;
+
+	if (diff->is_normalized || strcmp(diff->profile->measure->name, "samples") != 0)
+		return NULL;
+	if (weights[heavier] > MAX_WEIGHT_RATIO * weights[!heavier])
+		return dw_error_new("the values in %s are weights, not counts of samples; name their "
+				    "measure with 'dwell import --measure', or compare shares with "
+				    "--normalize", request->paths[heavier]);
+	if (before_hz && after_hz && before_hz != after_hz)
+		return dw_error_new("the files were sampled at %u Hz and %u Hz; compare them with "
+				    "--measure cpu", before_hz, after_hz);
+	return NULL;
+}
+
 static struct dw_error *write_svg(FILE *stream, void *diff)
 {
 	dw_flamegraph_write_diff(diff, stream);
@@ -191,6 +212,7 @@ static struct dw_error *compare(struct dw_scan *after, void *context)
 
 	g_autoptr(dw_diff) diff = dw_diff_new(inputs, &request->options);
 
+	DW_TRY(check_counts(request, diff));
 	DW_TRY(write_results(request, diff));
 	if (isinf(request->options.limit))
 		return NULL;

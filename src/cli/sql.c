@@ -69,14 +69,16 @@ static const struct argp command_line = {
 	.children = children,
 };
 
+/* Text is not fitted to the terminal: with any number of columns, that would cut the answer. */
+static const struct dw_text_style uncut = { 0 };
+
 static struct dw_error *print_schema(struct dw_scan *scan, void *context)
 {
 	const struct request *request = context;
 	g_autoptr(dw_table) table = dw_sql_describe(scan);
 
-	/* It is not fitted to the terminal, which would cut off columns' names. */
 	if (request->table.format == DW_TABLE_TEXT)
-		dw_table_write_text(table, &(struct dw_text_style){ 0 }, stdout);
+		dw_table_write_text(table, &uncut, stdout);
 	else
 		dw_cli_write_table(table, &request->table, 0, stdout);
 	return NULL;
@@ -100,7 +102,7 @@ static struct dw_error *print_rows(struct dw_scan *scan, void *context)
 	DW_TRY(dw_sql_query_tabulate(query,
 				     request->table.has_limit ? request->table.limit : TEXT_ROWS,
 				     &table, &has_more));
-	dw_cli_write_table(table, &request->table, 0, stdout);
+	dw_table_write_text(table, &uncut, stdout);
 	if (has_more)
 		puts("(more rows; --limit 0, --csv and --json show all)");
 	return NULL;

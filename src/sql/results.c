@@ -118,7 +118,7 @@ struct dw_error *dw_sql_query_tabulate(struct dw_sql_query *query, unsigned limi
 			sqlite3_value *value = value_at(query, i);
 
 			if (sqlite3_value_type(value) == SQLITE_TEXT)
-				table->columns[i].role = DW_ROLE_LABEL;
+				table->columns[i].role = DW_ROLE_WORD;
 			cells[i].text = text_of(value) ? text_of(value) : "-";
 		}
 		dw_table_add_row(table, cells, count);

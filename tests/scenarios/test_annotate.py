@@ -104,6 +104,14 @@ def test_a_limit_keeps_the_costliest_rows(inlines):
     assert "inlines.c: inner, inlined" in text
 
 
+def test_an_imported_profile_has_the_lines_alone(dwell, inlines):
+    inlines.read("export", "--format", "pprof", "-o", "inlines.pb.gz")
+    (half,) = json.loads(dwell.run("annotate", "--json", "outer", "inlines.pb.gz").stdout)
+
+    assert half["section"] == "lines"
+    assert costliest(half["rows"], "self") == costliest(annotate(inlines, "outer", "--source"), "self")
+
+
 def test_recursion_counts_once(dwell, build):
     recording = dwell.record(build("recurse.c"), "50")
     function = next(row for row in recording.report("functions") if row["function"] == "descend")

@@ -46,8 +46,8 @@ def draw(generator, samples, factors=None):
 
 @pytest.fixture(scope="module")
 def runs(dwell, build, scratch):
-    """Two runs of one build, and one of another in which checksum() does eight times the work."""
-    programs = [build("stages.c")] * 2 + [build("stages.c", "-DCHECKSUM_TURNS=80", name="new")]
+    """Two runs of one build, and one of another in which checksum() does twenty times the work."""
+    programs = [build("stages.c")] * 2 + [build("stages.c", "-DCHECKSUM_TURNS=200", name="new")]
     return [dwell.record(p, output=scratch / f"stages{n}.dwell") for n, p in enumerate(programs)]
 
 
@@ -83,6 +83,17 @@ def test_a_recording_equals_its_exports(dwell, runs):
     rows = by_function(dwell.run("diff", "--json", runs[0].path, "run.folded"))
 
     assert rows["parse"]["before"] == rows["parse"]["after"] > 0
+
+
+def test_counts_that_mean_different_things_are_refused(dwell, runs):
+    runs[0].read("export", "--format", "folded", "-o", "ns.folded")
+    slow = dwell.record("true", options=("-F", "100"))
+    weights = dwell.run("diff", runs[0].path, "ns.folded", status=1)
+    rates = dwell.run("diff", "-m", "samples", runs[0].path, slow.path, status=1)
+    dwell.run("import", "--measure", "cpu", "-o", "ns.dwell", "ns.folded")
+
+    assert "ns.folded are weights" in weights.stderr and "1000 Hz and 100 Hz" in rates.stderr
+    assert "+0.0%, within noise" in dwell.run("diff", runs[0].path, "ns.dwell").stdout
 
 
 def test_unnamed_functions_of_another_build_are_one(dwell, build):
