@@ -18,6 +18,7 @@ from bench.groups import (
     heap,
     imports,
     markers,
+    queries,
     sampling,
     startup,
     tracing,
@@ -41,6 +42,7 @@ GROUPS = {
     "flight": flight,
     "viewer": viewer,
     "exports": exports,
+    "queries": queries,
     "imports": imports,
 }
 

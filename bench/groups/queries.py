@@ -1,14 +1,16 @@
-"""`dwell sql`, `diff` and `annotate`, on a million syscalls for each second of a run, and a tenth."""
+"""`dwell sql`, `diff` and `annotate`, on recordings of 100,000 to 10 million syscalls."""
+
+import shlex
 
 from bench.process import run
 from bench.profilers import DWELL
+from bench.scaling import TIMED_DWELL, add_run, event_counts
 from bench.settings import Settings
-from bench.table import Row, Table
+from bench.table import Table
 
-CALLS_PER_SECOND = 1_000_000
 RECORDING = "calls.dwell"
 
-COMMANDS = {
+JOBS = {
     "sql: count": ["sql", "SELECT count(*) FROM events"],
     "sql: the first 10 ms": ["sql", "SELECT count(*) FROM syscall WHERE time_ns < 1e7"],
     "sql: group": ["sql", "SELECT name, sum(duration_ns) FROM syscall GROUP BY name"],
@@ -20,14 +22,11 @@ COMMANDS = {
 
 
 def measure(settings: Settings) -> None:
-    most = int(CALLS_PER_SECOND * settings.seconds)
-    for calls in (most // 10, most):
-        copy = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", f"count={calls // 2}"]
+    table = Table("syscalls")
+    for count in event_counts(settings):
+        copy = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", f"count={count // 2}"]
         run([DWELL, "record", "-t", "syscall", "-o", RECORDING, "--", *copy])
-        table = Table(f"{calls:,} syscalls")
         for _ in range(settings.repeats):
-            for label, arguments in COMMANDS.items():
-                finished = run([DWELL, *arguments, RECORDING])
-                table.add(Row(f"{label}, CPU s"), "dwell", finished.cpu_s)
-                table.add(Row(f"{label}, MiB", 0), "dwell", finished.peak_mib)
-        table.print()
+            for job, words in JOBS.items():
+                add_run(table, job, count, f"{TIMED_DWELL} {shlex.join(words)} {RECORDING}")
+    table.print()

@@ -166,12 +166,15 @@ static struct dw_error *check_counts(const struct request *request, const struct
 	if (diff->is_normalized || strcmp(diff->profile->measure->name, "samples") != 0)
 		return NULL;
 	if (weights[heavier] > MAX_WEIGHT_RATIO * weights[!heavier])
-		return dw_error_new("the values in %s are weights, not counts of samples; name their "
-				    "measure with 'dwell import --measure', or compare shares with "
-				    "--normalize", request->paths[heavier]);
+		return dw_error_new(
+			"the values in %s are weights, not counts of samples; name their "
+			"measure with 'dwell import --measure', or compare shares with "
+			"--normalize",
+			request->paths[heavier]);
 	if (before_hz && after_hz && before_hz != after_hz)
 		return dw_error_new("the files were sampled at %u Hz and %u Hz; compare them with "
-				    "--measure cpu", before_hz, after_hz);
+				    "--measure cpu",
+				    before_hz, after_hz);
 	return NULL;
 }
 

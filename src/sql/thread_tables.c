@@ -6,9 +6,14 @@
 #include "sql/feed.h"
 
 static const struct dw_sql_column thread_columns[] = {
-	{ "thread", DW_CELL_ID, DW_SQL_KEY }, { "pid", DW_CELL_ID },     { "tid", DW_CELL_ID },
-	{ "name", DW_CELL_TEXT }, { "label", DW_CELL_TEXT }, { "start_ns", DW_CELL_ID },
-	{ "end_ns", DW_CELL_ID }, { "cpu_ns", DW_CELL_ID },
+	{ "thread", DW_CELL_ID, DW_SQL_KEY },
+	{ "pid", DW_CELL_ID },
+	{ "tid", DW_CELL_ID },
+	{ "name", DW_CELL_TEXT },
+	{ "label", DW_CELL_TEXT },
+	{ "start_ns", DW_CELL_ID },
+	{ "end_ns", DW_CELL_ID },
+	{ "cpu_ns", DW_CELL_ID },
 };
 
 enum {
@@ -58,7 +63,8 @@ static struct dw_error *find_threads(struct dw_catalog *catalog)
 
 		if (!dw_scan_covers_some_of(scan, thread))
 			continue;
-		*DW_KEYED(catalog->threads, struct thread_row, thread->id, 0) = (struct thread_row){ {
+		*DW_KEYED(catalog->threads, struct thread_row, thread->id,
+			  0) = (struct thread_row){ {
 			{ thread->id },
 			{ thread->process->pid },
 			{ thread->tid },
@@ -74,7 +80,8 @@ static struct dw_error *find_threads(struct dw_catalog *catalog)
 
 static void add_thread(struct dw_feed *feed, uint32_t index)
 {
-	memcpy(dw_feed_add(feed, index), DW_KEYED_AT(feed->catalog->threads, struct thread_row, index),
+	memcpy(dw_feed_add(feed, index),
+	       DW_KEYED_AT(feed->catalog->threads, struct thread_row, index),
 	       sizeof(struct thread_row));
 }
 
@@ -164,7 +171,8 @@ void dw_catalog_add_threads(struct dw_catalog *catalog)
 {
 	dw_catalog_add(catalog,
 		       (struct dw_sql_table){ "threads", .size = DW_SQL_FEW_ROWS,
-					      .produce = produce_threads, .look_up = look_up_thread },
+					      .produce = produce_threads,
+					      .look_up = look_up_thread },
 		       thread_columns, G_N_ELEMENTS(thread_columns));
 	dw_catalog_add(catalog,
 		       (struct dw_sql_table){ "states", .size = DW_SQL_MANY_ROWS,

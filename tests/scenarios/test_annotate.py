@@ -109,7 +109,9 @@ def test_an_imported_profile_has_the_lines_alone(dwell, inlines):
     (half,) = json.loads(dwell.run("annotate", "--json", "outer", "inlines.pb.gz").stdout)
 
     assert half["section"] == "lines"
-    assert costliest(half["rows"], "self") == costliest(annotate(inlines, "outer", "--source"), "self")
+    assert costliest(half["rows"], "self") == costliest(
+        annotate(inlines, "outer", "--source"), "self"
+    )
 
 
 def test_recursion_counts_once(dwell, build):

@@ -242,13 +242,15 @@ def test_several_readings_take_turns_and_stop_early(many):
 
 @pytest.mark.unprivileged
 def test_values_keep_their_types_and_names_stay_text():
-    name = "=1+1'); DROP TABLE \"x\",\x1b[2J"
+    name = '=1+1\'); DROP TABLE "x",\x1b[2J'
     Path("odd").write_text(f"{name.replace(';', ':')} 3\n")
     odd = Recording(Path("odd"))
     query = "SELECT function, -1 AS n, 1.5 AS n, NULL AS none, 1e999 AS huge FROM sample"
     shown = name.replace(";", ":")
 
-    assert sql(odd, query) == [{"function": shown, "n": -1, "n_2": 1.5, "none": None, "huge": "Inf"}]
+    assert sql(odd, query) == [
+        {"function": shown, "n": -1, "n_2": 1.5, "none": None, "huge": "Inf"}
+    ]
     assert list(csv.reader(io.StringIO(odd.read("sql", "--csv", query)))) == [
         ["function", "n", "n_2", "none", "huge"],
         ["'" + shown.replace("\x1b", "?"), "-1", "1.5", "", "Inf"],
