@@ -281,11 +281,12 @@ static void draw_presence(const struct dw_chart *chart, struct dw_lane *lane,
 
 		if (mark->from_ns >= busy_from_ns)
 			continue;
-		dw_raster_add(cells, extent);
 		if (is_device)
 			busy_from_ns = mark->from_ns;
-		if (track->kind == DW_TRACK_MARKERS && extent.right > extent.left &&
-		    dw_viewport_fits_label(viewport, mark->to_ns - mark->from_ns))
+		if (track->kind != DW_TRACK_MARKERS ||
+		    !dw_viewport_fits_label(viewport, mark->to_ns - mark->from_ns))
+			dw_raster_add(cells, extent);
+		else if (extent.right > extent.left)
 			add_span(lane,
 				 (struct dw_lane_span){ mark->from_ns, mark->to_ns,
 							.depth = mark->depth },

@@ -11,7 +11,7 @@ enum dw_series {
 	DW_SERIES_RUNNABLE,
 	DW_SERIES_BLOCKED, /* these two only on a thread */
 	DW_SERIES_UNKNOWN,
-	/* For a track with marks: its highest value, the share of time it was busy, or 255 for any.
+	/* The highest value, the share of time a device was busy, or 255 for marks without a span.
 	 */
 	DW_SERIES_LEVEL,
 	DW_SERIES_COUNT

@@ -6,6 +6,7 @@ struct probe {
 	const struct dw_chart *chart;
 	const struct dw_chart_track *track;
 	struct dw_time_range column;
+	uint32_t depth;
 	struct dw_point point;
 
 	/* For finding an event: the one of this thread or name that is nearest to a time. */
@@ -203,6 +204,22 @@ static void probe_samples(struct probe *probe)
 	add_number(&probe->point, "CPU time", DW_CELL_NS, probe->sampled_ns);
 }
 
+static bool is_exactly(const struct dw_mark *mark, struct dw_time_range range)
+{
+	return mark->from_ns == range.from_ns && mark->to_ns == range.to_ns;
+}
+
+/* What is narrower than the column is drawn over every level. */
+static bool is_in_sight(const struct probe *probe, const struct dw_mark *mark)
+{
+	const struct dw_time_range column = probe->column;
+
+	return mark->from_ns < column.to_ns &&
+	       MAX(mark->to_ns, mark->from_ns + 1) > column.from_ns &&
+	       (mark->depth <= probe->depth ||
+		mark->to_ns - mark->from_ns < column.to_ns - column.from_ns);
+}
+
 /* The innermost marker, the highest value, or else the longest. */
 static bool outranks(const struct dw_chart_track *track, const struct dw_mark *a,
 		     const struct dw_mark *b)
@@ -225,10 +242,11 @@ static void probe_marks(struct probe *probe)
 	for (unsigned i = 0; i < track->marks->len; i++) {
 		const struct dw_mark *mark = &g_array_index(track->marks, struct dw_mark, i);
 
-		if (mark->from_ns >= probe->column.to_ns ||
-		    MAX(mark->to_ns, mark->from_ns + 1) <= probe->column.from_ns)
+		if (!is_in_sight(probe, mark))
 			continue;
-		best = !best || outranks(track, mark, best) ? mark : best;
+		if (!best || is_exactly(mark, probe->column) ||
+		    (!is_exactly(best, probe->column) && outranks(track, mark, best)))
+			best = mark;
 		count++;
 		sum += (uint64_t)mark->value;
 	}
@@ -264,9 +282,9 @@ static void probe_marks(struct probe *probe)
 }
 
 struct dw_point dw_point_find(const struct dw_chart *chart, const struct dw_chart_track *track,
-			      struct dw_time_range column)
+			      struct dw_time_range column, uint32_t depth)
 {
-	struct probe probe = { chart, track, column, { .range = column } };
+	struct probe probe = { chart, track, column, depth, { .range = column } };
 
 	if (track->marks)
 		probe_marks(&probe);

@@ -27,8 +27,9 @@ struct dw_point {
 	struct dw_fact facts[DW_POINT_FACTS + 1];
 };
 
+/* Of nested spans, it is one that is exactly the column, or else the innermost down to `depth`. */
 struct dw_point dw_point_find(const struct dw_chart *chart, const struct dw_chart_track *track,
-			      struct dw_time_range column);
+			      struct dw_time_range column, uint32_t depth);
 void dw_point_clear(struct dw_point *point);
 
 typedef struct dw_point dw_point;

@@ -102,6 +102,7 @@ struct dw_error *dw_answer_point(struct dw_query *query, json_object *answer)
 {
 	const struct dw_chart *chart = query->viewing->chart;
 	struct dw_time_range column = dw_query_range(query, "from", "to");
+	uint32_t depth = dw_query_number(query, "depth", UINT32_MAX, UINT32_MAX);
 	struct dw_event_lines *printer = dw_event_lines_new(dw_query_scan(query));
 
 	dw_query_required(query, "track");
@@ -111,7 +112,7 @@ struct dw_error *dw_answer_point(struct dw_query *query, json_object *answer)
 
 	DW_TRY(dw_query_check(query));
 
-	g_auto(dw_point) point = dw_point_find(chart, track, column);
+	g_auto(dw_point) point = dw_point_find(chart, track, column, depth);
 	json_object *facts = dw_json_put_array(answer, "facts");
 
 	dw_json_put_text(answer, "title", point.title);

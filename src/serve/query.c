@@ -17,7 +17,8 @@ static const char *const parameter_names[] = {
 	FILTER_NAMES,
 	"measure", "fold", "focus", "search", "invert", "function", "module", "intel",
 	"view", "slowest", "by_name", "chain", "section", "sort", "ascending", "toggled",
-	"offset", "limit", "types", "width", "zoom", "track", "tracks", "view_from", "view_to", "tick",
+	"offset", "limit", "types", "width", "zoom", "track", "tracks", "view_from", "view_to",
+	"depth", "tick",
 	NULL,
 };
 /* clang-format on */

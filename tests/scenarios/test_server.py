@@ -63,8 +63,8 @@ class Server:
         lane = self.ask("timeline", tracks=track["id"], **viewport)["lanes"][track["id"]]
         return {k: base64.b64decode(v) if isinstance(v, str) else v for k, v in lane.items()}
 
-    def point(self, track, time_ns):
-        return self.ask("point", track=track["id"], **{"from": time_ns, "to": time_ns + 1})
+    def point(self, track, time_ns, **more):
+        return self.ask("point", track=track["id"], **{"from": time_ns, "to": time_ns + 1}, **more)
 
 
 def keyed_rows(table):
@@ -342,11 +342,14 @@ def test_markers_counters_and_the_heap_have_tracks(server, recording, duration_n
     (slowest,) = recording.report("markers", "--slowest", 1)
     markers, counter = server.track("markers"), server.track("counter", "depth")
     spans = server.lane(markers, slowest["from_ns"], slowest["to_ns"], 8192)["spans"]
+    query = next(span for span in spans if span["label"] == "query")
     levels = server.lane(counter, 0, duration_ns, 1000)
     heap = server.lane(server.track("heap"), 0, duration_ns)
 
     assert {(span["label"], span["depth"]) for span in spans} == {("request", 0), ("query", 1)}
     assert "requests" in functions(server.point(markers, slowest["to_ns"] - MS)["stack"])
+    assert server.point(markers, query["from_ns"] + MS)["title"] == "query"
+    assert server.point(markers, query["from_ns"] + MS, depth=0)["title"] == "request"
     assert (levels["floor"], levels["peak"], set(levels["level"])) == (-1, 1, {0, 128, 255})
     assert heap["peak"] == max(row["live_bytes"] for row in recording.report("heap-timeline"))
     assert max(heap["level"]) == 255

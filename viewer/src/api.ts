@@ -152,7 +152,7 @@ export interface Lane {
 	unknown?: Series;
 	/**
 	 * Counter and heap: the highest value in the column, from `floor` to `peak`. I/O: the share
-	 * of time that it was busy. Markers and losses: above 0 where there are any.
+	 * of time that it was busy. Markers that are not in `spans`, and losses: above 0 where any are.
 	 */
 	level?: Series;
 	/** What 255 stands for, and 0; they do not change with the viewport. */
@@ -200,9 +200,11 @@ export interface Frame {
 
 export interface PointQuery {
 	track: string;
-	/** The column under the pointer. */
+	/** The column under the pointer; or a span's whole extent, which finds that very span. */
 	from: number;
 	to: number;
+	/** On markers: spans that are deeper than this, and wider than the column, are passed over. */
+	depth?: number;
 	native?: boolean;
 }
 
