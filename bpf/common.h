@@ -52,9 +52,17 @@ struct scratch {
 	__u64 window_start, window_bytes;
 	__u8 window[STACK_WINDOW_BYTES + 8];
 
-	struct dw_copy_page page;
 	struct dw_go_layout go;
 	struct dw_goroutine goroutine;
+	union {
+		__u32 sps[DW_USER_FRAMES]; /* the low half of each frame's stack pointer */
+		struct dw_copy_page page;
+	};
+
+	/* To python.bpf.c, and back. */
+	struct dw_python_process python;
+	__u64 thread_pointer;
+	const void *python_stack;
 
 	/* Of describing files. */
 	struct dw_file_record file;
@@ -169,6 +177,29 @@ static __always_inline bool send_to_control_ring(struct dw_record *record, __u64
 
 /* stack.bpf.c: the current thread's user stack goes into scratch->stack, with no kernel frames. */
 int take_user_stack(struct scratch *scratch, struct dw_task *state);
+
+/* Holds a hook's counterpart in python.bpf.c, once that is loaded. It is named HOOK_python. */
+struct python_slot {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+};
+
+/* A tail call takes the place of this function alone, and so returns to its caller. */
+static __noinline __attribute__((unused)) int call_slot(void *context, struct python_slot *slot)
+{
+	bpf_tail_call(context, slot, 0);
+	return 0;
+}
+
+/* After take_user_stack(), in the hook's own function. */
+static __always_inline void add_python_frames(void *context, struct python_slot *slot,
+					      const struct scratch *scratch)
+{
+	if (scratch->stack.head.runs_python)
+		call_slot(context, slot);
+}
 
 /* Where the kernel's frames go; see set_kernel_frames(). */
 static __always_inline __u64 *kernel_frames(struct scratch *scratch)

@@ -3,6 +3,8 @@
 
 #include <linux/bpf_perf_event.h>
 
+struct python_slot on_fault_handled_python SEC(".maps");
+
 #define X86_PF_WRITE 0x2
 #define X86_PF_USER 0x4
 
@@ -62,6 +64,7 @@ int on_fault_handled(struct bpf_perf_event_data *context)
 	begin_record(&record->head, DW_RECORD_FAULT, state->id, sizeof(*record));
 	state->fault_start_ns = 0;
 	take_user_stack(scratch, state);
+	add_python_frames(context, &on_fault_handled_python, scratch);
 
 	if (find_mapping(state, record->address)) {
 		record->place = place_of(&state->mapping, task, state);

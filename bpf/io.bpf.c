@@ -1,6 +1,8 @@
 /* Block I/O, from any thread. The recorder joins these records by the kernel's pointers. */
 #include "bpf/tasks.h"
 
+struct python_slot on_bio_queue_python SEC(".maps");
+
 #define REQ_OP_MASK 0xff
 #define PF_WQ_WORKER 0x20
 #define PF_KSWAPD 0x20000
@@ -74,6 +76,7 @@ int BPF_PROG(on_bio_queue, struct bio *bio)
 		     sizeof(scratch->bio));
 	if (state) {
 		take_user_stack(scratch, state);
+		add_python_frames(ctx, &on_bio_queue_python, scratch);
 	} else if (!settings.hides_privileged || (task->flags & PF_KTHREAD)) {
 		scratch->bio.pid = visible_id((__u64)BPF_CORE_READ(task, group_leader, thread_pid));
 		scratch->bio.is_writeback = is_writing_back(task);

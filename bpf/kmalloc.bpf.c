@@ -1,6 +1,9 @@
 /* The kernel's allocations for recorded threads, and their frees by anyone. */
 #include "bpf/common.h"
 
+struct python_slot on_kmalloc_python SEC(".maps");
+struct python_slot on_cache_alloc_python SEC(".maps");
+
 #define FILTER_SLOTS_LOG2 18
 /* kmalloc(0) gives this, which is no memory. */
 #define ZERO_SIZE_PTR 16
@@ -31,15 +34,15 @@ static __always_inline __u64 *filter_slot(__u64 address)
 	return address > ZERO_SIZE_PTR ? bpf_map_lookup_elem(&allocated, &key) : NULL;
 }
 
-/* `cache_name` is a kernel address, or 0. */
-__noinline int send_allocation(struct scratch *scratch, __u64 call_site, __u64 address,
-			       __u64 size_bytes, __u64 cache_name)
+/* `cache_name` is a kernel address, or 0. Returns whether there is a record to send. */
+__noinline int describe_allocation(struct scratch *scratch, __u64 call_site, __u64 address,
+				   __u64 size_bytes, __u64 cache_name)
 {
 	struct dw_task *state = recorded(bpf_get_current_task_btf());
 	__u64 *slot = filter_slot(address);
 
 	if (!state || !scratch || !slot || in_interrupt())
-		return 0;
+		return false;
 
 	__u64 earlier = __sync_val_compare_and_swap(slot, 0, address);
 
@@ -55,24 +58,33 @@ __noinline int send_allocation(struct scratch *scratch, __u64 call_site, __u64 a
 	take_user_stack(scratch, state);
 	*kernel_frames(scratch) = call_site;
 	set_kernel_frames(scratch, sizeof(call_site));
-	send_to_lane(scratch, true);
-	return 0;
+	return true;
 }
 
 SEC("raw_tp/kmalloc")
 int BPF_PROG(on_kmalloc, __u64 call_site, __u64 address, __u64 size_bytes)
 {
-	send_allocation(scratch_of(DW_CONTEXT_KMALLOC), call_site, address, size_bytes, 0);
+	struct scratch *scratch = scratch_of(DW_CONTEXT_KMALLOC);
+
+	if (scratch && describe_allocation(scratch, call_site, address, size_bytes, 0)) {
+		add_python_frames(ctx, &on_kmalloc_python, scratch);
+		send_to_lane(scratch, true);
+	}
 	return 0;
 }
 
 SEC("raw_tp/kmem_cache_alloc")
 int BPF_PROG(on_cache_alloc, __u64 call_site, __u64 address, struct kmem_cache *cache)
 {
-	if (recorded(bpf_get_current_task_btf()))
-		send_allocation(scratch_of(DW_CONTEXT_CACHE_ALLOC), call_site, address,
-				BPF_CORE_READ(cache, object_size),
-				(__u64)BPF_CORE_READ(cache, name));
+	struct scratch *scratch =
+		recorded(bpf_get_current_task_btf()) ? scratch_of(DW_CONTEXT_CACHE_ALLOC) : NULL;
+
+	if (scratch &&
+	    describe_allocation(scratch, call_site, address, BPF_CORE_READ(cache, object_size),
+				(__u64)BPF_CORE_READ(cache, name))) {
+		add_python_frames(ctx, &on_cache_alloc_python, scratch);
+		send_to_lane(scratch, true);
+	}
 	return 0;
 }
 

@@ -2,6 +2,8 @@
 #include "bpf/markers.h"
 #include "bpf/common.h"
 
+struct python_slot on_marker_python SEC(".maps");
+
 _Static_assert(sizeof(((struct dw_marker_record *)0)->name) == DWELL_NAME_MAX, "names fit");
 
 static __always_inline enum dw_record_kind record_kind(int kind)
@@ -11,7 +13,7 @@ static __always_inline enum dw_record_kind record_kind(int kind)
 	return kind == DWELL_FREE_ ? DW_RECORD_CUSTOM_FREE : DW_RECORD_MARKER;
 }
 
-static __always_inline bool send(struct scratch *scratch, struct dw_task *state,
+static __always_inline bool send(void *context, struct scratch *scratch, struct dw_task *state,
 				 const struct dwell_message_ *message, enum dw_record_kind kind)
 {
 	struct dw_marker_record *record = &scratch->marker;
@@ -27,8 +29,10 @@ static __always_inline bool send(struct scratch *scratch, struct dw_task *state,
 	record->kind = message->kind;
 	record->name_bytes = name_bytes;
 	record->follows_loss = state->has_lost_marker;
-	if (kind != DW_RECORD_CUSTOM_FREE)
+	if (kind != DW_RECORD_CUSTOM_FREE) {
 		take_user_stack(scratch, state);
+		add_python_frames(context, &on_marker_python, scratch);
+	}
 	/* So that a span holds none of our own work. */
 	if (message->kind == DWELL_BEGIN_)
 		record->head.time_ns = bpf_ktime_get_ns();
@@ -60,7 +64,7 @@ int on_marker(void *context)
 	if (kind != DW_RECORD_MARKER && !settings.records_heap)
 		return 0;
 
-	bool is_sent = send(scratch, state, &message, kind);
+	bool is_sent = send(context, scratch, state, &message, kind);
 
 	if (!is_sent)
 		count_loss(kind);

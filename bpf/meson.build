@@ -2,7 +2,7 @@ clang = find_program('clang')
 bpftool = find_program('bpftool', dirs: ['/usr/sbin'])
 multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: true).stdout().strip()
 
-bpf_objects = []
+bpf_objects = {}
 foreach name : [
   'faults',
   'files',
@@ -12,6 +12,7 @@ foreach name : [
   'mappings',
   'markers',
   'output',
+  'python',
   'readiness',
   'sample',
   'sched',
@@ -21,7 +22,7 @@ foreach name : [
   'syscalls',
   'tasks',
 ]
-  bpf_objects += custom_target(name + '.bpf.o',
+  object = custom_target(name + '.bpf.o',
     input: name + '.bpf.c',
     output: name + '.bpf.o',
     depfile: name + '.bpf.d',
@@ -35,17 +36,21 @@ foreach name : [
       '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
     ],
   )
+  # Python's programs are loaded only when they are needed.
+  skeleton = name == 'python' ? 'python' : 'dwell'
+  bpf_objects += {skeleton: bpf_objects.get(skeleton, []) + [object]}
 endforeach
 
-bpf_linked = custom_target('dwell.bpf.o',
-  input: bpf_objects,
-  output: 'dwell.bpf.o',
-  command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'],
-)
-
-library_sources += custom_target('dwell.skel.h',
-  input: bpf_linked,
-  output: 'dwell.skel.h',
-  command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', 'dw_bpf'],
-  capture: true,
-)
+foreach skeleton, prefix : {'dwell': 'dw_bpf', 'python': 'dw_python_bpf'}
+  linked = custom_target(skeleton + '.linked.o',
+    input: bpf_objects[skeleton],
+    output: skeleton + '.linked.o',
+    command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'],
+  )
+  library_sources += custom_target(skeleton + '.skel.h',
+    input: linked,
+    output: skeleton + '.skel.h',
+    command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', prefix],
+    capture: true,
+  )
+endforeach

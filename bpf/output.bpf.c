@@ -20,7 +20,9 @@ struct {
 /* Copying this much, whatever the record's size, is quicker than calling a helper. */
 #define SMALL_RECORD_BYTES sizeof(struct dw_call_record)
 
-_Static_assert(MAX_RECORD_BYTES + sizeof(struct stack_buffer) <= DW_LANE_SPARE_BYTES, "room");
+_Static_assert(MAX_RECORD_BYTES + sizeof(struct stack_buffer) + DW_PYTHON_STACK_BYTES <=
+		       DW_LANE_SPARE_BYTES,
+	       "room");
 
 __noinline int wake_reader(int urgency)
 {
@@ -60,18 +62,21 @@ __noinline int try_lane(struct scratch *scratch, int with_stack)
 	__u64 record_bytes = scratch->head.size_bytes;
 	__u64 stack_bytes =
 		sizeof(*stack) + (stack->user_count + stack->kernel_count) * sizeof(__u64);
+	__u64 python_bytes = stack->python_bytes;
 
 	if (!with_stack)
-		stack_bytes = 0;
+		stack_bytes = python_bytes = 0;
+	barrier_var(python_bytes);
 	barrier_var(record_bytes);
 	barrier_var(stack_bytes);
 	barrier_var(lane_offset);
 	if (lane_offset > last_offset || record_bytes > MAX_RECORD_BYTES ||
-	    stack_bytes > sizeof(scratch->stack))
+	    stack_bytes > sizeof(scratch->stack) || python_bytes > DW_PYTHON_STACK_BYTES)
 		return false;
 
 	struct dw_lane *lane = (struct dw_lane *)(memory + lane_offset);
-	__u64 used_bytes = lane->head - *(volatile __u64 *)&lane->tail + record_bytes + stack_bytes;
+	__u64 size_bytes = record_bytes + stack_bytes + python_bytes;
+	__u64 used_bytes = lane->head - *(volatile __u64 *)&lane->tail + size_bytes;
 	__u64 offset = lane_offset + sizeof(*lane) + (lane->head & (lane_bytes - 1));
 
 	barrier_var(offset);
@@ -80,15 +85,18 @@ __noinline int try_lane(struct scratch *scratch, int with_stack)
 
 	__u8 *place = memory + offset;
 
-	scratch->head.size_bytes = record_bytes + stack_bytes;
+	scratch->head.size_bytes = size_bytes;
 	if (record_bytes <= SMALL_RECORD_BYTES)
 		__builtin_memcpy((__u64 *)place, scratch->record_words, SMALL_RECORD_BYTES);
 	else
 		bpf_probe_read_kernel(place, record_bytes, &scratch->head);
 	if (stack_bytes)
 		bpf_probe_read_kernel(place + record_bytes, stack_bytes, &scratch->stack);
+	if (python_bytes)
+		bpf_probe_read_kernel(place + record_bytes + stack_bytes, python_bytes,
+				      scratch->python_stack);
 	/* x86 keeps stores in order, so this one publishes the record. */
-	*(volatile __u64 *)&lane->head += record_bytes + stack_bytes;
+	*(volatile __u64 *)&lane->head += size_bytes;
 
 	if (used_bytes > lane_bytes / 4)
 		wake_reader(DW_URGENT);

@@ -104,12 +104,17 @@ enum dw_walk_end {
 	DW_WALK_MISSED = 15, /* it needs a rule that the kernel lacks */
 };
 
-/* The user frames follow, then the kernel's; both innermost first. */
+/*
+ * The user frames follow, then the kernel's; both innermost first. After those may come a struct
+ * dw_python_stack with its frames and, unless there is a copy, the user frames' stack pointers.
+ */
 struct dw_raw_stack {
 	__u32 revision; /* of the code table that was used */
 	__u32 copy;     /* the stack copy that goes with it, or 0 */
 	__u16 user_count, kernel_count;
-	__u32 end;
+	__u8 end;
+	__u8 runs_python; /* its process does */
+	__u16 python_bytes;
 };
 
 /* The copy ring holds a dw_copy_start for each stack copy, then its pages. */

@@ -3,6 +3,8 @@
 
 #include <linux/bpf_perf_event.h>
 
+struct python_slot on_timer_python SEC(".maps");
+
 SEC("perf_event")
 int on_timer(struct bpf_perf_event_data *context)
 {
@@ -14,6 +16,7 @@ int on_timer(struct bpf_perf_event_data *context)
 
 	begin_record(&scratch->head, DW_RECORD_SAMPLE, state->id, sizeof(scratch->head));
 	take_user_stack(scratch, state);
+	add_python_frames(context, &on_timer_python, scratch);
 	if ((__s64)context->regs.rip < 0)
 		set_kernel_frames(scratch, bpf_get_stack(context, kernel_frames(scratch),
 							 DW_KERNEL_FRAMES * sizeof(__u64), 0));

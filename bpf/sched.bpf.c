@@ -1,6 +1,9 @@
 /* The scheduler's hooks. All but the iterator run with interrupts off. */
 #include "bpf/tasks.h"
 
+struct python_slot on_switch_python SEC(".maps");
+struct python_slot on_waking_python SEC(".maps");
+
 /* The kernel's stack walk takes microseconds, which only a wait this long can afford. */
 #define LONG_WAIT_NS 200000
 
@@ -75,6 +78,7 @@ static __always_inline void switch_out(void *context, struct scratch *scratch,
 	begin_run_record(scratch, DW_RECORD_SWITCH_OUT, now_ns, task, state->id,
 			 sizeof(scratch->switch_out));
 	take_user_stack(scratch, state);
+	add_python_frames(context, &on_switch_python, scratch);
 	describe_wait(scratch, task, state, task_state);
 
 	/* An ordinary sleep in a call that we know needs no kernel stack to be named. */
@@ -167,6 +171,7 @@ int BPF_PROG(on_waking, struct task_struct *task)
 			 sizeof(scratch->waking));
 	/* The arguments lie on the kernel's stack; a BPF program's own variables may not. */
 	describe_waker(scratch, as_number(ctx));
+	add_python_frames(ctx, &on_waking_python, scratch);
 
 	load_user_regs(scratch, task);
 

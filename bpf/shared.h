@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/records.h"
+#include "python/frames.h"
 #include "unwind/goroutine.h"
 
 /* Hooks that can interrupt or preempt each other need their own working memory and lanes. */
@@ -105,8 +106,9 @@ struct dw_task {
 	__u32 space; /* shared by the threads of a process, until it execs */
 	__u64 mm;    /* differs from the task's while it execs or exits */
 	__u64 stack_top;
-	__u64 blocked_ns; /* when it blocked without its kernel stack being taken, or 0 */
-	__u64 poll_table; /* where its last poll kept its waits */
+	__u64 blocked_ns;    /* when it blocked without its kernel stack being taken, or 0 */
+	__u64 poll_table;    /* where its last poll kept its waits */
+	__u64 python_thread; /* the PyThreadState that it last had */
 	struct dw_open_call call;
 	__u64 fault_start_ns, fault_flags;
 	struct dw_kernel_mapping mapping; /* of its last fault */
@@ -127,7 +129,7 @@ struct dw_lane {
 	__u8 bytes[];
 };
 
-#define DW_LANE_SPARE_BYTES 16384
+#define DW_LANE_SPARE_BYTES 32768
 
 /*
  * The rules that the kernel has been taught. Each file's code has a run of entries in `pages`, so
@@ -175,7 +177,7 @@ struct dw_code_range {
 };
 
 /* As many as fit an allocation of 2 KiB. */
-#define DW_CODE_RANGES 120
+#define DW_CODE_RANGES 118
 
 /* The mappings that the stacks of one address space have been seen to pass through. */
 struct dw_code_table {
@@ -183,8 +185,15 @@ struct dw_code_table {
 	__u32 revision; /* of the recorder's mappings when it was made */
 	__u32 count;
 	struct dw_go_layout go;
+	struct dw_python_process python;
 	struct dw_code_range ranges[DW_CODE_RANGES];
 };
+
+#define DW_PYTHON_RING_BYTES (2 << 20)
+#define DW_PYTHON_DESCRIBED_KEYS 32768
+#define DW_PYTHON_STACK_BYTES \
+	(sizeof(struct dw_python_stack) + DW_PYTHON_FRAMES * sizeof(struct dw_python_frame) + \
+	 DW_USER_FRAMES * sizeof(__u32))
 
 /* The longest name of a kernel function, with its offset and module. */
 #define DW_SYMBOL_TEXT_BYTES 640

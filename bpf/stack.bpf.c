@@ -149,6 +149,7 @@ static __always_inline bool walk_frame(struct scratch *scratch, const struct dw_
 		rule.kind = DW_RULE_FROM_SP;
 		rule.cfa_offset += (__s32)(scratch->regs.r11 - scratch->at.sp);
 	}
+	scratch->sps[index % DW_USER_FRAMES] = scratch->at.sp;
 	/* A handler returns to the trampoline's first byte, which no call precedes. */
 	scratch->stack.frames[index % DW_USER_FRAMES] =
 		scratch->at.pc + (rule.kind == DW_RULE_SIGNAL && index > 0);
@@ -227,6 +228,11 @@ __noinline int take_user_stack(struct scratch *scratch, struct dw_task *state)
 	/* After the revision, in case the table has gone to another space since we found it. */
 	if (walk.table && *(volatile __u32 *)&walk.table->space != space)
 		stack->revision = 0;
+	if (walk.table && walk.table->python.runtime) {
+		stack->runs_python = true;
+		scratch->python = walk.table->python;
+		scratch->thread_pointer = task->thread.fsbase;
+	}
 	bpf_loop(DW_USER_FRAMES / FRAMES_PER_CALL, walk_step, &walk, 0);
 	if (stack->end == DW_WALK_MISSED || settings.verify_stacks) {
 		scratch->go = walk.table ? walk.table->go : (struct dw_go_layout){ 0 };

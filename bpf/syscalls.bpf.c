@@ -3,6 +3,9 @@
 #include "bpf/common.h"
 #include "bpf/markers.h"
 
+struct python_slot on_call_entry_python SEC(".maps");
+struct python_slot on_call_exit_python SEC(".maps");
+
 static __always_inline struct dw_call_plan plan_of(__u64 number)
 {
 	barrier_var(number);
@@ -86,13 +89,22 @@ static __always_inline void send_entry(struct scratch *scratch)
 {
 	struct dw_call_record *record = (struct dw_call_record *)&scratch->stack - 1;
 	__u64 frame_count = scratch->stack.head.user_count;
+	__u64 python_bytes = scratch->stack.head.python_bytes;
 
 	barrier_var(frame_count);
+	barrier_var(python_bytes);
 	if (frame_count > DW_USER_FRAMES)
 		return;
 
 	__u64 size = sizeof(*record) + sizeof(scratch->stack.head) + frame_count * sizeof(__u64);
 
+	if (frame_count <= DW_USER_FRAMES / 4 && python_bytes <= sizeof(scratch->stack) * 3 / 4) {
+		bpf_probe_read_kernel(&scratch->stack.frames[frame_count], python_bytes,
+				      scratch->python_stack);
+		size += python_bytes;
+	} else {
+		scratch->stack.head.python_bytes = 0;
+	}
 	*record = scratch->call;
 	record->head.size_bytes = size;
 	send_to_control_ring(&record->head, size);
@@ -123,6 +135,7 @@ int BPF_PROG(on_call_entry, struct pt_regs *regs, long number)
 	} else if (scratch) {
 		begin_call_record(scratch, DW_RECORD_CALL_ENTRY, state, 0);
 		describe_call(scratch, state, plan);
+		add_python_frames(ctx, &on_call_entry_python, scratch);
 		send_entry(scratch);
 	}
 	if (plan.flags)
@@ -152,6 +165,7 @@ int BPF_PROG(on_call_exit, struct pt_regs *regs, long result)
 	begin_call_record(scratch, DW_RECORD_CALL, state, result);
 	state->call.start_ns = 0;
 	describe_call(scratch, state, plan);
+	add_python_frames(ctx, &on_call_exit_python, scratch);
 	if (plan.flags & DW_PLAN_CLOSES)
 		scratch->call.files[0] = state->call.closing;
 	if ((plan.flags & DW_PLAN_OPENS) && result >= 0) {

@@ -76,6 +76,19 @@ need_workload_packages() {
 	PATH=$(rustc --print sysroot)/bin:$PATH
 }
 
+# The versions of Python that Debian lacks, in build/pythons. Without micromamba their tests skip.
+need_pythons() {
+	need_packages libpython3.11-dev
+	local version
+	for version in 3.12 3.13 3.14 3.15; do
+		if [[ ! -e build/pythons/$version/bin/python3 ]] && command -v micromamba >/dev/null; then
+			say "Installing Python $version from conda-forge into build/pythons"
+			micromamba create --quiet --yes --prefix "$PWD/build/pythons/$version" \
+				--channel conda-forge "python=$version" >&2
+		fi
+	done
+}
+
 # unpack_packages DIRECTORY COMMAND... unpacks, and never installs, the packages that COMMAND names.
 unpack_packages() {
 	local directory=$1

@@ -12,6 +12,7 @@ struct dw_filter {
 	const char *marker;      /* borrowed, or NULL; only a scan can apply it */
 	/* Borrowed, or NULL: the one wait, syscall, path, mapping, device or marker that counts. */
 	const char *on;
+	bool is_native; /* an interpreter's own frames are shown among its script's */
 };
 
 /* Allows everything. */

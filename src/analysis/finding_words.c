@@ -97,6 +97,8 @@ char *dw_finding_describe(const struct dw_path *path, const struct dw_finding *f
 	if (leg->state == DW_STATE_RUNNING && finding->runnable_ns > finding->ns / 10)
 		g_string_append_printf(text, ", with %s waiting for a CPU",
 				       dw_duration_format(finding->runnable_ns).text);
+	if (finding->errand)
+		g_string_append_printf(text, ", for %s", finding->errand);
 	if (finding->via && leg->via.waiters && !finding->via->is_join)
 		describe_via(text, path, finding);
 	return g_string_free(text, FALSE);

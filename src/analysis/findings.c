@@ -56,6 +56,7 @@ static struct dw_finding read_leg(const struct dw_path *path, const struct dw_le
 				    ? dw_sites_function_name(path->sites, leg->stack)
 				    : NULL,
 		.waker = name_waker(path, leg, merge),
+		.errand = leg->errand ? dw_sites_name(path->sites, leg->errand) : NULL,
 		.wait = find_wait(path, leg->wait, merge),
 		.via = find_wait(path, leg->via.wait, merge),
 	};
@@ -81,10 +82,11 @@ static char *key_of(const struct dw_finding *finding, enum dw_merge merge)
 	bool is_exact = merge == DW_MERGE_STACKS;
 	bool keeps_via = is_exact || (finding->via && finding->via->is_lock);
 
-	return g_strdup_printf(
-		"%u %u %p %p %p %p %s", is_exact ? leg->thread->index : 0, leg->state, finding->who,
-		finding->on, is_exact || !leg->is_delivery ? finding->wait : NULL,
-		keeps_via ? finding->via : NULL, finding->waker ? finding->waker : "");
+	return g_strdup_printf("%u %u %p %p %p %p %p %s", is_exact ? leg->thread->index : 0,
+			       leg->state, finding->who, finding->on,
+			       is_exact || !leg->is_delivery ? finding->wait : NULL,
+			       keeps_via ? finding->via : NULL, finding->errand,
+			       finding->waker ? finding->waker : "");
 }
 
 static int compare_durations(const void *a, const void *b)

@@ -53,7 +53,8 @@ static bool read_function(struct site_reading *reading, uint32_t id,
 static struct call_site call_site_of(struct dw_functions *functions, struct dw_sites *sites,
 				     const struct dw_trace *trace, uint32_t stack)
 {
-	struct site_reading reading = { .application = dw_sites_function_name(sites, stack) };
+	struct site_reading reading = { .application = dw_sites_name(
+						sites, dw_sites_get(sites, stack).function) };
 
 	for (; stack >= DW_STACK_ROOT_COUNT; stack = dw_trace_stack(trace, stack).caller) {
 		uint32_t count = 0;

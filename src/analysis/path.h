@@ -31,6 +31,8 @@ struct dw_leg {
 	struct dw_waker waker;
 	bool is_delivery; /* blocked, after the waker had acted */
 	struct dw_via via;
+	uint32_t errand; /* the place at which a script in another process was waiting for it; or 0
+			  */
 	uint64_t ns;
 	uint64_t from_ns; /* in a chain; the stacks sampled in one run share it */
 };

@@ -19,6 +19,15 @@ struct walker {
 	uint32_t
 		own_wait; /* if the walk has come back to a client: the wait by which it had left */
 
+	/* While a script waits for another process: its line, and any lock that it keeps others
+	 * from. */
+	struct errand {
+		const struct dw_process *process; /* NULL if there is none */
+		uint64_t from_ns;
+		uint32_t place;
+		struct dw_via lock;
+	} errand;
+
 	unsigned hops; /* since time last moved */
 };
 
@@ -50,6 +59,8 @@ static uint32_t find_total(struct walk *walk, const struct dw_leg *leg)
 	if (leg->wait)
 		cause = dw_keyed_index(&walk->causes, dw_pair(leg->wait, leg->waker.name),
 				       leg->waker.kind);
+	if (leg->errand)
+		cause = dw_keyed_index(&walk->causes, dw_pair(cause, leg->errand), UINT32_MAX);
 	return dw_keyed_index(&walk->totals, dw_pair(context, cause), leg->stack);
 }
 
@@ -131,12 +142,48 @@ static void note_stay(GArray *stays, struct dw_span stay)
 		g_array_append_val(stays, stay);
 }
 
+/* Raises *from_ns to where the errand began. */
+static void note_errand(const struct dw_path *path, struct walker *walker, struct dw_leg *leg,
+			uint64_t *from_ns)
+{
+	struct errand *errand = &walker->errand;
+
+	if (walker->now_ns <= errand->from_ns || walker->thread->process == errand->process)
+		errand->process = NULL;
+	if (!errand->process)
+		return;
+	raise_to(from_ns, errand->from_ns);
+	leg->errand = errand->place;
+	if (!errand->lock.wait)
+		return;
+	raise_to(from_ns, check_waiter(path, walker, &errand->lock));
+	if (errand->lock.waiters)
+		leg->via = errand->lock;
+}
+
+/* The walk is about to leave its thread, which is in that wait. */
+static void begin_errand(const struct dw_path *path, struct walker *walker,
+			 const struct dw_stint *stint)
+{
+	const struct dw_process *process = walker->thread->process;
+	struct dw_site site = dw_sites_get(path->sites, stint->stack);
+	struct errand *errand = &walker->errand;
+
+	if (errand->process && errand->process != process && walker->now_ns > errand->from_ns)
+		return;
+	*errand = (struct errand){ site.place != site.function ? process : NULL, stint->from_ns,
+				   site.place };
+	if (walker->via.wait && dw_waits_get(path->waits, walker->via.wait)->is_lock)
+		errand->lock = walker->via;
+}
+
 /* Puts time on the path, as far back as `from_ns` at most. */
 static void take(struct walk *walk, struct walker *walker, struct dw_leg leg, uint64_t from_ns)
 {
 	struct dw_path *path = walk->path;
 
 	leg.via = choose_via(path, walker, &from_ns);
+	note_errand(path, walker, &leg, &from_ns);
 
 	uint64_t ns = walker->now_ns - from_ns;
 
@@ -231,6 +278,7 @@ static void step_through_wait(struct walk *walk, struct walker *walker,
 
 	if (!has_thread && leads_in_circle(walk->path, waker, walker->now_ns))
 		waker = 0;
+	begin_errand(walk->path, walker, stint);
 	if (has_thread && walker->now_ns > stint->acted_ns) {
 		leg.is_delivery = true;
 		take(walk, walker, leg, MAX(from_ns, stint->acted_ns));

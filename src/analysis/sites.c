@@ -189,17 +189,70 @@ static struct dw_site read_stack(struct dw_sites *sites, uint32_t whole_stack)
 	return *site;
 }
 
+static bool is_standard_library(const char *path)
+{
+	return *path == '[' || g_str_has_prefix(path, "<frozen ") ||
+	       (strstr(path, "/python3.") && !strstr(path, "-packages/"));
+}
+
+static uint32_t place_in_script(struct dw_sites *sites, uint32_t id, struct dw_frame frame)
+{
+	const struct dw_location *location = dw_trace_location(sites->trace, frame);
+	const struct dw_function *function = dw_functions_get(sites->functions, id);
+
+	if (!location || !location->name_count || !location->names[0].line)
+		return id;
+
+	g_autofree char *name = g_strdup_printf("%s (%s:%u)", function->name, function->module,
+						location->names[0].line);
+
+	return dw_functions_intern(sites->functions, DW_FUNCTION_USER, name, function->module);
+}
+
+/*
+ * In a script the application is the script: its innermost line outside the standard library, or
+ * failing that in it.
+ */
+static void read_script(struct dw_sites *sites, uint32_t id, struct dw_site *site)
+{
+	uint32_t callee = 0;
+
+	for (; dw_trace_stack(sites->trace, id).has_script;
+	     id = dw_trace_stack(sites->trace, id).caller) {
+		uint32_t frame_id = dw_trace_stack(sites->trace, id).frame, count = 0;
+		struct dw_frame frame = dw_trace_frame(sites->trace, frame_id);
+		const struct dw_module *module = dw_trace_module(sites->trace, frame.module);
+		const uint32_t *ids = dw_functions_at(sites->functions, frame_id, &count);
+		bool is_own = !is_standard_library(module->path);
+
+		if (module->kind == DW_MODULE_SCRIPT && (is_own || !site->place)) {
+			site->function = ids[0];
+			site->place = place_in_script(sites, ids[0], frame);
+			site->call = callee;
+			if (is_own)
+				return;
+		}
+		if (module->is_interpreter || module->kind == DW_MODULE_KERNEL)
+			continue;
+		if (has_name(dw_functions_get(sites->functions, ids[count - 1])))
+			callee = ids[count - 1];
+	}
+}
+
 struct dw_site dw_sites_get(struct dw_sites *sites, uint32_t stack)
 {
 	struct dw_site *site = DW_KEYED(&sites->by_stack, struct dw_site, stack, 0);
 	bool is_sampled = !dw_stack_is_unsampled(stack);
 
-	if (!site->function && is_sampled)
+	if (!site->function && is_sampled) {
 		*site = read_stack(sites, stack);
+		read_script(sites, stack, site);
+	}
 	if (!site->function)
 		site->function =
 			dw_functions_intern(sites->functions, DW_FUNCTION_MARK,
 					    is_sampled ? "[unknown]" : DW_UNSAMPLED_NAME, "");
+	site->place = site->place ?: site->function;
 	return *site;
 }
 
@@ -210,7 +263,7 @@ const char *dw_sites_name(const struct dw_sites *sites, uint32_t function)
 
 const char *dw_sites_function_name(struct dw_sites *sites, uint32_t stack)
 {
-	return dw_sites_name(sites, dw_sites_get(sites, stack).function);
+	return dw_sites_name(sites, dw_sites_get(sites, stack).place);
 }
 
 char *dw_sites_describe_stack(struct dw_sites *sites, uint32_t stack)

@@ -11,6 +11,7 @@ enum dw_lock_kind {
 	DW_LOCK_RWLOCK,
 	DW_LOCK_SEMAPHORE,
 	DW_LOCK_BARRIER,
+	DW_LOCK_GIL,
 	DW_LOCK_KIND_COUNT
 };
 
@@ -20,6 +21,7 @@ struct dw_site {
 	 * outermost that says what was going on, such as exit.
 	 */
 	uint32_t function;
+	uint32_t place;      /* the same or, in a script, with its line: "main (job.py:12)" */
 	uint32_t call;       /* the runtime's function, or the nameless one, that it led to; or 0 */
 	uint32_t user_stack; /* without the kernel's frames, unless they are all */
 	enum dw_lock_kind lock;
@@ -36,7 +38,7 @@ struct dw_site dw_sites_get(struct dw_sites *sites, uint32_t stack);
 
 const char *dw_sites_name(const struct dw_sites *sites, uint32_t function);
 
-/* The name of dw_sites_get()'s function. */
+/* The name of dw_sites_get()'s place. */
 const char *dw_sites_function_name(struct dw_sites *sites, uint32_t stack);
 
 /* "outermost;...;innermost", without the kernel's frames unless they are all; free it. */

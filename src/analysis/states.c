@@ -205,6 +205,10 @@ static void wake(struct dw_states *states, struct course *course, const struct d
 		.stack = event->stack,
 		.acted_ns = event->time_ns - MIN(wakeup->delivery_ns, event->time_ns),
 	};
+	/* The timer only made the thread ask again. */
+	if (wakeup->holder)
+		open->waker = (struct dw_waker){ DW_WAKER_THREAD, wakeup->holder,
+						 .acted_ns = open->waker.acted_ns };
 	end_state(states, course, DW_STATE_BLOCKED, event->time_ns);
 	open->state = DW_STATE_RUNNABLE;
 	open->cpu = event->cpu;

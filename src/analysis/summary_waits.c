@@ -36,6 +36,8 @@ static char *describe_cost(const struct dw_wait *wait, const struct dw_finding *
 {
 	g_autofree char *name = dw_wait_phrase(wait);
 
+	if (finding->errand)
+		return g_strdup_printf("%s, by %s for %s", name, finding->who, finding->errand);
 	if (!finding->wait && finding->leg->state == DW_STATE_RUNNING &&
 	    !dw_stack_is_unsampled(finding->leg->stack))
 		return g_strdup_printf("%s, while %s ran %s", name, finding->who,

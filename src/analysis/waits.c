@@ -18,6 +18,7 @@ static const struct {
 	[DW_LOCK_RWLOCK] = { "rwlock", 12, true },
 	[DW_LOCK_SEMAPHORE] = { "semaphore" },
 	[DW_LOCK_BARRIER] = { "barrier", 4 },
+	[DW_LOCK_GIL] = { "gil" },
 };
 
 struct verdict {
@@ -179,7 +180,9 @@ static uint32_t add_futex(struct dw_waits *waits, const struct dw_interval *inte
 	g_autofree char *name = NULL;
 	g_autofree char *group_name = NULL;
 
-	if (!global) {
+	if (lock == DW_LOCK_GIL) {
+		name = g_strdup(dw_trace_string(waits->scan->trace, interval->wait.name));
+	} else if (!global) {
 		name = g_strdup_printf("0x%" PRIx64 " in %s", address, function);
 		group_name = g_strdup_printf("%s in %s", locks[lock].name, function);
 	} else if (offset > locks[lock].last_word_offset) {
@@ -191,7 +194,8 @@ static uint32_t add_futex(struct dw_waits *waits, const struct dw_interval *inte
 
 	struct dw_wait wait = { locks[lock].name, group_name ? group_name : name,
 				interval->thread->process->pid, .is_lock = true,
-				.is_held = lock == DW_LOCK_MUTEX || lock == DW_LOCK_RWLOCK };
+				.is_held = lock == DW_LOCK_MUTEX || lock == DW_LOCK_RWLOCK ||
+					   lock == DW_LOCK_GIL };
 
 	wait.group = group_of(waits, wait, false, 0);
 	wait.name = name;
@@ -228,6 +232,8 @@ static uint32_t identify_futex(struct dw_waits *waits, const struct dw_interval 
 	struct dw_site site = dw_sites_get(waits->sites, interval->stack);
 	uint64_t address = interval->wait.object;
 
+	if (interval->wait.name)
+		site.lock = DW_LOCK_GIL;
 	if (site.lock == DW_LOCK_CONDVAR && !site.is_rust && is_relocking(waits, interval))
 		site.lock = DW_LOCK_MUTEX;
 	if (locks[site.lock].has_two_words && !(site.is_rust && site.lock == DW_LOCK_CONDVAR))

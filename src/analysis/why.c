@@ -24,6 +24,7 @@ static struct dw_table *tabulate_fields(const struct dw_path *path, const GArray
 		{ "via", NULL, DW_CELL_TEXT },
 		{ "via_kind", NULL, DW_CELL_TEXT },
 		{ "via_waiters", NULL, DW_CELL_COUNT },
+		{ "for", NULL, DW_CELL_TEXT },
 	};
 	struct dw_table *table = dw_table_new(columns, G_N_ELEMENTS(columns));
 	const struct dw_scan *scan = path->scan;
@@ -33,15 +34,16 @@ static struct dw_table *tabulate_fields(const struct dw_path *path, const GArray
 		const struct dw_leg *leg = finding->leg;
 		const struct dw_process *process = leg->thread->process;
 
-		DW_TABLE_ADD(
-			table, { finding->from_ns }, { finding->ns }, { process->pid },
-			{ leg->thread->tid }, { .text = dw_scan_task_name(scan, leg->thread_name) },
-			{ .text = dw_scan_task_name(scan, process->image.label) },
-			{ .text = dw_state_name(leg->state) }, { .text = finding->on },
-			{ .text = finding->wait ? finding->wait->kind : NULL },
-			{ .text = finding->function }, { .text = finding->waker },
-			{ .text = finding->via ? finding->via->name : NULL },
-			{ .text = finding->via ? finding->via->kind : NULL }, { leg->via.waiters });
+		DW_TABLE_ADD(table, { finding->from_ns }, { finding->ns }, { process->pid },
+			     { leg->thread->tid },
+			     { .text = dw_scan_task_name(scan, leg->thread_name) },
+			     { .text = dw_scan_task_name(scan, process->image.label) },
+			     { .text = dw_state_name(leg->state) }, { .text = finding->on },
+			     { .text = finding->wait ? finding->wait->kind : NULL },
+			     { .text = finding->function }, { .text = finding->waker },
+			     { .text = finding->via ? finding->via->name : NULL },
+			     { .text = finding->via ? finding->via->kind : NULL },
+			     { leg->via.waiters }, { .text = finding->errand });
 	}
 	return table;
 }

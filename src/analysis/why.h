@@ -26,6 +26,7 @@ struct dw_finding {
 	const char *function;     /* where it ran or waited, or NULL */
 	const char *waker;        /* that the path could not follow; or NULL */
 	const char *call;         /* of the runtime, if that took most of the time; or NULL */
+	const char *errand;       /* the line of a script that it was done for; or NULL */
 	const struct dw_wait *wait, *via; /* or NULL */
 
 	/* Of a step in a chain. `on` is its most sampled function, which took function_ns. */

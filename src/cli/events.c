@@ -91,6 +91,8 @@ static struct dw_error *print_events(struct dw_scan *scan, void *context)
 int dw_command_events(int argc, char **argv)
 {
 	g_autoptr(dw_filter) filter = dw_filter_new();
+
+	filter->is_native = true;
 	struct request request = { .filter = filter };
 
 	dw_cli_parse(&command_line, argc, argv, 0, DW_EXIT_USAGE, &request);

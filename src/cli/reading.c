@@ -43,6 +43,7 @@ struct dw_error *dw_cli_open(const char *path, const struct dw_user *user, struc
 		return dw_error_new("there is no " DW_DEFAULT_RECORDING " here; name a recording, "
 				    "or make one with 'dwell record -- COMMAND'");
 	DW_TRY(dw_import_open(path ? path : DW_DEFAULT_RECORDING, trace));
+	dw_trace_fold(*trace, true);
 	if (!dw_user_become(user))
 		return dw_error_os(errno, "cannot become user %u", user->uid);
 	if (dw_trace_info(*trace)->finished)
@@ -61,6 +62,7 @@ struct dw_error *dw_cli_read(const char *path, const struct dw_filter *filter, d
 	g_autoptr(dw_trace) trace = NULL;
 
 	DW_TRY(dw_cli_open(path, NULL, &trace));
+	dw_trace_fold(trace, !filter->is_native);
 
 	/* Early, since a closed pipe ends the program in the midst of its output. */
 	unsigned shown = show_trace_warnings(trace, 0);

@@ -9,6 +9,7 @@ enum {
 	OPTION_FROM,
 	OPTION_TO,
 	OPTION_MARKER,
+	OPTION_NATIVE,
 	OPTION_JSON,
 	OPTION_CSV,
 };
@@ -35,6 +36,9 @@ static error_t parse_filter(int key, char *argument, struct argp_state *state)
 		return 0;
 	case OPTION_TO:
 		dw_cli_check_usage(state, "--to", dw_duration_parse(argument, &filter->to_ns));
+		return 0;
+	case OPTION_NATIVE:
+		filter->is_native = true;
 		return 0;
 	case OPTION_MARKER:
 		if (filter->marker)
@@ -64,6 +68,8 @@ const struct argp dw_filter_argp = {
 			{ "to", OPTION_TO, "TIME", 0, "Only before this time, as in 200ms" },
 			{ "marker", OPTION_MARKER, "NAME", 0,
 			  "Only within the spans of this name" },
+			{ "native", OPTION_NATIVE, NULL, 0,
+			  "Show the Python interpreter's own C frames too" },
 			{ 0 },
 		},
 	.parser = parse_filter,

@@ -29,7 +29,15 @@ enum dw_heap_record_kind {
 	DW_HEAP_RECORD_NODE,     /* the next node: a frame at `address`, called by `node` */
 	DW_HEAP_RECORD_NEW_TREE, /* the nodes so far are void */
 	DW_HEAP_RECORD_BYPASSED, /* the program has a malloc of its own, which we never see */
+	DW_HEAP_RECORD_PIECE, /* of a struct dw_python_description, in `address` and `size_bytes` */
+	DW_HEAP_RECORD_CODE,  /* the next node stands for the code that the pieces describe */
 };
+
+#define DW_HEAP_PIECE_BYTES 16
+
+/* In place of an address: an instruction of the Python code that a node stands for. */
+#define DW_HEAP_PYTHON_FRAME(code, instruction) \
+	(1ULL << 63 | (uint64_t)(code) << 32 | (instruction))
 
 struct dw_heap_record {
 	uint64_t time_ns; /* monotonic; 0 in all but ALLOC and FREE */

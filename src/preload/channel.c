@@ -147,6 +147,6 @@ bool dw_channel_await_room(struct dw_channel *channel, uint32_t count)
 		silent_ns = waited_ns ? silent_ns + waited_ns : 0;
 	}
 	channel->has_given_up = false;
-	channel->limit = channel->head + MIN(room_at(channel, tail), BELL_RECORDS);
+	channel->limit = channel->head + MIN(room_at(channel, tail), MAX(count, BELL_RECORDS));
 	return true;
 }

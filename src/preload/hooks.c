@@ -44,6 +44,7 @@ void dw_hooks_start(void)
 	dw_clock_start();
 	dw_operators_start();
 	dw_loaded_images_start();
+	dw_tracker_look_around();
 	/* A lookup that succeeds clears what failed ones have left for dlerror(), except in musl.
 	 */
 	(void)dlsym(RTLD_DEFAULT, "free");

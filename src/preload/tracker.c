@@ -29,6 +29,7 @@ static struct {
 	uint64_t *process;
 	pthread_t main_thread;
 	struct dw_reporter *reporters;
+	struct dw_interpreter interpreter;
 	struct dw_rules rules;
 } tracker;
 
@@ -40,6 +41,11 @@ static void identify_process(void)
 
 	__sync_bool_compare_and_swap(tracker.process, 0,
 				     ticket << 32 | (uint32_t)DW_SYSCALL(SYS_getpid));
+}
+
+void dw_tracker_look_around(void)
+{
+	dw_interpreter_find(&tracker.interpreter);
 }
 
 void dw_tracker_start(void)
@@ -118,7 +124,8 @@ static __attribute__((noinline)) struct dw_reporter *enrol(struct dw_thread_stat
 	bool is_open = reporter && dw_channel_open(&reporter->channel, tracker.arena);
 
 	if (reporter) {
-		dw_unwinder_reset(&reporter->unwinder, &tracker.rules, stack_top());
+		dw_unwinder_reset(&reporter->unwinder, &tracker.rules, &tracker.interpreter,
+				  stack_top());
 		DW_STORE(reporter->process, process);
 	}
 	if (!is_open) {

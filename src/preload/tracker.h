@@ -33,7 +33,8 @@ static inline struct dw_position dw_caller_of(const __u64 *frame)
 	return (struct dw_position){ frame[1] - 1, (uintptr_t)(frame + 2), frame[0] };
 }
 
-/* Once, while the process has one thread. */
+/* Once each, while the process has one thread. The first may leave a message for dlerror(). */
+void dw_tracker_look_around(void);
 void dw_tracker_start(void);
 
 /* Tells the recorder that the process has the library, and whether its malloc passes us by. */

@@ -20,6 +20,13 @@ void dw_stack_tree_clear(struct dw_stack_tree *tree);
 /* Starts afresh, with more room up to a limit. Puts one record. False if there is no memory. */
 bool dw_stack_tree_replace(struct dw_stack_tree *tree, struct dw_channel *channel);
 
+/* Makes a node of the free entry that was found for that key. */
+static inline void dw_stack_tree_add(struct dw_stack_tree *tree, struct dw_idmap_entry *entry,
+				     uint64_t pc, uint32_t caller)
+{
+	*entry = (struct dw_idmap_entry){ pc, caller, DW_STACK_ROOT_COUNT + tree->nodes.count++ };
+}
+
 /* The node for a frame under `caller`. Puts one record if it is new. */
 static inline uint32_t dw_stack_tree_child(struct dw_stack_tree *tree, struct dw_channel *channel,
 					   uint32_t caller, uint64_t pc)
@@ -27,8 +34,7 @@ static inline uint32_t dw_stack_tree_child(struct dw_stack_tree *tree, struct dw
 	struct dw_idmap_entry *entry = dw_idmap_probe(&tree->nodes, pc, caller);
 
 	if (!entry->id) {
-		*entry = (struct dw_idmap_entry){ pc, caller,
-						  DW_STACK_ROOT_COUNT + tree->nodes.count++ };
+		dw_stack_tree_add(tree, entry, pc, caller);
 		dw_channel_put(channel, (struct dw_heap_record){ .kind = DW_HEAP_RECORD_NODE,
 								 .address = pc,
 								 .node = caller });

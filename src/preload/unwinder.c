@@ -11,9 +11,11 @@ struct walk {
 	bool is_plain; /* only ordinary frames on the thread's own stack: it can be checked later */
 };
 
-void dw_unwinder_reset(struct dw_unwinder *unwinder, struct dw_rules *rules, uint64_t stack_top)
+void dw_unwinder_reset(struct dw_unwinder *unwinder, struct dw_rules *rules,
+		       const struct dw_interpreter *interpreter, uint64_t stack_top)
 {
 	unwinder->rules = rules;
+	unwinder->interpreter = interpreter->process.runtime ? interpreter : NULL;
 	unwinder->reader = (struct dw_stack_reader){ stack_top, stack_top };
 	unwinder->known_count = 0;
 	dw_stack_tree_clear(&unwinder->tree);
@@ -141,6 +143,7 @@ static __attribute__((noinline)) struct walk walk_fully(struct dw_unwinder *unwi
 			  .read = read_word,
 			  .context = &full,
 			  .frames = unwinder->walked,
+			  .sps = unwinder->sps,
 			  .max_frames = DW_HEAP_MAX_DEPTH + DW_OWN_FRAMES },
 		.reader = &unwinder->reader,
 	};
@@ -161,7 +164,8 @@ static __attribute__((noinline)) struct walk walk_fully(struct dw_unwinder *unwi
 			     .root = count > DW_HEAP_MAX_DEPTH ? DW_STACK_TOO_DEEP : full.root };
 
 	for (uint32_t i = 0; i < walk.fresh_count; i++)
-		unwinder->fresh[i].at.pc = unwinder->walked[first + i];
+		unwinder->fresh[i].at = (struct dw_position){ unwinder->walked[first + i],
+							      unwinder->sps[first + i] };
 	return walk;
 }
 
@@ -187,19 +191,59 @@ static __attribute__((noinline)) bool replant(struct dw_unwinder *unwinder,
 	return dw_channel_reserve(channel, 1) && dw_stack_tree_replace(&unwinder->tree, channel);
 }
 
+/* Replaces *node, which is for known[0 .. depth), with one that has Python's frames among those. */
+static __attribute__((noinline)) bool add_python_frames(struct dw_unwinder *unwinder,
+							struct dw_channel *channel, uint32_t depth,
+							uint32_t *node)
+{
+	struct dw_stack_tree *tree = &unwinder->tree;
+	struct dw_python_stack *python =
+		dw_python_walk_here(&unwinder->python, unwinder->interpreter, tree, channel);
+	struct dw_native_frames native = { unwinder->sps, depth, unwinder->root };
+	const struct dw_known_frame *end = &unwinder->known[depth];
+
+	if (!python)
+		return true;
+	if (!dw_channel_reserve(channel, depth + python->frame_count + 1))
+		return false;
+	for (uint32_t i = 0; i < depth; i++)
+		unwinder->sps[i] = (uint32_t)(end - 1 - i)->at.sp;
+	dw_python_interleave(python, &native);
+
+	const struct dw_python_frame *frames = dw_python_frames(python);
+
+	*node = native.root;
+	for (uint32_t left = python->frame_count; left || native.count;) {
+		uint64_t address;
+
+		if (left && frames[left - 1].anchor >= native.count) {
+			left--;
+			address = DW_HEAP_PYTHON_FRAME(frames[left].code, frames[left].instruction);
+		} else {
+			address = (end - native.count--)->at.pc;
+		}
+		*node = dw_stack_tree_child(tree, channel, *node, address);
+	}
+	return true;
+}
+
 bool dw_unwind(struct dw_unwinder *unwinder, struct dw_channel *channel,
 	       const struct dw_position *start, uint32_t *node)
 {
 	uint64_t salt = DW_PEEK(unwinder->rules->salt);
+	uint32_t most_nodes = unwinder->interpreter
+				      ? 2 * DW_HEAP_MAX_DEPTH + DW_PYTHON_FRAMES + DW_CODE_NODES
+				      : DW_HEAP_MAX_DEPTH;
 	struct walk walk;
 
 	if (salt != unwinder->salt) {
 		unwinder->salt = salt;
 		unwinder->known_count = 0;
 	}
-	if (!dw_stack_tree_has_room(&unwinder->tree, DW_HEAP_MAX_DEPTH) &&
-	    !replant(unwinder, channel))
-		return false;
+	while (!dw_stack_tree_has_room(&unwinder->tree, most_nodes)) {
+		if (!replant(unwinder, channel))
+			return false;
+	}
 	dw_stack_reader_begin(&unwinder->reader, start->sp);
 	if (!walk_by_rules(unwinder, *start, &walk))
 		walk = walk_fully(unwinder, start->pc);
@@ -209,6 +253,8 @@ bool dw_unwind(struct dw_unwinder *unwinder, struct dw_channel *channel,
 	uint32_t depth = walk.known_count;
 	uint32_t last = depth ? unwinder->known[depth - 1].node : walk.root;
 
+	if (!depth)
+		unwinder->root = walk.root;
 	for (uint32_t i = walk.fresh_count; i-- > 0;) {
 		last = dw_stack_tree_child(&unwinder->tree, channel, last,
 					   unwinder->fresh[i].at.pc);
@@ -216,5 +262,5 @@ bool dw_unwind(struct dw_unwinder *unwinder, struct dw_channel *channel,
 	}
 	unwinder->known_count = walk.is_plain ? depth : walk.known_count;
 	*node = last;
-	return true;
+	return !unwinder->interpreter || add_python_frames(unwinder, channel, depth, node);
 }

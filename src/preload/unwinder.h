@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "preload/python.h"
 #include "preload/rules.h"
 #include "preload/stack_reader.h"
 #include "preload/tree.h"
@@ -20,18 +21,23 @@ struct dw_known_frame {
 
 struct dw_unwinder {
 	struct dw_rules *rules;
-	uint64_t salt; /* of the rules that found `known` */
+	const struct dw_interpreter *interpreter; /* or NULL */
+	struct dw_python_walker *python;
+	enum dw_stack_root root; /* of `known` */
+	uint64_t salt;           /* of the rules that found `known` */
 	struct dw_stack_reader reader;
 	struct dw_stack_tree tree;
 	uint32_t known_count;
 	struct dw_known_frame known[DW_HEAP_MAX_DEPTH]; /* the last stack, outermost first */
 	struct dw_known_frame fresh[DW_HEAP_MAX_DEPTH]; /* the walk in hand, innermost first */
 	uint64_t walked[DW_HEAP_MAX_DEPTH + DW_OWN_FRAMES];
+	uint32_t sps[DW_HEAP_MAX_DEPTH + DW_OWN_FRAMES];
 	struct dw_side_stack side_stack;
 };
 
 /* For a new thread, or a new ring. `unwinder` is zeroed or was used before. */
-void dw_unwinder_reset(struct dw_unwinder *unwinder, struct dw_rules *rules, uint64_t stack_top);
+void dw_unwinder_reset(struct dw_unwinder *unwinder, struct dw_rules *rules,
+		       const struct dw_interpreter *interpreter, uint64_t stack_top);
 
 /*
  * Gives the node for the stack from `start`, a caller of this function, and puts the records for

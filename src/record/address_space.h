@@ -1,6 +1,7 @@
 /* The executable mappings of one process. Unmapping is not seen; a new mapping supersedes. */
 #pragma once
 
+#include "python/layout.h"
 #include "record/mapped_files.h"
 
 struct dw_mapping {
@@ -27,6 +28,7 @@ struct dw_address_space {
 	uint32_t layout;   /* the same in two spaces only if their mappings are */
 	uint32_t revision; /* the highest of its mappings' */
 	enum dw_frame_pointers frame_pointers;
+	struct dw_python_process python;
 
 	/* The code table that we last gave the kernel. */
 	uint32_t table_revision;

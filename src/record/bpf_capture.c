@@ -256,6 +256,7 @@ static struct dw_error *start(struct bpf_capture *capture, const struct dw_captu
 	capture->base.symbol_oracle =
 		(struct dw_symbol_oracle){ bpf_program__fd(bpf->progs.name_address),
 					   bpf->bss->symbol_text };
+	capture->base.python = dw_python_programs_new(bpf->obj);
 	capture->base.file_epoch = &capture->status->file_epoch;
 	capture->base.code_tables_fd = bpf_map__fd(bpf->maps.code_tables);
 	DW_TRY(map_array(bpf->maps.lanes, (void **)&capture->lanes.memory));
@@ -281,6 +282,7 @@ static void close_capture(struct dw_capture *base)
 {
 	struct bpf_capture *capture = (void *)base;
 
+	dw_python_programs_free(capture->base.python);
 	dw_queue_free(capture->queue);
 	dw_mmap_watch_close(capture->mmaps);
 	g_ptr_array_unref(capture->links);

@@ -6,6 +6,7 @@
 #include "record/file_names.h"
 #include "record/kernel_symbols.h"
 #include "record/losses.h"
+#include "record/python_programs.h"
 #include "record/queue.h"
 #include "record/stack_copies.h"
 
@@ -43,6 +44,7 @@ struct dw_capture {
 	const char *limits; /* what it cannot see, in words; NULL for BPF, which sees all */
 	uint64_t news;      /* grows with whatever is worth waking the recorder for */
 
+	struct dw_python_programs *python;
 	struct dw_rule_cache *rule_cache;
 	int code_tables_fd; /* -1 if the kernel does not unwind */
 	struct dw_symbol_oracle symbol_oracle;

@@ -138,7 +138,11 @@ static void take_record(struct dw_heap *heap, struct dw_ring_reader *reader)
 	else if (record->kind == DW_HEAP_RECORD_NODE)
 		dw_heap_stacks_add(&reader->stacks, record->node, record->address);
 	else if (record->kind == DW_HEAP_RECORD_NEW_TREE)
-		reader->stacks.count = 0;
+		dw_heap_stacks_clear(&reader->stacks);
+	else if (record->kind == DW_HEAP_RECORD_PIECE)
+		dw_heap_stacks_add_piece(&reader->stacks, record);
+	else if (record->kind == DW_HEAP_RECORD_CODE)
+		dw_heap_stacks_add_code(&reader->stacks, heap->parts.stacks);
 	else if (record->kind == DW_HEAP_RECORD_BYPASSED)
 		dw_heap_gaps_bypassed(heap->gaps, reader->thread->process);
 }

@@ -8,6 +8,8 @@
 struct dw_heap_stacks {
 	struct dw_heap_node *nodes; /* by id, less the roots */
 	uint32_t count, capacity;
+	GHashTable *codes; /* struct dw_known_code, by node */
+	GByteArray *pieces;
 	/* A node's stack holds for one segment and one layout of the code. Each pair is an era. */
 	uint32_t segment, layout, era;
 };
@@ -16,6 +18,10 @@ void dw_heap_stacks_clear(struct dw_heap_stacks *tree);
 
 /* A node that makes no sense is an unreadable stack. */
 void dw_heap_stacks_add(struct dw_heap_stacks *tree, uint32_t caller, uint64_t address);
+
+/* Each takes a record of that kind. */
+void dw_heap_stacks_add_piece(struct dw_heap_stacks *tree, const struct dw_heap_record *record);
+void dw_heap_stacks_add_code(struct dw_heap_stacks *tree, struct dw_stacks *stacks);
 
 struct dw_heap_place {
 	struct dw_live_process *process;

@@ -5,17 +5,20 @@
 #include "record/runtime.h"
 
 void dw_images_init(struct dw_images *images, struct dw_writer *writer, struct dw_teacher *teacher,
-		    bool keep_args)
+		    struct dw_python_programs *python_programs, bool keep_args)
 {
 	*images =
 		(struct dw_images){ writer, teacher, keep_args, dw_mapped_files_new(),
 				    g_ptr_array_new_with_free_func((GDestroyNotify)dw_jit_finish) };
+	images->python_programs = python_programs;
+	images->python_codes = dw_python_codes_new(writer, python_programs);
 }
 
 void dw_images_clear(struct dw_images *images)
 {
 	g_ptr_array_unref(images->jits);
 	dw_mapped_files_free(images->files);
+	dw_python_codes_free(images->python_codes);
 }
 
 static void replace_text(char **text, char *with)
@@ -138,7 +141,9 @@ void dw_images_map(struct dw_images *images, struct dw_task_log log,
 	enum dw_mapping_change change =
 		dw_address_space_map(&process->space, mapping, ++images->teacher->last_revision);
 
-	if (change == DW_MAPPING_REPLACED_CODE)
+	if (change == DW_MAPPING_REPLACED_CODE && process->space.python.runtime)
+		dw_teacher_publish(images->teacher, &process->space);
+	else if (change == DW_MAPPING_REPLACED_CODE)
 		dw_teacher_forget(images->teacher, &process->space);
 	if (change == DW_MAPPING_KNOWN)
 		return;

@@ -1,6 +1,7 @@
 /* Follows what each process runs: its program, its label and its executable mappings. */
 #pragma once
 
+#include "record/python_codes.h"
 #include "record/task_events.h"
 #include "record/teacher.h"
 #include "symbols/namer.h"
@@ -12,11 +13,14 @@ struct dw_images {
 	struct dw_mapped_files *files;
 	GPtrArray *jits;
 	unsigned runtime_notes; /* how many have been written */
+
+	struct dw_python_programs *python_programs; /* NULL without BPF */
+	struct dw_python_codes *python_codes;
 };
 
-/* Borrows `writer` and `teacher`. */
+/* Borrows the pointers. */
 void dw_images_init(struct dw_images *images, struct dw_writer *writer, struct dw_teacher *teacher,
-		    bool keep_args);
+		    struct dw_python_programs *python_programs, bool keep_args);
 void dw_images_clear(struct dw_images *images);
 
 /* A new process has the image of `original`, which it was forked from, or else only its name. */

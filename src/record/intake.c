@@ -179,7 +179,8 @@ static void assemble(struct dw_intake *intake, struct dw_writer *writer,
 	intake->teacher = (struct dw_teacher){ capture->rule_cache, capture->code_tables_fd };
 	intake->copies = dw_stack_copies_new();
 	intake->namer = dw_namer_new();
-	dw_images_init(&intake->images, writer, &intake->teacher, intake->inputs.keep_args);
+	dw_images_init(&intake->images, writer, &intake->teacher, capture->python,
+		       intake->inputs.keep_args);
 	intake->services = (struct dw_services){
 		.writer = writer,
 		.roster = dw_roster_new(&intake->images, observer),

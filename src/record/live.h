@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/address_space.h"
+#include "record/gil.h"
 #include "record/jit.h"
 #include "record/schedule.h"
 
@@ -19,6 +20,7 @@ struct dw_live_process {
 	struct dw_address_space space;
 	bool is_in_exec;    /* its mappings are not written until we know that it may be watched */
 	struct dw_jit *jit; /* once generated code has been seen */
+	struct dw_gil gil;
 };
 
 struct dw_live_thread {
@@ -30,6 +32,7 @@ struct dw_live_thread {
 	uint64_t started_ns;
 	uint64_t first_cpu_ns, last_cpu_ns; /* the kernel's count, as first and last seen */
 	uint64_t tid_address;
+	uint64_t python_state; /* its PyThreadState, as last seen */
 	struct dw_schedule schedule;
 	uint32_t snapshot; /* the latest in which it was known to live */
 };

@@ -14,6 +14,7 @@
 #include "record/privileges.h"
 #include "record/procfs.h"
 #include "record/resources.h"
+#include "record/runtime_python.h"
 
 /* With the time it takes to write, a kill loses less than a second. */
 #define FLUSH_INTERVAL_NS (900 * DW_MILLISECOND_NS)
@@ -104,6 +105,10 @@ struct dw_error *dw_recorder_new(const struct dw_recorder_options *options,
 	DW_TRY(check_options(recorder));
 	DW_TRY(dw_online_cpus(&recorder->cpus));
 	DW_TRY(open_capture(recorder));
+	if (recorder->capture->python && dw_python_is_expected(options->command, options->pids)) {
+		dw_python_programs_load(recorder->capture->python);
+		dw_python_programs_await(recorder->capture->python);
+	}
 	*out = g_steal_pointer(&recorder);
 	return NULL;
 }

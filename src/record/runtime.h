@@ -28,9 +28,11 @@ struct dw_runtime {
 	 * frame. */
 	bool (*keeps_frame_pointers)(struct dw_images *images, struct dw_live_process *process,
 				     const struct dw_mapping *mapping);
+
+	bool is_interpreter; /* readers leave its frames out, where they have the script's */
 };
 
-extern const struct dw_runtime dw_runtime_go, dw_runtime_java, dw_runtime_node;
+extern const struct dw_runtime dw_runtime_go, dw_runtime_java, dw_runtime_node, dw_runtime_python;
 
 /* Sets file->runtime and file->runtime_facts, if a runtime knows the file. */
 void dw_runtimes_recognise(struct dw_mapped_file *file);

@@ -5,10 +5,7 @@
 #define MAX_NOTES 8
 
 static const struct dw_runtime *const runtimes[] = {
-	&dw_runtime_go,
-	&dw_runtime_java,
-	&dw_runtime_node,
-	NULL,
+	&dw_runtime_go, &dw_runtime_java, &dw_runtime_node, &dw_runtime_python, NULL,
 };
 
 void dw_runtimes_recognise(struct dw_mapped_file *file)

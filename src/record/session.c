@@ -11,6 +11,7 @@ static struct dw_error *fork_command(struct dw_session *session)
 			     session->heap_keeper ? session->heap_keeper->preload : NULL,
 			     &session->child));
 	recorder->heap_keeper = session->heap_keeper;
+	recorder->command = session->options.command;
 	recorder->command_pid = (uint32_t)session->child->pid;
 	recorder->command_pidfd = session->child->pidfd;
 	return NULL;

@@ -6,12 +6,17 @@
 #include "base/idmap.h"
 #include "bpf/calls.h"
 #include "record/procfs.h"
+#include "record/python_memory.h"
+#include "record/runtime.h"
 #include "unwind/walk.h"
 
 _Static_assert((int)DW_WALK_TOO_DEEP == DW_STACK_TOO_DEEP &&
 		       (int)DW_WALK_NO_RULE == DW_STACK_NO_RULE &&
 		       (int)DW_WALK_UNREADABLE == DW_STACK_UNREADABLE,
 	       "a walk's end is a root");
+_Static_assert((int)DW_PYTHON_TOO_DEEP == DW_STACK_TOO_DEEP &&
+		       (int)DW_PYTHON_UNREADABLE == DW_STACK_UNREADABLE,
+	       "so is the end of Python's");
 
 struct dw_stacks {
 	struct dw_stacks_parts parts;
@@ -19,6 +24,8 @@ struct dw_stacks {
 	uint32_t unknown_module;
 	struct dw_stack_comparison comparison;
 	uint64_t walked[DW_USER_FRAMES];
+	uint32_t walked_sps[DW_USER_FRAMES];
+	struct dw_python_stack python;
 
 	/* The last new stack, outermost first: the next one is likely to have the same callers. */
 	struct {
@@ -39,6 +46,8 @@ struct user_stack {
 	struct dw_stack_copy *copy;
 	bool is_reusable;         /* the same addresses would always give the same stack */
 	struct dw_images *images; /* while a copy is unwound */
+	const struct dw_python_stack *python; /* or NULL */
+	const uint32_t *sps;
 };
 
 struct dw_stacks *dw_stacks_new(struct dw_stacks_parts parts)
@@ -95,6 +104,7 @@ static void unwind_copy(struct dw_stacks *stacks, struct user_stack *user)
 		.read = read_copy,
 		.context = user,
 		.frames = stacks->walked,
+		.sps = stacks->walked_sps,
 		.max_frames = DW_USER_FRAMES,
 	};
 
@@ -121,6 +131,7 @@ static bool unwind_copy_quickly(struct dw_stacks *stacks, struct user_stack *use
 		struct dw_rule rule =
 			dw_teacher_rule(stacks->parts.teacher, &user->process->space, at.pc);
 
+		stacks->walked_sps[count] = (uint32_t)at.sp;
 		stacks->walked[count++] = at.pc;
 		step = rule.kind == DW_RULE_SIGNAL ? DW_STEP_TOO_RICH
 						   : dw_rule_step(rule, &at, read_copy, user);
@@ -181,7 +192,8 @@ static uint32_t push_image_frame(struct dw_stacks *stacks, uint32_t stack,
 	bool is_new;
 
 	if (!file->module) {
-		struct dw_module module = { 0, DW_MODULE_ELF, file->path, file->elf->build_id };
+		struct dw_module module = { 0, DW_MODULE_ELF, file->path, file->elf->build_id,
+					    file->runtime && file->runtime->is_interpreter };
 
 		file->module = dw_writer_add_module(stacks->parts.writer, &module);
 		dw_namer_add_module(stacks->parts.namer, file->module, file->elf->fd, file->path,
@@ -239,6 +251,11 @@ uint32_t dw_stacks_push(struct dw_stacks *stacks, struct dw_live_process *proces
 	return stack;
 }
 
+struct dw_python_codes *dw_stacks_python_codes(const struct dw_stacks *stacks)
+{
+	return stacks->parts.images->python_codes;
+}
+
 /* All besides its addresses that decides a stack. */
 static uint64_t context_of(const struct user_stack *user)
 {
@@ -265,21 +282,84 @@ static uint32_t push_user_frames(struct dw_stacks *stacks, struct user_stack *us
 	return stack;
 }
 
+static size_t python_bytes(const struct dw_python_stack *python)
+{
+	return sizeof(*python) + python->frame_count * sizeof(struct dw_python_frame);
+}
+
+static uint32_t push_mixed_frames(struct dw_stacks *stacks, struct user_stack *user)
+{
+	g_autofree struct dw_python_stack *python =
+		g_memdup2(user->python, python_bytes(user->python));
+	struct dw_native_frames native = { user->sps, user->count, user->root };
+
+	dw_python_interleave(python, &native);
+
+	uint32_t stack = native.root;
+
+	for (uint32_t i = python->frame_count; i-- > 0;) {
+		const struct dw_python_frame *frame = &dw_python_frames(python)[i];
+		struct dw_python_codes *codes = stacks->parts.images->python_codes;
+		struct dw_known_code *code = dw_python_codes_find(codes, frame->code);
+
+		while (native.count > frame->anchor)
+			stack = push_user_frame(stacks, stack, user, user->frames[--native.count]);
+		user->is_reusable &= code != NULL;
+		stack = dw_python_codes_push(codes, user->process, stack, code, frame->instruction);
+	}
+	while (native.count)
+		stack = push_user_frame(stacks, stack, user, user->frames[--native.count]);
+	return stack;
+}
+
 /* Most stacks have been seen before, and then cost one hash instead of two lookups a frame. */
 static uint32_t user_stack_id(struct dw_stacks *stacks, struct user_stack *user)
 {
-	XXH128_hash_t hash = XXH3_128bits_withSeed(user->frames, user->count * sizeof(uint64_t),
-						   context_of(user));
+	uint64_t seed = context_of(user);
+
+	if (user->python)
+		seed = XXH3_64bits_withSeed(&user->python->frame_count,
+					    python_bytes(user->python) -
+						    offsetof(struct dw_python_stack, frame_count),
+					    seed);
+
+	XXH128_hash_t hash =
+		XXH3_128bits_withSeed(user->frames, user->count * sizeof(uint64_t), seed);
 	uint32_t known = dw_idmap_get(&stacks->seen, hash.low64, (uint32_t)hash.high64);
 
 	if (known)
 		return known - 1;
 
-	uint32_t stack = push_user_frames(stacks, user);
+	uint32_t stack =
+		user->python ? push_mixed_frames(stacks, user) : push_user_frames(stacks, user);
 
 	if (user->is_reusable)
 		dw_idmap_intern(&stacks->seen, hash.low64, (uint32_t)hash.high64, stack + 1);
 	return stack;
+}
+
+/* Whether `address` lies in one of the interpreter's own C frames. */
+static bool is_interpreters(const struct user_stack *user, uint32_t address)
+{
+	const struct dw_python_process *python = &user->process->space.python;
+
+	for (uint32_t i = 0; i + 1 < user->count; i++) {
+		if (address - user->sps[i] < user->sps[i + 1] - user->sps[i])
+			return user->frames[i] - python->code_start < python->code_bytes;
+	}
+	return false;
+}
+
+static void keep_python(struct dw_stacks *stacks, const struct user_stack *user)
+{
+	stacks->python = user->python ? *user->python : (struct dw_python_stack){ 0 };
+	if (stacks->python.parked_on && !is_interpreters(user, (uint32_t)stacks->python.semaphore))
+		stacks->python.parked_on = 0;
+}
+
+const struct dw_python_stack *dw_stacks_python(const struct dw_stacks *stacks)
+{
+	return &stacks->python;
 }
 
 void dw_stacks_take(struct dw_stacks *stacks, struct dw_live_process *process,
@@ -295,9 +375,18 @@ void dw_stacks_take(struct dw_stacks *stacks, struct dw_live_process *process,
 		.count = raw->user_count,
 		.root = missed ? DW_STACK_UNREADABLE : (enum dw_stack_root)raw->end,
 		.copy = raw->copy ? dw_stack_copies_take(stacks->parts.copies, raw->copy) : NULL,
+		.python = raw->python_bytes
+				  ? (const void *)(frames + raw->user_count + raw->kernel_count)
+				  : NULL,
+		.sps = stacks->walked_sps,
 		.is_reusable = true,
 	};
 
+	if (user.python && !raw->copy)
+		user.sps = (const void *)((const char *)user.python + python_bytes(user.python));
+	/* Without stack pointers, its frames have no place. */
+	if (raw->copy && !user.copy)
+		user.python = NULL;
 	if (missed && user.copy) {
 		if (!unwind_copy_quickly(stacks, &user))
 			unwind_copy(stacks, &user);
@@ -310,16 +399,19 @@ void dw_stacks_take(struct dw_stacks *stacks, struct dw_live_process *process,
 	}
 	event->flags |= missed ? DW_EVENT_UNWOUND_LATE : 0;
 	event->stack = user_stack_id(stacks, &user);
+	keep_python(stacks, &user);
 }
 
 uint32_t dw_stacks_take_sleeping(struct dw_stacks *stacks, const struct dw_live_thread *thread,
 				 const struct dw_state_record *state)
 {
+	stacks->python = (struct dw_python_stack){ 0 };
 	if (!state->user.copy)
 		return state->left.wait.call == DW_UNSEEN_CALL ? DW_STACK_NOT_TAKEN
 							       : DW_STACK_COMPLETE;
 
-	struct user_stack user = { thread->process, state->left.run.head.time_ns };
+	struct user_stack user = { thread->process, state->left.run.head.time_ns,
+				   .sps = stacks->walked_sps };
 
 	if (state->user.copy == DW_LENT_COPY) {
 		user.copy = dw_stack_copies_take(stacks->parts.copies, DW_LENT_COPY);
@@ -330,12 +422,19 @@ uint32_t dw_stacks_take_sleeping(struct dw_stacks *stacks, const struct dw_live_
 	user.copy->live_tid = thread->tid;
 	unwind_copy(stacks, &user);
 	dw_stack_copy_free(user.copy);
+
+	g_autofree struct dw_python_stack *python =
+		dw_python_read_sleeper(stacks->parts.images->python_codes, thread, state);
+
 	/* If it has run, only the registers can be trusted. */
 	if (!dw_proc_still_sleeps(thread->tid, state->left.run.counts.switches)) {
 		user.count = 1;
 		user.root = DW_STACK_UNREADABLE;
+	} else {
+		user.python = python;
 	}
-	return push_user_frames(stacks, &user);
+	keep_python(stacks, &user);
+	return user_stack_id(stacks, &user);
 }
 
 uint32_t dw_stacks_take_variable(struct dw_stacks *stacks, const struct dw_live_process *process,

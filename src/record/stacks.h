@@ -20,15 +20,21 @@ struct dw_stacks;
 struct dw_stacks *dw_stacks_new(struct dw_stacks_parts parts);
 void dw_stacks_free(struct dw_stacks *stacks);
 
+struct dw_python_codes *dw_stacks_python_codes(const struct dw_stacks *stacks);
+
 /* Sets the event's user stack, and its flag for who unwound it. `record` is the one that `raw` is
  * in. */
 void dw_stacks_take(struct dw_stacks *stacks, struct dw_live_process *process,
 		    const struct dw_record *record, const struct dw_raw_stack *raw,
 		    struct dw_event *event);
 
-/* The user stack of a thread that has not run since `state`, read from its memory. */
+/* The user stack of a thread that has not run since `state`, read from its memory. If it runs
+ * Python, that fills in `head`, which may be NULL. */
 uint32_t dw_stacks_take_sleeping(struct dw_stacks *stacks, const struct dw_live_thread *thread,
 				 const struct dw_state_record *state);
+
+/* What the last of those two calls has found of Python, without its frames; or all zero. */
+const struct dw_python_stack *dw_stacks_python(const struct dw_stacks *stacks);
 
 /* A stack of one frame, for the variable at `address`; 0 if it is not among a file's data. */
 uint32_t dw_stacks_take_variable(struct dw_stacks *stacks, const struct dw_live_process *process,

@@ -177,6 +177,7 @@ static void leave_cpu(struct switches *switches, struct dw_live_thread *thread,
 
 	enter_state(schedule, wait->task_state ? DW_STATE_BLOCKED : DW_STATE_RUNNABLE, moment);
 	schedule->now.preempted = !wait->task_state;
+	dw_gil_see(thread, dw_stacks_python(switches->services->stacks));
 	if (wait->task_state)
 		describe_wait(switches, thread, wait, frames);
 }
@@ -202,8 +203,7 @@ static void take_switch_out(struct switches *switches, struct dw_live_thread *th
 static void note_recorded_waker(struct switches *switches, struct dw_live_thread *thread,
 				const struct dw_waking_record *record)
 {
-	const struct dw_live_thread *waker =
-		dw_roster_thread(switches->services->roster, record->id);
+	struct dw_live_thread *waker = dw_roster_thread(switches->services->roster, record->id);
 	struct dw_waking *waking = &thread->schedule.waking;
 	struct dw_event taken = { 0 };
 
@@ -211,6 +211,7 @@ static void note_recorded_waker(struct switches *switches, struct dw_live_thread
 		return;
 	dw_stacks_take(switches->services->stacks, waker->process, &record->run.head,
 		       (const void *)(record + 1), &taken);
+	dw_gil_see(waker, dw_stacks_python(switches->services->stacks));
 	waking->kind = DW_WAKER_THREAD;
 	waking->thread = waker->id;
 	waking->stack = taken.stack;
@@ -297,6 +298,7 @@ static void take_wakeup(struct switches *switches, struct dw_live_thread *thread
 		.ready = waking.ready,
 		.wait_stack = schedule->stack,
 		.wait = schedule->now.wait,
+		.holder = waking.kind == DW_WAKER_TIMER ? dw_gil_holder(thread) : 0,
 	};
 	dw_writer_add_event(switches->services->writer, &event);
 	enter_state(schedule, DW_STATE_RUNNABLE, moment);
@@ -314,6 +316,7 @@ static void describe_sleeper(struct switches *switches, struct dw_live_thread *t
 {
 	thread->schedule.stack =
 		dw_stacks_take_sleeping(switches->services->stacks, thread, record);
+	dw_gil_see(thread, dw_stacks_python(switches->services->stacks));
 	thread->schedule.stack_is_late = true;
 	describe_wait(switches, thread, &record->left.wait, frames);
 }

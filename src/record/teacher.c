@@ -150,9 +150,10 @@ static bool add_ranges(struct dw_code_table *table, struct dw_address_space *spa
 	return true;
 }
 
-static void publish_table(struct dw_teacher *teacher, struct dw_address_space *space)
+void dw_teacher_publish(struct dw_teacher *teacher, struct dw_address_space *space)
 {
-	struct dw_code_table table = { space->id, ++teacher->last_revision };
+	struct dw_code_table table = { space->id, ++teacher->last_revision,
+				       .python = space->python };
 
 	if (!add_ranges(&table, space, false)) {
 		/* Start again, and let misses choose the mappings that matter now. */
@@ -185,7 +186,7 @@ void dw_teach(struct dw_teacher *teacher, struct dw_address_space *space, const 
 		mapping->is_taught = true;
 	}
 	if (needs_table && teacher->tables_fd >= 0)
-		publish_table(teacher, space);
+		dw_teacher_publish(teacher, space);
 }
 
 struct dw_rule dw_teacher_rule(const struct dw_teacher *teacher,

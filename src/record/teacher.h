@@ -23,6 +23,9 @@ void dw_teach(struct dw_teacher *teacher, struct dw_address_space *space, const 
 struct dw_rule dw_teacher_rule(const struct dw_teacher *teacher,
 			       const struct dw_address_space *space, uint64_t address);
 
+/* Gives the kernel the space's code table now, rather than at its next miss. */
+void dw_teacher_publish(struct dw_teacher *teacher, struct dw_address_space *space);
+
 /* Takes away the space's code table, when it is stale or no longer needed. */
 void dw_teacher_forget(struct dw_teacher *teacher, struct dw_address_space *space);
 

@@ -99,7 +99,14 @@ static struct dw_wait_fields describe_futex(struct dw_wait_namer *namer,
 {
 	const struct dw_live_thread *joined =
 		g_hash_table_lookup(process->joinable, (void *)address);
+	const struct dw_python_stack *python = dw_stacks_python(namer->services->stacks);
 
+	if (python->gil)
+		return (struct dw_wait_fields){ DW_WAIT_FUTEX,
+						dw_writer_string(namer->services->writer, "GIL"),
+						python->gil };
+	if (python->parked_on)
+		address = python->parked_on;
 	if (joined)
 		return (struct dw_wait_fields){
 			DW_WAIT_THREAD, dw_writer_string(namer->services->writer, joined->name),

@@ -9,7 +9,7 @@ struct dw_wait_namer {
 	struct dw_idmap names; /* call and file -> string; cleared with each segment */
 };
 
-/* `frames` may be empty. */
+/* Just after the thread's user stack was taken. `frames` may be empty. */
 struct dw_wait_fields dw_wait_describe(struct dw_wait_namer *namer,
 				       const struct dw_live_process *process,
 				       const struct dw_raw_wait *wait,

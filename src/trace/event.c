@@ -123,6 +123,7 @@ const struct dw_event_kind dw_event_kinds[DW_EVENT_TYPE_COUNT] = {
 		{ "ready", DW_FIELD_STRING },
 		{ "wait_stack", DW_FIELD_STACK },
 		WAIT_FIELDS,
+		{ "holder", DW_FIELD_THREAD },
 	} },
 	[DW_EVENT_SWITCH_IN] = { "switch_in", DW_SOURCE_CONTEXT_SWITCH },
 	[DW_EVENT_THREAD_STATE] = { "thread_state", DW_SOURCE_CONTEXT_SWITCH, .has_stack = true, .fields = {

@@ -30,6 +30,7 @@ enum dw_events_column {
 	DW_EVENTS_TYPES,
 	DW_EVENTS_FLAGS,
 	DW_EVENTS_TIMES,
+	DW_EVENTS_INTERPRETERS,
 };
 
 /* Each event type has a run of columns to itself. */

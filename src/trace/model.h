@@ -58,6 +58,7 @@ enum dw_module_kind {
 	DW_MODULE_KERNEL = 3,  /* the kernel or one of its modules; offsets count from its start */
 	DW_MODULE_JIT = 4,     /* generated code; offsets are addresses */
 	DW_MODULE_NAMED = 5,   /* imported names; offsets are made up */
+	DW_MODULE_SCRIPT = 6,  /* a file of Python; offsets are made up */
 	DW_MODULE_KIND_COUNT
 };
 
@@ -66,6 +67,7 @@ struct dw_module {
 	enum dw_module_kind kind;
 	const char *path;     /* or "[vdso]", "[kernel]", "[ext4]", "[jit]", "[unknown]" */
 	const char *build_id; /* in hexadecimal, or "" */
+	bool is_interpreter;  /* of scripts */
 };
 
 /*

@@ -375,6 +375,11 @@ void dw_trace_reveal_provisional(struct dw_trace *trace)
 	trace->hidden_flags = 0;
 }
 
+void dw_trace_fold(struct dw_trace *trace, bool folds)
+{
+	trace->tables.folds = folds;
+}
+
 const char *dw_trace_string(const struct dw_trace *trace, uint64_t string)
 {
 	return dw_strings_get(&trace->tables.strings, string);

@@ -48,6 +48,9 @@ const GPtrArray *dw_trace_notes(const struct dw_trace *trace);
 /* From now on, events that are flagged DW_EVENT_PROVISIONAL are read too. */
 void dw_trace_reveal_provisional(struct dw_trace *trace);
 
+/* Whether stacks that have frames of a script are read without those of its interpreter. */
+void dw_trace_fold(struct dw_trace *trace, bool folds);
+
 /* Returns false to stop reading. The event is borrowed for the call. */
 typedef bool dw_event_visitor(void *context, const struct dw_event *event);
 
@@ -87,7 +90,8 @@ struct dw_stack {
 	uint32_t caller; /* a smaller id; below DW_STACK_ROOT_COUNT it is a root */
 	uint32_t frame;  /* the innermost; 0 in a root */
 	uint32_t depth;
-	enum dw_stack_root root;
+	uint16_t root; /* enum dw_stack_root */
+	bool has_script;
 };
 
 struct dw_stack dw_trace_stack(const struct dw_trace *trace, uint32_t stack);

@@ -22,18 +22,18 @@ enum dw_thread_state {
 /* With the names that they have. */
 enum dw_wait_kind {
 	DW_WAIT_NONE = 0,
-	DW_WAIT_KERNEL = 1,      /* the function that slept */
-	DW_WAIT_FUTEX = 2,       /* none: its stack tells what it is; the object is its address */
-	DW_WAIT_THREAD = 3,      /* of the thread being joined, whose id is the object */
-	DW_WAIT_CHILD = 4,       /* its label, with its id as the object; until then, "any child" */
-	DW_WAIT_PIPE = 5,        /* "read pipe:[4242]" */
-	DW_WAIT_SOCKET = 6,      /* "recvfrom tcp 127.0.0.1:80 <-> 127.0.0.1:51000" */
-	DW_WAIT_FILE = 7,        /* "fdatasync /var/lib/redis/appendonly.aof" */
-	DW_WAIT_POLL = 8,        /* the call: "epoll_wait", "ppoll", "select" */
-	DW_WAIT_SLEEP = 9,       /* the call */
-	DW_WAIT_SIGNAL = 10,     /* the call */
-	DW_WAIT_DISK = 11,       /* the function that waited for I/O */
-	DW_WAIT_PAGE_FAULT = 12, /* "page fault" */
+	DW_WAIT_KERNEL = 1,  /* the function that slept */
+	DW_WAIT_FUTEX = 2,   /* "GIL", or none, and its stack tells; the object is its address */
+	DW_WAIT_THREAD = 3,  /* of the thread being joined, whose id is the object */
+	DW_WAIT_CHILD = 4,   /* its label, with its id as the object; until then, "any child" */
+	DW_WAIT_PIPE = 5,    /* "read pipe:[4242]" */
+	DW_WAIT_SOCKET = 6,  /* "recvfrom tcp 127.0.0.1:80 <-> 127.0.0.1:51000" */
+	DW_WAIT_FILE = 7,    /* "fdatasync /var/lib/redis/appendonly.aof" */
+	DW_WAIT_POLL = 8,    /* the call: "epoll_wait", "ppoll", "select" */
+	DW_WAIT_SLEEP = 9,   /* the call */
+	DW_WAIT_SIGNAL = 10, /* the call */
+	DW_WAIT_DISK = 11,   /* the function that waited for I/O */
+	DW_WAIT_PAGE_FAULT = 12,  /* "page fault" */
 	DW_WAIT_KERNEL_LOCK = 13, /* "rwsem in do_exit" */
 	DW_WAIT_STOPPED = 14,     /* "stopped", "traced" or "frozen" */
 	DW_WAIT_IDLE = 15,        /* the function in which a kernel thread waits for work */
@@ -75,6 +75,8 @@ struct dw_wakeup_fields {
 	/* The last word on the wait that ends here. The stack may have gained kernel frames. */
 	uint64_t wait_stack;
 	struct dw_wait_fields wait;
+
+	uint64_t holder; /* where a wait for the GIL timed out: the thread last seen to hold it */
 };
 
 /*

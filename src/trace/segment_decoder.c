@@ -113,6 +113,7 @@ static void define_modules(struct dw_segment_decoder *decoder)
 		module.kind = kind < DW_MODULE_KIND_COUNT ? kind : DW_MODULE_UNREAD;
 		module.path = dw_cursor_string(column);
 		module.build_id = dw_cursor_string(column);
+		module.is_interpreter = dw_cursor_uleb(&decoder->columns[DW_EVENTS_INTERPRETERS]);
 		decoder->failed |= column->failed;
 		if (!decoder->failed) {
 			dw_tables_add_module(decoder->tables, &module);

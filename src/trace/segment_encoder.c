@@ -52,6 +52,7 @@ static void define_frame(struct dw_segment_encoder *encoder, const struct dw_mod
 		dw_column_put(columns, DW_EVENTS_MODULES, module->kind);
 		dw_column_put_string(columns, DW_EVENTS_MODULES, module->path);
 		dw_column_put_string(columns, DW_EVENTS_MODULES, module->build_id);
+		dw_column_put(columns, DW_EVENTS_INTERPRETERS, module->is_interpreter);
 	}
 	dw_column_put(columns, DW_EVENTS_FRAME_MODULES, number - 1);
 	dw_column_put(columns, DW_EVENTS_FRAME_OFFSETS, offset);

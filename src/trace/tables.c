@@ -154,6 +154,7 @@ void dw_tables_add_module(struct dw_tables *tables, const struct dw_module *modu
 
 	copy->path = dw_strings_share(&tables->strings, module->path);
 	copy->build_id = dw_strings_share(&tables->strings, module->build_id);
+	tables->has_scripts |= module->kind == DW_MODULE_SCRIPT;
 	g_hash_table_insert(tables->modules, GUINT_TO_POINTER(module->id), copy);
 }
 
@@ -167,16 +168,68 @@ uint32_t dw_tables_frame(struct dw_tables *tables, struct dw_frame frame)
 	return id;
 }
 
-uint32_t dw_tables_stack(struct dw_tables *tables, uint32_t caller, uint32_t frame)
+static const struct dw_stack *stack_at(const struct dw_tables *tables, uint32_t id)
+{
+	return &g_array_index(tables->stacks, struct dw_stack, id);
+}
+
+static const struct dw_module *module_at(const struct dw_tables *tables, uint32_t frame)
+{
+	uint32_t id = g_array_index(tables->frames, struct dw_frame, frame).module;
+
+	return g_hash_table_lookup(tables->modules, GUINT_TO_POINTER(id));
+}
+
+static uint32_t intern_stack(struct dw_tables *tables, uint32_t caller, uint32_t frame,
+			     bool is_script)
 {
 	uint32_t id = dw_idmap_intern(&tables->stack_ids, caller, frame, tables->stacks->len);
 
 	if (id == tables->stacks->len) {
-		const struct dw_stack *outer =
-			&g_array_index(tables->stacks, struct dw_stack, caller);
-		struct dw_stack stack = { caller, frame, outer->depth + 1, outer->root };
+		const struct dw_stack *outer = stack_at(tables, caller);
+		struct dw_stack stack = { caller, frame, outer->depth + 1, outer->root,
+					  outer->has_script || is_script };
 
 		g_array_append_val(tables->stacks, stack);
 	}
 	return id;
+}
+
+/* Of a stack that has no script yet. The result is kept under the unused frame 0. */
+static uint32_t strip_interpreter(struct dw_tables *tables, uint32_t id)
+{
+	g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+	uint32_t known = 0;
+
+	for (; id >= DW_STACK_ROOT_COUNT && !(known = dw_idmap_get(&tables->stack_ids, id, 0));
+	     id = stack_at(tables, id)->caller)
+		g_array_append_val(pending, id);
+	if (known)
+		id = known - 1;
+	for (guint i = pending->len; i-- > 0;) {
+		uint32_t whole = g_array_index(pending, uint32_t, i);
+		uint32_t frame = stack_at(tables, whole)->frame;
+
+		/* The entry point stays, to show that the stack is whole. */
+		if (id == DW_STACK_COMPLETE || !module_at(tables, frame)->is_interpreter)
+			id = intern_stack(tables, id, frame, false);
+		dw_idmap_intern(&tables->stack_ids, whole, 0, id + 1);
+	}
+	return id;
+}
+
+uint32_t dw_tables_stack(struct dw_tables *tables, uint32_t caller, uint32_t frame)
+{
+	if (!tables->has_scripts)
+		return intern_stack(tables, caller, frame, false);
+
+	const struct dw_module *module = module_at(tables, frame);
+	bool is_script = module->kind == DW_MODULE_SCRIPT;
+	bool is_in_script = stack_at(tables, caller)->has_script;
+
+	if (tables->folds && is_in_script && module->is_interpreter)
+		return caller;
+	if (tables->folds && !is_in_script && is_script)
+		caller = strip_interpreter(tables, caller);
+	return intern_stack(tables, caller, frame, is_script);
 }

@@ -54,7 +54,9 @@ struct dw_tables {
 	GArray *frames;      /* struct dw_frame */
 	GArray *stacks;      /* struct dw_stack */
 	struct dw_idmap frame_ids, stack_ids;
-	GMutex lock; /* even interning what is known may grow a map */
+	GMutex lock;      /* even interning what is known may grow a map */
+	bool has_scripts; /* among the modules */
+	bool folds;       /* see dw_trace_fold() */
 };
 
 void dw_tables_init(struct dw_tables *tables);

@@ -119,7 +119,7 @@ uint32_t dw_writer_add_module(struct dw_writer *writer, const struct dw_module *
 
 	copy->module =
 		(struct dw_module){ ++writer->last_module, module->kind, g_strdup(module->path),
-				    g_strdup(module->build_id ?: "") };
+				    g_strdup(module->build_id ?: ""), module->is_interpreter };
 	g_hash_table_insert(writer->modules, GUINT_TO_POINTER(copy->module.id), copy);
 	return copy->module.id;
 }

@@ -200,6 +200,9 @@ enum dw_stack_root dw_walk_stack(struct dw_walk *walk)
 	struct dw_row row;
 
 	for (walk->frame_count = 0; walk->frame_count < walk->max_frames;) {
+		if (walk->sps)
+			walk->sps[walk->frame_count] = (uint32_t)walk->registers.values[DW_SP];
+
 		uint64_t *frame = &walk->frames[walk->frame_count++];
 
 		*frame = walk->registers.values[DW_PC] - after_call;

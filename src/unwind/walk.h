@@ -23,6 +23,7 @@ struct dw_walk {
 
 	/* Innermost first, each as in struct dw_frame. */
 	uint64_t *frames;
+	uint32_t *sps; /* optional: the low half of each one's stack pointer */
 	uint32_t max_frames;
 	uint32_t frame_count;
 

@@ -1,0 +1,4 @@
+library_sources += files(
+  'layouts.c',
+  'line_table.c',
+)
