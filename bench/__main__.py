@@ -13,8 +13,8 @@ from pathlib import Path
 from bench.groups import (
     agreement,
     build,
-    flight,
     exports,
+    flight,
     heap,
     imports,
     markers,

@@ -7,7 +7,7 @@ from bench.profilers import DWELL
 from bench.settings import Settings
 from bench.table import Row, Table
 
-TIMED_DWELL = f"/usr/bin/time -f '%U %S %M' -o usage {DWELL}"
+TIMED_DWELL = f"/usr/bin/time -f %M -o peak {DWELL}"
 
 
 def event_counts(settings: Settings) -> tuple[int, ...]:
@@ -17,10 +17,10 @@ def event_counts(settings: Settings) -> tuple[int, ...]:
 
 
 def add_run(table: Table, job: str, count: int, script: str) -> None:
-    """Runs a shell script that has TIMED_DWELL in it once."""
-    run(["sh", "-c", script])
-    user_s, system_s, peak_kib = map(float, Path("usage").read_text().split())
+    """Runs a script that has TIMED_DWELL in it once. A command run as `(... &)` is not timed."""
+    cpu_s = run(["sh", "-c", script]).cpu_s
+    peak_kib = int(Path("peak").read_text())
     size = f"{count:,}"
     table.leave_out_of_ratios(size)
-    table.add(Row(f"{job}, ns an event", 0), size, (user_s + system_s) * 1e9 / count)
+    table.add(Row(f"{job}, ns an event", 0), size, cpu_s * 1e9 / count)
     table.add(Row(f"{job}, peak MiB", 0), size, peak_kib / 1024)

@@ -29,7 +29,9 @@ def measure(settings: Settings) -> None:
     for count in event_counts(settings):
         for _ in range(settings.repeats):
             for argument, name in FORMATS.items():
-                script = f"{writer} {argument} {count} | {TIMED_DWELL} import -o imported.dwell -"
+                script = (
+                    f"({writer} {argument} {count} &) | {TIMED_DWELL} import -o imported.dwell -"
+                )
                 add_run(table, f"import {name}", count, script)
                 check_total(name, count)
             script = f"{TIMED_DWELL} export --format perfcore -o /dev/null imported.dwell"
