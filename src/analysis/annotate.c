@@ -81,8 +81,6 @@ static struct dw_error *choose_function(struct dw_listing *listing, const struct
 	}
 	if (!listing->function)
 		return dw_error_new("%s is not in %s, but in: %s", name, module, modules->str);
-	result->function = g_strdup(name);
-	result->module = g_strdup(dw_functions_get(listing->functions, listing->function)->module);
 	if (namesakes > 1 && !module)
 		g_ptr_array_add(result->notes,
 				g_strdup_printf("%s is in several modules (%s); this is the "
@@ -186,17 +184,20 @@ static void list_both_halves(void *context)
 		listing->result->lines = finish_table(listing, dw_list_lines(listing));
 }
 
-static char *summarise(const struct dw_annotation *result, const struct dw_profile *profile,
-		       uint64_t whole)
+static void summarise(const struct dw_listing *listing, const struct dw_profile *profile,
+		      uint64_t whole)
 {
+	const struct dw_function *function = dw_functions_get(listing->functions, listing->function);
+	struct dw_annotation *result = listing->result;
 	g_autofree char *total = dw_profile_describe(profile, result->total);
 
-	return g_strdup_printf("%s%s%s: %s, %s of all; %s in its own code", result->function,
-			       *result->module ? " in " : "", result->module, total,
-			       dw_share_format(result->total, whole).text,
-			       result->self
-				       ? dw_amount_format(profile->measure->unit, result->self).text
-				       : "none");
+	result->function = g_strdup(function->name);
+	result->module = g_strdup(function->module);
+	result->summary = g_strdup_printf(
+		"%s%s%s: %s, %s of all; %s in its own code", function->name,
+		*function->module ? " in " : "", function->module, total,
+		dw_share_format(result->total, whole).text,
+		result->self ? dw_amount_format(profile->measure->unit, result->self).text : "none");
 }
 
 static void clear_listing(struct dw_listing *listing)
@@ -231,7 +232,7 @@ struct dw_error *dw_annotate(struct dw_scan *scan, const struct dw_annotate_opti
 	for (uint32_t node = 1; node < tree->count; node++)
 		if (tree->nodes[node].key)
 			charge_node(&listing, tree, node);
-	listing.result->summary = summarise(listing.result, profile, tree->nodes[0].total);
+	summarise(&listing, profile, tree->nodes[0].total);
 	DW_TRY(dw_user_run_as(invoker, list_both_halves, &listing));
 	*out = g_steal_pointer(&listing.result);
 	return NULL;

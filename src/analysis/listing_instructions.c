@@ -210,35 +210,22 @@ static struct dw_error *refuse(struct lister *lister, const struct dw_module *mo
 	return error;
 }
 
-static struct dw_error *open_module(struct lister *lister, const struct dw_module *module,
-				    struct dw_elf **out)
+static struct dw_error *load_module(struct lister *lister, const struct dw_module *module)
 {
 	if (module->kind != DW_MODULE_ELF || !g_path_is_absolute(module->path))
-		return dw_error_new("the code of %s is in no file that can be checked",
-				    module->path);
+		return dw_error_new("the code of %s is in no file that can be checked", module->path);
 
-	*out = dw_debug_search_module(lister->search, module->path, module->build_id);
-	if (*out)
-		return NULL;
-
-	g_autoptr(dw_elf) file = dw_elf_open(module->path);
+	/* A copy with the right build id may be among the debug files. */
+	g_autoptr(dw_elf) file = dw_debug_search_module(lister->search, module->path, module->build_id)
+					 ?: dw_elf_open(module->path);
 
 	if (!file && eaccess(module->path, R_OK) != 0)
 		return dw_error_os(errno, "cannot read %s", module->path);
 	if (!file)
 		return dw_error_new("%s is not an ELF file", module->path);
 	if (strcmp(file->build_id, module->build_id) != 0 ||
-	    dw_listing_precedes(lister->listing, file->status.st_ctim))
+	    (!*file->build_id && dw_listing_precedes(lister->listing, file->status.st_ctim)))
 		return refuse(lister, module, file);
-	*out = g_steal_pointer(&file);
-	return NULL;
-}
-
-static struct dw_error *load_module(struct lister *lister, const struct dw_module *module)
-{
-	g_autoptr(dw_elf) file = NULL;
-
-	DW_TRY(open_module(lister, module, &file));
 	if (file->header.e_machine != EM_X86_64)
 		return dw_error_new("%s is not x86-64 code", module->path);
 	if (!lister->disassembler)

@@ -8,6 +8,7 @@
 
 struct reader {
 	struct dw_listing *listing;
+	GHashTable *files; /* by path; NULL for one that could not be read */
 	GHashTable *noted_files;
 	struct dw_table *table;
 };
@@ -48,20 +49,29 @@ static char *find_doubt(const struct dw_listing *listing, const struct dw_passag
 	return NULL;
 }
 
+/* Takes `note`, which may be NULL. */
+static void note_once(struct reader *reader, const char *path, char *note)
+{
+	if (note && g_hash_table_add(reader->noted_files, (void *)path))
+		g_ptr_array_add(reader->listing->result->notes, note);
+	else
+		g_free(note);
+}
+
 /* NULL if there is none to show. */
-static struct dw_source_file *read_source(struct reader *reader, const struct dw_passage *passage)
+static const struct dw_source_file *read_source(struct reader *reader, const struct dw_passage *passage)
 {
 	struct dw_source_file *file = NULL;
 
-	if (!*passage->file)
-		return NULL;
+	if (*passage->file && !g_hash_table_lookup_extended(reader->files, passage->file, NULL, (void **)&file)) {
+		g_autoptr(dw_error) error = dw_source_file_read(passage->file, &file);
 
-	g_autoptr(dw_error) error = dw_source_file_read(passage->file, &file);
-	g_autofree char *note = error ? g_strconcat("source is missing: ", error->message, NULL)
-				      : find_doubt(reader->listing, passage, file);
-
-	if (note && g_hash_table_add(reader->noted_files, (void *)passage->file))
-		g_ptr_array_add(reader->listing->result->notes, g_steal_pointer(&note));
+		g_hash_table_insert(reader->files, (void *)passage->file, file);
+		if (error)
+			note_once(reader, passage->file, g_strconcat("source is missing: ", error->message, NULL));
+	}
+	if (file)
+		note_once(reader, passage->file, find_doubt(reader->listing, passage, file));
 	return file;
 }
 
@@ -73,7 +83,7 @@ add_passage(struct reader *reader, const struct dw_line_cost *costs, const struc
 	const uint32_t index = costs->passage;
 	const struct dw_passage *passage = passage_at(listing, index);
 	const char *function = dw_functions_get(listing->functions, passage->function)->name;
-	g_autoptr(dw_source_file) file = read_source(reader, passage);
+	const struct dw_source_file *file = read_source(reader, passage);
 	bool is_inlined = passage->function != listing->function;
 	g_autofree char *heading = g_strconcat(*passage->file ? passage->file : "(no file)", ": ",
 					       function, is_inlined ? ", inlined" : "", NULL);
@@ -128,9 +138,10 @@ struct dw_table *dw_list_lines(struct dw_listing *listing)
 		return NULL;
 	}
 
+	g_autoptr(GHashTable) files = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)dw_source_file_free);
 	g_autoptr(GHashTable) noted_files = g_hash_table_new(NULL, NULL);
 	g_autoptr(GArray) costs = g_array_copy(listing->lines.slots);
-	struct reader reader = { listing, noted_files,
+	struct reader reader = { listing, files, noted_files,
 				 dw_table_new(columns, G_N_ELEMENTS(columns)) };
 	const struct dw_line_cost *end = &g_array_index(costs, struct dw_line_cost, costs->len);
 

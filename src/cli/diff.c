@@ -208,7 +208,7 @@ static struct dw_error *write_results(const struct request *request, struct dw_d
 static struct dw_error *compare(struct dw_scan *after, void *context)
 {
 	struct request *request = context;
-	struct dw_diff_input inputs[DW_SIDE_COUNT];
+	struct dw_diff_input inputs[DW_SIDE_COUNT] = { 0 };
 
 	request->scans[DW_AFTER] = after;
 	DW_TRY(collect(request, inputs));

@@ -1,6 +1,5 @@
 #include "sql/catalog.h"
 
-#include "analysis/slots.h"
 #include "sql/query.h"
 
 static void free_table(void *data)

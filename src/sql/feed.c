@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "analysis/slots.h"
-
 /* Each turn costs two switches, which are slow on a busy machine. */
 #define BATCH_ROWS 16384
 
@@ -42,6 +40,8 @@ void dw_feed_free(struct dw_feed *feed)
 		dw_catalog_learn(feed->catalog, feed->scan);
 		dw_scan_free(feed->scan);
 	}
+	sem_destroy(&feed->to_producer);
+	sem_destroy(&feed->to_consumer);
 	g_clear_pointer(&feed->error, dw_error_free);
 	g_string_chunk_free(feed->texts);
 	g_array_unref(feed->rows);

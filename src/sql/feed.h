@@ -27,9 +27,6 @@ struct dw_feed {
 struct dw_feed *dw_feed_new(struct dw_sql_table *table, uint64_t used_columns);
 void dw_feed_free(struct dw_feed *feed);
 
-typedef struct dw_feed dw_feed;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(dw_feed, dw_feed_free)
-
 /* Starts on all rows that pass the filter, which is borrowed. Call it once. */
 void dw_feed_start(struct dw_feed *feed, const struct dw_filter *filter);
 

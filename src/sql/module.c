@@ -6,7 +6,6 @@
 
 #include <math.h>
 
-#include "analysis/slots.h"
 #include "sql/store.h"
 
 struct plan {

@@ -1,7 +1,6 @@
 /* `stacks`, and `frames`: a row for each function in each stack. */
 #include <string.h>
 
-#include "analysis/slots.h"
 #include "sql/feed.h"
 
 enum {

@@ -1,6 +1,5 @@
 #include "sql/store.h"
 
-#include "analysis/slots.h"
 
 #define CACHE_KIB 32768
 

@@ -13,9 +13,6 @@ struct dw_disassembler;
 struct dw_error *dw_disassembler_open(bool intel, struct dw_disassembler **out);
 void dw_disassembler_close(struct dw_disassembler *disassembler);
 
-typedef struct dw_disassembler dw_disassembler;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(dw_disassembler, dw_disassembler_close)
-
 struct dw_instruction {
 	size_t size_bytes; /* at least 1 */
 	uint64_t target;   /* of a direct jump or call, or 0 */

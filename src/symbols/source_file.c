@@ -8,6 +8,7 @@
 #include "base/io.h"
 
 #define MAX_FILE_MIB 64
+#define MAX_LINES 2000000
 #define MAX_LINE_BYTES 1000
 #define TAB_COLUMNS 4
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -19,7 +20,7 @@ static GPtrArray *split_lines(char *text)
 
 	if (g_str_has_prefix(text, BYTE_ORDER_MARK))
 		text += strlen(BYTE_ORDER_MARK);
-	while (*text) {
+	while (*text && lines->len <= MAX_LINES) {
 		char *end = text + strcspn(text, "\r\n");
 
 		g_ptr_array_add(lines, text);
@@ -49,14 +50,19 @@ struct dw_error *dw_source_file_read(const char *path, struct dw_source_file **o
 	if (strlen(bytes) < (size_t)status.st_size)
 		return dw_error_new("%s is not text", path);
 
+	g_autoptr(GPtrArray) lines = split_lines(bytes);
+
+	if (lines->len > MAX_LINES)
+		return dw_error_new("%s has more than %d lines", path, MAX_LINES);
 	*out = g_new(struct dw_source_file, 1);
-	**out = (struct dw_source_file){ status, bytes, split_lines(bytes) };
-	bytes = NULL;
+	**out = (struct dw_source_file){ status, g_steal_pointer(&bytes), g_steal_pointer(&lines) };
 	return NULL;
 }
 
 void dw_source_file_free(struct dw_source_file *file)
 {
+	if (!file)
+		return;
 	g_ptr_array_unref(file->lines);
 	g_free(file->bytes);
 	g_free(file);

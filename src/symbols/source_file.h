@@ -15,8 +15,5 @@ struct dw_source_file {
 struct dw_error *dw_source_file_read(const char *path, struct dw_source_file **out);
 void dw_source_file_free(struct dw_source_file *file);
 
-typedef struct dw_source_file dw_source_file;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(dw_source_file, dw_source_file_free)
-
 /* A copy of a line, counted from 1, with spaces for tabs; NULL if there is no such line. */
 char *dw_source_file_line(const struct dw_source_file *file, uint32_t line);

@@ -168,6 +168,8 @@ def test_missing_and_doubtful_files_are_named(dwell, record_own):
     assert read("app.c has no line")[0]["text"] is None
     source.write_bytes(b"\0")
     read("app.c is not text")
+    source.write_text("\n" * 3_000_000)
+    read("app.c has more than")
     os.truncate(source, 1 << 30)
     read("app.c is larger than 64 MiB")
     source.unlink()
