@@ -187,7 +187,8 @@ static void list_both_halves(void *context)
 static void summarise(const struct dw_listing *listing, const struct dw_profile *profile,
 		      uint64_t whole)
 {
-	const struct dw_function *function = dw_functions_get(listing->functions, listing->function);
+	const struct dw_function *function =
+		dw_functions_get(listing->functions, listing->function);
 	struct dw_annotation *result = listing->result;
 	g_autofree char *total = dw_profile_describe(profile, result->total);
 
@@ -197,7 +198,8 @@ static void summarise(const struct dw_listing *listing, const struct dw_profile 
 		"%s%s%s: %s, %s of all; %s in its own code", function->name,
 		*function->module ? " in " : "", function->module, total,
 		dw_share_format(result->total, whole).text,
-		result->self ? dw_amount_format(profile->measure->unit, result->self).text : "none");
+		result->self ? dw_amount_format(profile->measure->unit, result->self).text
+			     : "none");
 }
 
 static void clear_listing(struct dw_listing *listing)

@@ -213,11 +213,13 @@ static struct dw_error *refuse(struct lister *lister, const struct dw_module *mo
 static struct dw_error *load_module(struct lister *lister, const struct dw_module *module)
 {
 	if (module->kind != DW_MODULE_ELF || !g_path_is_absolute(module->path))
-		return dw_error_new("the code of %s is in no file that can be checked", module->path);
+		return dw_error_new("the code of %s is in no file that can be checked",
+				    module->path);
 
 	/* A copy with the right build id may be among the debug files. */
-	g_autoptr(dw_elf) file = dw_debug_search_module(lister->search, module->path, module->build_id)
-					 ?: dw_elf_open(module->path);
+	g_autoptr(dw_elf) file =
+		dw_debug_search_module(lister->search, module->path, module->build_id)
+			?: dw_elf_open(module->path);
 
 	if (!file && eaccess(module->path, R_OK) != 0)
 		return dw_error_os(errno, "cannot read %s", module->path);

@@ -59,16 +59,19 @@ static void note_once(struct reader *reader, const char *path, char *note)
 }
 
 /* NULL if there is none to show. */
-static const struct dw_source_file *read_source(struct reader *reader, const struct dw_passage *passage)
+static const struct dw_source_file *read_source(struct reader *reader,
+						const struct dw_passage *passage)
 {
 	struct dw_source_file *file = NULL;
 
-	if (*passage->file && !g_hash_table_lookup_extended(reader->files, passage->file, NULL, (void **)&file)) {
+	if (*passage->file &&
+	    !g_hash_table_lookup_extended(reader->files, passage->file, NULL, (void **)&file)) {
 		g_autoptr(dw_error) error = dw_source_file_read(passage->file, &file);
 
 		g_hash_table_insert(reader->files, (void *)passage->file, file);
 		if (error)
-			note_once(reader, passage->file, g_strconcat("source is missing: ", error->message, NULL));
+			note_once(reader, passage->file,
+				  g_strconcat("source is missing: ", error->message, NULL));
 	}
 	if (file)
 		note_once(reader, passage->file, find_doubt(reader->listing, passage, file));
@@ -138,7 +141,8 @@ struct dw_table *dw_list_lines(struct dw_listing *listing)
 		return NULL;
 	}
 
-	g_autoptr(GHashTable) files = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)dw_source_file_free);
+	g_autoptr(GHashTable) files =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)dw_source_file_free);
 	g_autoptr(GHashTable) noted_files = g_hash_table_new(NULL, NULL);
 	g_autoptr(GArray) costs = g_array_copy(listing->lines.slots);
 	struct reader reader = { listing, files, noted_files,

@@ -67,13 +67,6 @@ static const struct argp_option command_options[] = {
 	{ 0 },
 };
 
-static const struct argp_child children[] = {
-	{ &dw_measure_name_argp },
-	{ &dw_table_argp },
-	{ &dw_filter_argp },
-	{ 0 },
-};
-
 static const struct argp command_line = {
 	.options = command_options,
 	.parser = parse,
@@ -84,7 +77,7 @@ static const struct argp command_line = {
 	       "  dwell annotate parse_line\n"
 	       "  dwell annotate --asm --intel --limit 0 memcpy\n"
 	       "  dwell annotate --source --measure alloc-bytes --csv load_config app.dwell",
-	.children = children,
+	.children = dw_measured_table_children,
 };
 
 static struct dw_table *join_halves(struct dw_annotation *annotation)

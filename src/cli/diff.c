@@ -100,13 +100,6 @@ static const struct argp_option command_options[] = {
 	{ 0 },
 };
 
-static const struct argp_child children[] = {
-	{ &dw_measure_name_argp },
-	{ &dw_table_argp },
-	{ &dw_filter_argp },
-	{ 0 },
-};
-
 static const struct argp command_line = {
 	.options = command_options,
 	.parser = parse,
@@ -117,7 +110,7 @@ static const struct argp command_line = {
 	       "  dwell diff profile.dwell.old profile.dwell\n"
 	       "  dwell diff --by stack --measure alloc-bytes main.dwell branch.dwell\n"
 	       "  dwell diff --fail-above 5% --svg diff.svg main.dwell branch.dwell",
-	.children = children,
+	.children = dw_measured_table_children,
 };
 
 /* Without --measure, it is the first of BEFORE's that AFTER has too. */

@@ -36,6 +36,9 @@ struct dw_table_options {
 /* --json, --csv and --limit. The input is a struct dw_table_options. */
 extern const struct argp dw_table_argp;
 
+/* The parsers of --measure, the table options and the filters, in that order. */
+extern const struct argp_child dw_measured_table_children[];
+
 /* For ARGP_KEY_ARG: takes the one FILE. */
 void dw_cli_take_path(const struct argp_state *state, const char *argument, const char **path);
 

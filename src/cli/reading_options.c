@@ -154,6 +154,13 @@ const struct argp dw_table_argp = {
 	.parser = parse_table_option,
 };
 
+const struct argp_child dw_measured_table_children[] = {
+	{ &dw_measure_name_argp },
+	{ &dw_table_argp },
+	{ &dw_filter_argp },
+	{ 0 },
+};
+
 void dw_cli_take_path(const struct argp_state *state, const char *argument, const char **path)
 {
 	if (*path)

@@ -153,13 +153,6 @@ static const struct argp_option command_options[] = {
 	{ 0 },
 };
 
-static const struct argp_child children[] = {
-	{ &dw_measure_name_argp },
-	{ &dw_table_argp },
-	{ &dw_filter_argp },
-	{ 0 },
-};
-
 static const struct argp command_line = {
 	.options = command_options,
 	.parser = parse,
@@ -172,7 +165,7 @@ static const struct argp command_line = {
 	       "  dwell report callers --function malloc\n"
 	       "  dwell report waits --slowest 5\n"
 	       "  dwell report processes --csv",
-	.children = children,
+	.children = dw_measured_table_children,
 	.help_filter = list_views,
 };
 

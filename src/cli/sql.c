@@ -48,13 +48,6 @@ static const struct argp_option command_options[] = {
 	{ 0 },
 };
 
-static const struct argp_child children[] = {
-	{ &dw_measure_name_argp },
-	{ &dw_table_argp },
-	{ &dw_filter_argp },
-	{ 0 },
-};
-
 static const struct argp command_line = {
 	.options = command_options,
 	.parser = parse,
@@ -66,7 +59,7 @@ static const struct argp command_line = {
 	       "  dwell sql 'SELECT function, count(*) FROM sample GROUP BY 1'\n"
 	       "  dwell sql --csv 'SELECT * FROM syscall WHERE duration_ns > 1e6' app.dwell\n"
 	       "  dwell sql -- \"$(cat query.sql)\"",
-	.children = children,
+	.children = dw_measured_table_children,
 };
 
 /* Text is not fitted to the terminal: with any number of columns, that would cut the answer. */

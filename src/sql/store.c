@@ -1,6 +1,5 @@
 #include "sql/store.h"
 
-
 #define CACHE_KIB 32768
 
 struct dw_store {
