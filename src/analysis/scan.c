@@ -67,6 +67,8 @@ void dw_scan_free(struct dw_scan *scan)
 			observer->free_state(observer->state);
 	}
 	g_array_unref(scan->observers);
+	for (unsigned type = 0; type < DW_EVENT_TYPE_COUNT; type++)
+		g_clear_pointer(&scan->audiences[type], g_array_unref);
 	g_array_unref(scan->selections);
 	g_clear_pointer(&scan->marked, dw_marked_free);
 	dw_tasks_free(scan->tasks);
@@ -76,6 +78,13 @@ void dw_scan_free(struct dw_scan *scan)
 void dw_scan_observe(struct dw_scan *scan, struct dw_observer observer)
 {
 	g_array_append_val(scan->observers, observer);
+	for (unsigned type = 0; type < DW_EVENT_TYPE_COUNT; type++) {
+		if (!(observer.event_types & DW_EVENT_BIT(type)))
+			continue;
+		if (!scan->audiences[type])
+			scan->audiences[type] = DW_SLOTS_NEW(struct dw_observer);
+		g_array_append_val(scan->audiences[type], observer);
+	}
 	scan->event_types |= observer.event_types;
 	scan->has_laggards |= observer.catch_up != NULL;
 	if (observer.reads_to_end)
@@ -124,17 +133,20 @@ static bool select_loss(struct dw_scan *scan, const struct dw_event *event)
 	return true;
 }
 
+static const struct dw_thread *nobody(const struct dw_scan *scan)
+{
+	return dw_tasks_threads(scan->tasks)->pdata[0];
+}
+
 static struct dw_sighting sight(struct dw_scan *scan, const struct dw_event *event)
 {
-	const struct dw_thread *nobody = dw_tasks_threads(scan->tasks)->pdata[0];
-
 	if (event->type == DW_EVENT_LOST)
-		return (struct dw_sighting){ event, nobody, select_loss(scan, event) };
+		return (struct dw_sighting){ event, nobody(scan), select_loss(scan, event) };
 
 	if (event->time_ns >= scan->filter->to_ns && scan->has_seen_news) {
 		const struct dw_thread *known = dw_tasks_thread(scan->tasks, event->thread);
 
-		return (struct dw_sighting){ event, known ? known : nobody, false };
+		return (struct dw_sighting){ event, known ? known : nobody(scan), false };
 	}
 
 	const struct dw_thread *thread = dw_tasks_apply(scan->tasks, event);
@@ -145,8 +157,6 @@ static struct dw_sighting sight(struct dw_scan *scan, const struct dw_event *eve
 static bool visit(void *context, const struct dw_event *event)
 {
 	struct dw_scan *scan = context;
-	const struct dw_observer *first = (void *)scan->observers->data;
-	const struct dw_observer *end = first + scan->observers->len;
 
 	/* In a quiet time range, only the checkpoint after it may tell of the threads. */
 	if (!scan->has_seen_news)
@@ -156,16 +166,23 @@ static bool visit(void *context, const struct dw_event *event)
 		return false;
 	scan->last_event_ns = event->time_ns;
 
-	for (const struct dw_observer *observer = first; scan->has_laggards && observer < end;
-	     observer++)
+	for (unsigned i = 0; scan->has_laggards && i < scan->observers->len; i++) {
+		const struct dw_observer *observer =
+			&g_array_index(scan->observers, struct dw_observer, i);
+
 		if (observer->catch_up)
 			observer->catch_up(observer->state, event->time_ns);
+	}
 
 	struct dw_sighting sighting = sight(scan, event);
+	const GArray *audience = scan->audiences[event->type];
 
-	for (const struct dw_observer *observer = first; observer < end; observer++)
-		if (observer->event_types & DW_EVENT_BIT(event->type))
-			observer->see(observer->state, &sighting);
+	for (unsigned i = 0; audience && i < audience->len; i++) {
+		const struct dw_observer *observer =
+			&g_array_index(audience, struct dw_observer, i);
+
+		observer->see(observer->state, &sighting);
+	}
 	/* Until then, any event may show that the filter matches something. */
 	if (scan->selected_events && scan->decoded_types != scan->event_types)
 		scan->decoded_types = scan->event_types;

@@ -68,6 +68,7 @@ struct dw_scan {
 	bool stopped; /* an observer sets it to end the pass */
 
 	GArray *observers;
+	GArray *audiences[DW_EVENT_TYPE_COUNT]; /* the observers of each type, or NULL */
 	GArray *selections;
 	uint64_t horizon_ns;
 	bool has_seen_news, has_laggards, is_abandoned;

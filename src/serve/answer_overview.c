@@ -143,7 +143,7 @@ struct dw_error *dw_answer_overview(struct dw_query *query, json_object *answer)
 	dw_json_put_text(answer, "file", file);
 	dw_json_put_text(answer, "command", command_label(viewing->pass));
 	dw_json_put_number(answer, "duration_ns", duration_ns);
-	dw_json_put_bool(answer, "has_interpreter_frames", false);
+	dw_json_put_bool(answer, "has_interpreter_frames", dw_trace_has_scripts(viewing->trace));
 	add_measures(dw_json_put_array(answer, "measures"), dw_query_scan(query));
 	for (unsigned i = 0; i < viewing->warnings->len; i++)
 		json_object_array_add(warnings, dw_json_string(viewing->warnings->pdata[i]));

@@ -31,6 +31,14 @@ static const struct question *const questions[] = {
 	NULL,
 };
 
+static struct dw_error *await_recording(struct dw_query *query)
+{
+	DW_TRY(dw_viewing_await_pass(query->viewing));
+	if (dw_query_switch(query, "native"))
+		DW_TRY(dw_viewing_native(query->viewing, &query->viewing));
+	return dw_viewing_await_pass(query->viewing);
+}
+
 struct dw_error *dw_answer(const char *name, struct dw_query *query, json_object *answer)
 {
 	size_t index = 0;
@@ -38,7 +46,7 @@ struct dw_error *dw_answer(const char *name, struct dw_query *query, json_object
 	DW_TRY(dw_name_lookup("query", name, questions, &index));
 	DW_TRY(dw_query_check(query));
 	if (questions[index]->answer != answer_progress)
-		DW_TRY(dw_viewing_await_pass(query->viewing));
+		DW_TRY(await_recording(query));
 	return questions[index]->answer(query, answer);
 }
 

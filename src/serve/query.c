@@ -10,7 +10,7 @@
 #define MAX_TRACKS 256
 
 /* clang-format off */
-#define FILTER_NAMES "from", "to", "pid", "tid", "cpu", "comm", "marker", "on", "native"
+#define FILTER_NAMES "from", "to", "pid", "tid", "cpu", "comm", "marker", "on"
 
 static const char *const filter_names[] = { FILTER_NAMES, NULL };
 static const char *const parameter_names[] = {
@@ -18,7 +18,7 @@ static const char *const parameter_names[] = {
 	"measure", "fold", "focus", "search", "invert", "function", "module", "intel",
 	"view", "slowest", "by_name", "chain", "section", "sort", "ascending", "toggled",
 	"offset", "limit", "types", "width", "zoom", "track", "tracks", "view_from", "view_to",
-	"depth", "tick",
+	"depth", "native", "tick",
 	NULL,
 };
 /* clang-format on */

@@ -56,13 +56,22 @@ struct dw_viewing *dw_viewing_start(struct dw_trace *trace, const char *path)
 
 void dw_viewing_end(struct dw_viewing *viewing)
 {
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&viewing->lock);
+
 	viewing->is_ending = true;
+	if (viewing->native)
+		dw_viewing_end(viewing->native);
 }
 
 void dw_viewing_free(struct dw_viewing *viewing)
 {
 	dw_viewing_end(viewing);
 	g_thread_join(viewing->reader);
+	if (viewing->native) {
+		g_autoptr(dw_trace) trace = viewing->native->trace;
+
+		dw_viewing_free(viewing->native);
+	}
 	dw_cache_free(viewing->cache);
 	dw_scan_free(viewing->pass);
 	dw_filter_free(viewing->everything);
@@ -80,6 +89,19 @@ struct dw_error *dw_viewing_await_pass(struct dw_viewing *viewing)
 	while (!viewing->has_passed)
 		g_cond_wait(&viewing->passed, &viewing->lock);
 	return viewing->failure ? dw_error_new("%s", viewing->failure->message) : NULL;
+}
+
+struct dw_error *dw_viewing_native(struct dw_viewing *viewing, struct dw_viewing **out)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&viewing->lock);
+	struct dw_trace *trace = NULL;
+
+	if (!viewing->native && dw_trace_has_scripts(viewing->trace)) {
+		DW_TRY(dw_trace_reopen(viewing->trace, &trace));
+		viewing->native = dw_viewing_start(trace, viewing->path);
+	}
+	*out = viewing->native ? viewing->native : viewing;
+	return NULL;
 }
 
 void dw_viewing_begin_work(struct dw_viewing *viewing, struct dw_work *work)
@@ -105,4 +127,6 @@ void dw_viewing_progress(struct dw_viewing *viewing, uint64_t *done, uint64_t *t
 
 	*done = CLAMP(time_ns, range.from_ns, range.to_ns) - range.from_ns;
 	*total = range.to_ns - range.from_ns;
+	if (!work && viewing->native)
+		dw_viewing_progress(viewing->native, done, total);
 }

@@ -29,7 +29,8 @@ struct dw_viewing {
 	GCond passed;
 	bool has_passed;
 	struct dw_error *failure;
-	GQueue works; /* the oldest first */
+	GQueue works;              /* the oldest first */
+	struct dw_viewing *native; /* or NULL; it has a reader of its own */
 };
 
 struct dw_viewing *dw_viewing_start(struct dw_trace *trace, const char *path);
@@ -42,6 +43,12 @@ typedef struct dw_viewing dw_viewing;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(dw_viewing, dw_viewing_free)
 
 struct dw_error *dw_viewing_await_pass(struct dw_viewing *viewing);
+
+/*
+ * After the pass: the same with an interpreter's own frames. A reader leaves them out as it
+ * decodes, so the first call starts a second pass.
+ */
+struct dw_error *dw_viewing_native(struct dw_viewing *viewing, struct dw_viewing **out);
 
 void dw_viewing_begin_work(struct dw_viewing *viewing, struct dw_work *work);
 void dw_viewing_end_work(struct dw_viewing *viewing, struct dw_work *work);

@@ -239,6 +239,19 @@ struct dw_error *dw_trace_open(const char *path, struct dw_trace **out)
 	return error ? dw_error_wrap(error, "cannot read %s", path) : NULL;
 }
 
+struct dw_error *dw_trace_reopen(const struct dw_trace *trace, struct dw_trace **out)
+{
+	int fd = fcntl(trace->fd, F_DUPFD_CLOEXEC, 0);
+
+	if (fd < 0)
+		return dw_error_os(errno, "cannot read the recording a second time");
+	DW_TRY(dw_trace_adopt(fd, out));
+	/* Those that a cut-off file lacks have been looked up since. */
+	for (guint i = 0; !trace->info.finished && i < trace->locations.all->len; i++)
+		dw_trace_set_location(*out, trace->locations.all->pdata[i]);
+	return NULL;
+}
+
 void dw_trace_close(struct dw_trace *trace)
 {
 	if (!trace)
@@ -378,6 +391,11 @@ void dw_trace_reveal_provisional(struct dw_trace *trace)
 void dw_trace_fold(struct dw_trace *trace, bool folds)
 {
 	trace->tables.folds = folds;
+}
+
+bool dw_trace_has_scripts(const struct dw_trace *trace)
+{
+	return trace->tables.has_scripts;
 }
 
 const char *dw_trace_string(const struct dw_trace *trace, uint64_t string)

@@ -24,6 +24,8 @@ struct dw_trace_info {
 struct dw_error *dw_trace_open(const char *path, struct dw_trace **out);
 /* The same for an open file. It takes `fd`, even when it fails. */
 struct dw_error *dw_trace_adopt(int fd, struct dw_trace **out);
+/* A second reader of the same file, with the same names, that has yet to read any event. */
+struct dw_error *dw_trace_reopen(const struct dw_trace *trace, struct dw_trace **out);
 void dw_trace_close(struct dw_trace *trace);
 
 typedef struct dw_trace dw_trace;
@@ -50,6 +52,9 @@ void dw_trace_reveal_provisional(struct dw_trace *trace);
 
 /* Whether stacks that have frames of a script are read without those of its interpreter. */
 void dw_trace_fold(struct dw_trace *trace, bool folds);
+
+/* In what has been read. */
+bool dw_trace_has_scripts(const struct dw_trace *trace);
 
 /* Returns false to stop reading. The event is borrowed for the call. */
 typedef bool dw_event_visitor(void *context, const struct dw_event *event);

@@ -377,6 +377,19 @@ def test_what_was_not_recorded_names_its_option(dwell, build):
         assert max(lane["user"]) > 0 and "blocked" not in lane
 
 
+def test_an_interpreter_s_own_frames_can_be_shown(dwell, server):
+    script = "import threading as t\ndef work(): sum(i for i in range(2_000_000))\n"
+    script += "t.Thread(target=work).start(); work()"
+    recording = dwell.record(PYTHON, "-c", script, options=("-t", "context_switch"))
+    with Server(recording.path) as python:
+        assert python.ask("overview")["has_interpreter_frames"]
+        for view in ("functions", "waits", "summary"):
+            assert python.rows(view) == recording.report(view)
+            assert python.rows(view, native=1) == recording.report(view, "--native")
+        assert python.rows("functions") != python.rows("functions", native=1)
+    assert not server.ask("overview")["has_interpreter_frames"]
+
+
 @pytest.mark.unprivileged
 def test_an_imported_file_has_stacks_and_no_timeline():
     Path("stacks.folded").write_bytes(b'app;main;<b>"\xff 3\napp;main;other 1\n')
