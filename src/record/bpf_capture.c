@@ -347,12 +347,12 @@ static struct dw_error *list_states(struct bpf_capture *capture)
 	return link ? run_iterator(link, capture->queue) : NULL;
 }
 
-static struct dw_error *snapshot(struct dw_capture *base)
+static struct dw_error *snapshot(struct dw_capture *base, bool needs_states)
 {
 	struct bpf_capture *capture = (void *)base;
 
 	DW_TRY(list_threads(capture));
-	return list_states(capture);
+	return needs_states ? list_states(capture) : NULL;
 }
 
 static struct dw_error *attach(struct dw_capture *base, const GArray *pids)

@@ -62,9 +62,9 @@ struct dw_capture_driver {
 
 	/*
 	 * The next drain will have a record for each thread, between SNAPSHOT_BEGIN and
-	 * SNAPSHOT_END; then their states.
+	 * SNAPSHOT_END; then their states, which cost far more.
 	 */
-	struct dw_error *(*snapshot)(struct dw_capture *capture);
+	struct dw_error *(*snapshot)(struct dw_capture *capture, bool needs_states);
 
 	/* While the recorder is polling, news need not wake it. */
 	void (*set_polling)(struct dw_capture *capture, bool is_polling);

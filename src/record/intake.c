@@ -127,7 +127,7 @@ struct dw_error *dw_intake_mend(struct dw_intake *intake)
 	if (intake->losses.affects_tasks)
 		dw_roster_distrust(intake->services.roster);
 	intake->losses.affects_tasks = intake->doubts_states = false;
-	DW_TRY(capture->driver->snapshot(capture));
+	DW_TRY(capture->driver->snapshot(capture, true));
 	dw_intake_drain(intake);
 	if (intake->losses.total == lost_before)
 		intake->losses.affected_sources = 0;
@@ -251,14 +251,14 @@ struct dw_error *dw_intake_flush(struct dw_intake *intake)
 }
 
 /* For the CPU time, the waits and the calls of the threads that go on. */
-static struct dw_error *take_last_look(struct dw_intake *intake, uint16_t flags)
+static struct dw_error *take_last_look(struct dw_intake *intake, bool is_ending, uint16_t flags)
 {
 	struct dw_capture *capture = intake->inputs.capture;
 
-	intake->services.is_ending = true;
+	intake->services.is_ending = is_ending;
 	intake->services.ending_flags = flags;
 	if (dw_roster_count(intake->services.roster))
-		DW_TRY(capture->driver->snapshot(capture));
+		DW_TRY(capture->driver->snapshot(capture, is_ending));
 	capture->driver->poll_losses(capture, &intake->losses);
 	dw_intake_drain(intake);
 	intake->services.is_ending = false;
@@ -267,11 +267,11 @@ static struct dw_error *take_last_look(struct dw_intake *intake, uint16_t flags)
 	return NULL;
 }
 
-struct dw_error *dw_intake_cut(struct dw_intake *intake, int next_fd)
+struct dw_error *dw_intake_cut(struct dw_intake *intake, bool ends_excerpt, int next_fd)
 {
 	struct dw_writer *writer = intake->services.writer;
 
-	DW_TRY(take_last_look(intake, DW_EVENT_PROVISIONAL));
+	DW_TRY(take_last_look(intake, ends_excerpt, DW_EVENT_PROVISIONAL));
 
 	uint64_t time_ns = dw_intake_duration_ns(intake);
 
@@ -303,7 +303,7 @@ struct dw_error *dw_intake_finish(struct dw_intake *intake)
 	struct dw_roster *roster = intake->services.roster;
 
 	dw_intake_drain(intake);
-	DW_TRY(take_last_look(intake, 0));
+	DW_TRY(take_last_look(intake, true, 0));
 
 	uint64_t duration_ns = dw_intake_duration_ns(intake);
 

@@ -58,10 +58,10 @@ struct dw_error *dw_intake_flush(struct dw_intake *intake);
 struct dw_error *dw_intake_flush_names(struct dw_intake *intake);
 
 /*
- * Makes the present a place where an excerpt can end or begin, and goes on in a new segment; in the
- * file `next_fd`, unless that is -1.
+ * Makes the present a place where an excerpt can begin, or end too, and goes on in a new segment;
+ * in the file `next_fd`, unless that is -1.
  */
-struct dw_error *dw_intake_cut(struct dw_intake *intake, int next_fd);
+struct dw_error *dw_intake_cut(struct dw_intake *intake, bool ends_excerpt, int next_fd);
 
 /* Takes in the rest, and completes the file. */
 struct dw_error *dw_intake_finish(struct dw_intake *intake);

@@ -68,7 +68,7 @@ static struct dw_error *attach_new_threads(struct dw_perf_capture *capture, uint
 	return NULL;
 }
 
-static struct dw_error *snapshot(struct dw_capture *base)
+static struct dw_error *snapshot(struct dw_capture *base, bool needs_states)
 {
 	struct dw_perf_capture *capture = (void *)base;
 
@@ -87,7 +87,7 @@ static struct dw_error *attach(struct dw_capture *base, const GArray *pids)
 		for (guint i = 0; i < pids->len; i++)
 			DW_TRY(attach_new_threads(capture, g_array_index(pids, uint32_t, i)));
 	}
-	DW_TRY(snapshot(base));
+	DW_TRY(snapshot(base, true));
 	capture->start_ns = capture->drained_ns = dw_now_ns();
 	return NULL;
 }

@@ -206,14 +206,14 @@ struct dw_error *dw_recorder_start(struct dw_recorder *recorder, int fd)
 	return NULL;
 }
 
-static struct dw_error *cut(struct dw_recorder *recorder)
+static struct dw_error *cut(struct dw_recorder *recorder, bool ends_excerpt)
 {
 	dw_autofd int fd = -1;
 
 	if (!recorder->reels)
-		return dw_intake_cut(recorder->intake, -1);
+		return dw_intake_cut(recorder->intake, ends_excerpt, -1);
 	DW_TRY(dw_reel_create(&fd));
-	DW_TRY(dw_intake_cut(recorder->intake, fd));
+	DW_TRY(dw_intake_cut(recorder->intake, ends_excerpt, fd));
 	dw_reels_add(recorder->reels, g_steal_fd(&fd), dw_intake_duration_ns(recorder->intake));
 	return NULL;
 }
@@ -242,7 +242,7 @@ static struct dw_error *do_chores(struct dw_recorder *recorder)
 		dw_intake_sweep(intake);
 	}
 	if (intake->time_ns >= next_cut_ns(recorder))
-		DW_TRY(cut(recorder));
+		DW_TRY(cut(recorder, false));
 	if (intake->time_ns < recorder->next_flush_ns)
 		return NULL;
 	recorder->next_flush_ns = intake->time_ns + FLUSH_INTERVAL_NS;
@@ -358,7 +358,7 @@ struct dw_error *dw_recorder_excerpt(struct dw_recorder *recorder, uint64_t sinc
 		(struct dw_excerpt_times){ .closing_ns = dw_intake_duration_ns(intake) + 1 });
 
 	if (!recorder->is_finished)
-		DW_TRY(cut(recorder));
+		DW_TRY(cut(recorder, true));
 	excerpt->times.to_ns = dw_intake_duration_ns(intake);
 	if (!recorder->is_finished)
 		DW_TRY(dw_intake_flush_names(intake));

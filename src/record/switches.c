@@ -443,6 +443,7 @@ static void finish(void *state, uint64_t time_ns)
 
 		if (thread->schedule.has_news)
 			write_state(switches, thread, time_ns, 0);
+		thread->schedule.has_news = false;
 	}
 }
 
