@@ -1,4 +1,4 @@
-"""Go programs, built by Debian's compiler and by the one that $NEWER_GO names."""
+"""Go programs, built by Debian's compiler and by a current one."""
 
 import functools
 import os
@@ -8,24 +8,27 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import DWELL, FOREVER_MS, PROGRAMS, Dwell, Stacks, run
+from harness import DWELL, FOREVER_MS, PROGRAMS, TOP, Dwell, Stacks, run
 
 pytestmark = pytest.mark.xdist_group("go")
 
 SOURCE = PROGRAMS / "goroutines.go"
-COMPILERS = ["/usr/bin/go", *filter(None, [os.environ.get("NEWER_GO")])]
+COMPILERS = {"debian": Path("/usr/bin/go"), "current": TOP / "build/go/bin/go"}
 HANDLER_FRAMES = {"runtime.sigreturn", "runtime.sigreturn__sigaction", "__restore_rt"}
 WORKER = ("runtime.goexit", "main.worker")
 
 
 @pytest.fixture(scope="module", params=COMPILERS)
 def build_go(request, scratch):
+    compiler = COMPILERS[request.param]
+    if not compiler.exists():
+        pytest.skip(f"no {compiler}; scripts/test installs it, the current one with micromamba")
     directory = Path(tempfile.mkdtemp(dir=scratch))
 
     @functools.cache
     def build(name, *arguments, cgo="0"):
         settings = {"CGO_ENABLED": cgo, "CC": "gcc", "GOCACHE": str(directory / "cache")}
-        command = (request.param, "build", "-o", directory / name, *arguments, SOURCE)
+        command = (compiler, "build", "-o", directory / name, *arguments, SOURCE)
         run(*command, env=os.environ | settings)
         return directory / name
 
