@@ -76,16 +76,20 @@ need_workload_packages() {
 	PATH=$(rustc --print sysroot)/bin:$PATH
 }
 
-# The versions of Python that Debian lacks, in build/pythons. Without micromamba their tests skip.
+# from_conda_forge DIRECTORY PACKAGE, for versions that Debian lacks. Without micromamba, the tests
+# that need them skip.
+from_conda_forge() {
+	if [[ ! -d $1/bin ]] && command -v micromamba >/dev/null; then
+		say "Installing $2 from conda-forge into $1"
+		micromamba create --quiet --yes --prefix "$PWD/$1" --channel conda-forge "$2" >&2
+	fi
+}
+
 need_pythons() {
 	need_packages libpython3.11-dev
 	local version
 	for version in 3.12 3.13 3.14 3.15; do
-		if [[ ! -e build/pythons/$version/bin/python3 ]] && command -v micromamba >/dev/null; then
-			say "Installing Python $version from conda-forge into build/pythons"
-			micromamba create --quiet --yes --prefix "$PWD/build/pythons/$version" \
-				--channel conda-forge "python=$version" >&2
-		fi
+		from_conda_forge "build/pythons/$version" "python=$version"
 	done
 }
 
