@@ -66,7 +66,8 @@ class Page:
 
 
 def panels(selection: str) -> list[str]:
-    tables = [f"table?view={view}&limit=8&{selection}" for view in ("functions", "waits")]
+    views = ("functions", "waits&by_name=1")
+    tables = [f"table?view={view}&limit=8&{selection}" for view in views]
     return [*tables, f"flame?width={WIDTH}&{selection}"]
 
 

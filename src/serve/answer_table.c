@@ -160,6 +160,7 @@ static const struct dw_table *find_section(const struct dw_table *table, const c
 
 struct dw_error *dw_answer_table(struct dw_query *query, json_object *answer)
 {
+	/* The first is left out where it only picks among the rows. */
 	static const char *const parameters[] = { "search",  "view",   "measure",  "fold",
 						  "focus",   "invert", "function", "slowest",
 						  "by_name", "chain",  NULL };

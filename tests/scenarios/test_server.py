@@ -243,7 +243,7 @@ def test_stacks_can_be_folded_focused_and_searched(server, recording):
 
     assert functions(plain).count("descend") == 30 and functions(folded).count("descend") == 1
     assert plain[0]["total"] == folded[0]["total"] == totals["descend"]
-    assert folded[1] | {"self": 0} == folded[1] | {"self": 0, "function": "bottom", "depth": 1}
+    assert (folded[1]["function"], folded[1]["depth"]) == ("bottom", 1)
     assert sum(row["self"] for row in found) == totals["bottom"] and "main" in functions(found)
     assert sum(row["self"] for row in tree(search="bottom", invert=1)) == totals["bottom"]
     assert server.rows("tree", focus="descen") == []
