@@ -49,17 +49,27 @@ static __always_inline bool send_description(struct dw_python_walk *walk, const 
 	return true;
 }
 
+static __always_inline __u64 *place_of(__u64 key)
+{
+	return described[key % (DW_PYTHON_DESCRIBED_KEYS / 2)];
+}
+
+DW_PYTHON_INLINE bool dw_python_is_described(struct dw_python_walk *walk)
+{
+	__u64 key = walk->code.key;
+
+	return place_of(key)[0] == key || place_of(key)[1] == key;
+}
+
 DW_PYTHON_STEP dw_python_describe(struct dw_python_walk *walk)
 {
 	if (!walk)
 		return 0;
 
 	__u64 key = walk->code.key, nothing = 0;
-	__u64 *pair = described[key % (DW_PYTHON_DESCRIBED_KEYS / 2)];
+	__u64 *pair = place_of(key);
 	__u32 size_bytes = walk->code.parts[DW_PYTHON_LINES].size_bytes;
 
-	if (pair[0] == key || pair[1] == key)
-		return 0;
 	if (size_bytes <= 1024   ? send_description(walk, 1024)
 	    : size_bytes <= 8192 ? send_description(walk, 8192)
 				 : send_description(walk, DW_PYTHON_LINES_BYTES)) {
@@ -141,8 +151,7 @@ static __always_inline int add_frames(__u32 context)
 	struct dw_python_walk *walk = &work->walk;
 	struct walker walker = { walk };
 
-	walk->process = scratch->python;
-	walk->thread_id = scratch->thread_pointer;
+	dw_python_begin(walk, &scratch->python, state->space, scratch->thread_pointer);
 	if (dw_python_enter(walk, state->python_thread) || find_thread(walk, scratch)) {
 		state->python_thread = walk->stack.thread;
 		bpf_loop(DW_PYTHON_MAX_STEPS, frame_step, &walker, 0);

@@ -7,12 +7,13 @@
 
 enum {
 	OPTION_NO_OPEN = 0x100,
+	OPTION_NATIVE,
 	OPTION_PORT,
 };
 
 struct request {
 	const char *path;
-	bool stays_closed;
+	bool stays_closed, is_native;
 	uint64_t port;
 };
 
@@ -23,6 +24,9 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 	switch (key) {
 	case OPTION_NO_OPEN:
 		request->stays_closed = true;
+		return 0;
+	case OPTION_NATIVE:
+		request->is_native = true;
 		return 0;
 	case OPTION_PORT:
 		dw_cli_check_usage(state, "--port",
@@ -37,6 +41,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 }
 
 static const struct argp_option command_options[] = {
+	{ "native", OPTION_NATIVE, NULL, 0, "Show the Python interpreter's own C frames too" },
 	{ "no-open", OPTION_NO_OPEN, NULL, 0, "Only print the address; start no browser" },
 	{ "port", OPTION_PORT, "PORT", 0, "Listen on this port rather than on any free one" },
 	{ 0 },
@@ -92,6 +97,7 @@ static struct dw_error *serve(const struct request *request)
 	int ending = 0;
 
 	DW_TRY(dw_cli_open(request->path, invoker, &trace));
+	dw_trace_fold(trace, !request->is_native);
 
 	/* Before there are threads, so that none of them takes these. */
 	sigemptyset(&endings);

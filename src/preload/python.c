@@ -66,15 +66,23 @@ static __attribute__((noinline)) bool send_description(struct dw_python_walker *
 	return true;
 }
 
+static struct dw_idmap_entry *entry_of(const struct dw_python_walker *walker, uint64_t key)
+{
+	return dw_idmap_probe(&walker->tree->nodes, key, NO_CALLER);
+}
+
+DW_PYTHON_INLINE bool dw_python_is_described(struct dw_python_walk *walk)
+{
+	return entry_of((struct dw_python_walker *)walk, walk->code.key)->id != 0;
+}
+
 DW_PYTHON_STEP dw_python_describe(struct dw_python_walk *walk)
 {
 	struct dw_python_walker *walker = (struct dw_python_walker *)walk;
-	struct dw_stack_tree *tree = walker->tree;
-	struct dw_idmap_entry *entry = dw_idmap_probe(&tree->nodes, walk->code.key, NO_CALLER);
 
-	if (!entry->id && send_description(walker))
-		dw_stack_tree_add(tree, entry, walk->code.key, NO_CALLER);
-	walk->code.key = entry->id;
+	if (send_description(walker))
+		dw_stack_tree_add(walker->tree, entry_of(walker, walk->code.key), walk->code.key,
+				  NO_CALLER);
 	return 0;
 }
 
@@ -95,10 +103,11 @@ struct dw_python_stack *dw_python_walk_here(struct dw_python_walker **out,
 
 	walker->tree = tree;
 	walker->channel = channel;
-	walk->process = interpreter->process;
-	walk->thread_id = pthread_self();
+	dw_python_begin(walk, &interpreter->process, 0, pthread_self());
 	if (!dw_python_enter(walk, (uintptr_t)thread) || interpreter->is_finalizing())
 		return NULL;
 	dw_python_walk_frames(walk);
+	for (uint32_t i = 0; i < walk->stack.frame_count; i++)
+		walk->frames[i].code = entry_of(walker, walk->frames[i].code)->id;
 	return &walk->stack;
 }

@@ -18,6 +18,7 @@ struct dw_python_layout {
 
 	__u8 frame_code, frame_previous, frame_instruction, frame_owner;
 	__u8 code_first_line, code_name, code_file, code_lines, code_prologue, code_instructions;
+	__u8 code_version;
 	__u8 ascii_text, other_text; /* in a str */
 };
 

@@ -18,21 +18,21 @@ static const struct dw_python_layout layouts[DW_PYTHON_NEWEST + 1] = {
 		.thread_next = 8, .thread_interpreter = 16, .thread_id = 136,
 		.thread_cframe = 56, .cframe_frame = 0, .cframe_previous = 8,
 		.frame_code = 0, .frame_previous = 8, .frame_instruction = 56, .frame_owner = 70,
-		.code_first_line = 68, .code_file = 112, .code_name = 128, .code_lines = 136,
+		.code_version = 92, .code_first_line = 68, .code_file = 112, .code_name = 128, .code_lines = 136,
 		.code_prologue = 176, .code_instructions = 192, .ascii_text = 40, .other_text = 56,
 	},
 	[13] = {
 		.stated_gil = 112,
 		.thread_next = 8, .thread_interpreter = 16, .thread_id = 152, .thread_frame = 72,
 		.frame_code = 0, .frame_previous = 8, .frame_instruction = 56, .frame_owner = 70,
-		.code_first_line = 68, .code_file = 112, .code_name = 128, .code_lines = 136,
+		.code_version = 92, .code_first_line = 68, .code_file = 112, .code_name = 128, .code_lines = 136,
 		.code_prologue = 184, .code_instructions = 200, .ascii_text = 40, .other_text = 56,
 	},
 	[14] = {
 		.stated_gil = 120,
 		.thread_next = 8, .thread_interpreter = 16, .thread_id = 152, .thread_frame = 72,
 		.frame_code = 0, .frame_previous = 8, .frame_instruction = 56, .frame_owner = 74,
-		.code_first_line = 68, .code_file = 112, .code_name = 128, .code_lines = 136,
+		.code_version = 92, .code_first_line = 68, .code_file = 112, .code_name = 128, .code_lines = 136,
 		.code_prologue = 192, .code_instructions = 208, .ascii_text = 40, .other_text = 56,
 	},
 	[15] = {
@@ -40,7 +40,7 @@ static const struct dw_python_layout layouts[DW_PYTHON_NEWEST + 1] = {
 		.thread_next = 8, .thread_interpreter = 16, .thread_id = 176, .thread_frame = 72,
 		.thread_base_frame = 80,
 		.frame_code = 0, .frame_previous = 8, .frame_instruction = 56, .frame_owner = 74,
-		.code_first_line = 68, .code_file = 112, .code_name = 128, .code_lines = 136,
+		.code_version = 92, .code_first_line = 68, .code_file = 112, .code_name = 128, .code_lines = 136,
 		.code_prologue = 192, .code_instructions = 208, .ascii_text = 40, .other_text = 56,
 	},
 };

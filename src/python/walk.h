@@ -1,10 +1,11 @@
 /*
  * Walks the frames of one Python thread, a step at a time, and trusts nothing that it reads. BPF,
- * the heap library and the recorder each compile it, and define the two functions declared here.
+ * the heap library and the recorder each compile it, and define the three functions declared here.
  */
 #pragma once
 
 #include "python/frames.h"
+#include "unwind/x86_64.h"
 
 /* For each function that the verifier should check only once. */
 #ifdef __bpf__
@@ -16,6 +17,18 @@
 
 /* Frames that are passed over count too. */
 #define DW_PYTHON_MAX_STEPS 8192
+
+#define DW_PYTHON_RECENT_CODES 256
+
+/* A read costs BPF as much as hundreds of bytes do, so it takes what may be wanted next. */
+#define DW_PYTHON_WINDOW_BYTES 1024
+#define DW_PYTHON_READ_AHEAD_BYTES 256
+
+struct dw_python_window {
+	__u64 start, size_bytes;
+	/* With room for the longest read at any offset, as the verifier sees it. */
+	__u64 words[(DW_PYTHON_WINDOW_BYTES + DW_PYTHON_TEXT_BYTES) / sizeof(__u64) + 1];
+};
 
 struct dw_python_walk {
 	struct dw_python_process process;
@@ -32,8 +45,14 @@ struct dw_python_walk {
 	__u64 code_address;
 	struct dw_python_code code;
 
-	/* With room to round the longest read up to a word. */
-	__u64 buffer[DW_PYTHON_TEXT_BYTES / sizeof(__u64) + 1];
+	struct dw_python_window frames_window, objects_window;
+
+	/* Since 3.12, each code has a serial number, and need not be hashed again. */
+	__u64 space; /* tells processes apart */
+	struct dw_python_recent {
+		__u64 identity, key;
+	} recent[DW_PYTHON_RECENT_CODES];
+
 	struct dw_python_stack stack;
 	struct dw_python_frame frames[DW_PYTHON_FRAMES];
 };
@@ -41,20 +60,74 @@ struct dw_python_walk {
 /* Reads the process's memory, and returns whether it could. */
 DW_PYTHON_INLINE bool dw_python_copy(struct dw_python_walk *walk, void *to, __u64 address,
 				     __u64 size_bytes);
-/* Sees that the recorder gets a description of walk->code, unless it has one. */
+/* Of walk->code: whether the recorder has a description, and sending it one. */
+DW_PYTHON_INLINE bool dw_python_is_described(struct dw_python_walk *walk);
 DW_PYTHON_STEP dw_python_describe(struct dw_python_walk *walk);
 
-/* Points *bytes at what it has read. A walk within the process needs no copy. */
-DW_PYTHON_INLINE bool dw_python_fetch(struct dw_python_walk *walk, __u64 address, __u64 size_bytes,
-				      const __u8 **bytes)
+/* In assembly, as the compiler may compare one copy and use another, which has no known bound. */
+DW_PYTHON_INLINE __u64 dw_python_at_most(__u64 number, __u64 most)
+{
+#ifdef __bpf__
+	__asm__("if %0 <= %1 goto +1\n%0 = %1" : "+&r"(number) : "r"(most));
+	return number;
+#else
+	return number < most ? number : most;
+#endif
+}
+
+/* Reads [address, end), and as much of what lies `before` and `after` as is on the same pages. */
+DW_PYTHON_INLINE bool dw_python_move(struct dw_python_walk *walk, struct dw_python_window *window,
+				     __u64 address, __u64 end, __u64 before, __u64 after)
+{
+	__u64 start = address - dw_python_at_most(address % DW_PAGE_BYTES, before);
+	__u64 size_bytes =
+		dw_python_at_most(end + dw_python_at_most(-end % DW_PAGE_BYTES, after) - start,
+				  DW_PYTHON_WINDOW_BYTES);
+
+	window->start = start;
+	window->size_bytes =
+		dw_python_copy(walk, window->words, start, size_bytes) ? size_bytes : 0;
+	return window->size_bytes != 0;
+}
+
+DW_PYTHON_STEP dw_python_move_to_object(struct dw_python_walk *walk, __u64 address, __u64 end)
+{
+	return walk && dw_python_move(walk, &walk->objects_window, address, end, 0,
+				      end - address < 64 ? DW_PYTHON_READ_AHEAD_BYTES : 0);
+}
+
+/* A frame's callers mostly lie just below it. */
+DW_PYTHON_STEP dw_python_move_to_frame(struct dw_python_walk *walk, __u64 address, __u64 end)
+{
+	return walk && dw_python_move(walk, &walk->frames_window, address, end,
+				      DW_PYTHON_WINDOW_BYTES - 128, 0);
+}
+
+/* Points *bytes at the process's, until the next call. A walk within it needs no copy. */
+DW_PYTHON_INLINE bool dw_python_view(struct dw_python_walk *walk, bool is_frame, __u64 address,
+				     __u64 size_bytes, const __u8 **bytes)
 {
 #ifdef DW_PYTHON_IS_HERE
 	*bytes = (const __u8 *)address;
 	return address != 0;
 #else
-	*bytes = (const __u8 *)walk->buffer;
-	return address && dw_python_copy(walk, walk->buffer, address, size_bytes);
+	struct dw_python_window *window = is_frame ? &walk->frames_window : &walk->objects_window;
+	__u64 end = address + size_bytes;
+	bool is_read = address >= window->start && end - window->start <= window->size_bytes;
+
+	if (!is_read && address)
+		is_read = is_frame ? dw_python_move_to_frame(walk, address, end)
+				   : dw_python_move_to_object(walk, address, end);
+	*bytes = (const __u8 *)window->words +
+		 dw_python_at_most(address - window->start, DW_PYTHON_WINDOW_BYTES);
+	return is_read;
 #endif
+}
+
+DW_PYTHON_INLINE bool dw_python_fetch(struct dw_python_walk *walk, __u64 address, __u64 size_bytes,
+				      const __u8 **bytes)
+{
+	return dw_python_view(walk, false, address, size_bytes, bytes);
 }
 
 DW_PYTHON_INLINE __u64 dw_python_word(const __u8 *bytes, __u8 offset)
@@ -74,17 +147,6 @@ DW_PYTHON_INLINE __u64 dw_python_mix(__u64 hash, __u64 word)
 {
 	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
 	return hash ^ hash >> 29;
-}
-
-/* In assembly, as the compiler may compare one copy and use another, which has no known bound. */
-DW_PYTHON_INLINE __u64 dw_python_at_most(__u64 number, __u64 most)
-{
-#ifdef __bpf__
-	__asm__("if %0 <= %1 goto +1\n%0 = %1" : "+&r"(number) : "r"(most));
-	return number;
-#else
-	return number < most ? number : most;
-#endif
 }
 
 /* Code */
@@ -114,7 +176,7 @@ DW_PYTHON_STEP dw_python_read_part(struct dw_python_walk *walk, struct dw_python
 	__u64 width = state >> DW_PYTHON_STR_WIDTH_SHIFT & 7;
 	__u64 whole_bytes = dw_python_word(bytes, DW_PYTHON_OBJECT_LENGTH) * width;
 	__u64 size_bytes = dw_python_at_most(whole_bytes, DW_PYTHON_TEXT_BYTES);
-	__u64 hash = dw_python_mix(width, whole_bytes), at = 0;
+	__u64 hash = dw_python_mix(width << 60, whole_bytes), at = 0;
 
 	if (!(state & DW_PYTHON_STR_IS_COMPACT) ||
 	    !dw_python_fetch(walk, part->object + part->data_offset, size_bytes, &bytes))
@@ -130,6 +192,25 @@ DW_PYTHON_STEP dw_python_read_part(struct dw_python_walk *walk, struct dw_python
 								  : DW_PYTHON_LINES_BYTES);
 	part->width = width;
 	return true;
+}
+
+/* Fills in the parts of walk->code, and its key. */
+DW_PYTHON_INLINE void dw_python_read_parts(struct dw_python_walk *walk, __u64 file)
+{
+	struct dw_python_code *code = &walk->code;
+	struct dw_python_part *parts = code->parts;
+
+	dw_python_read_part(walk, &parts[DW_PYTHON_NAME], true);
+	dw_python_read_part(walk, &parts[DW_PYTHON_LINES], false);
+	/* Within one walk, an address is one object. */
+	if (parts[DW_PYTHON_FILE].object != file) {
+		parts[DW_PYTHON_FILE].object = file;
+		dw_python_read_part(walk, &parts[DW_PYTHON_FILE], true);
+	}
+	/* That distance tells builds apart, for the parts that are known only by their place. */
+	code->key = dw_python_mix(walk->process.code_type - code->runtime, code->first_line);
+	for (int i = 0; i < DW_PYTHON_PART_COUNT; i++)
+		code->key = dw_python_mix(code->key, parts[i].hash);
 }
 
 /* Fills in walk->code. False if that is no code object. */
@@ -150,26 +231,31 @@ DW_PYTHON_STEP dw_python_read_code(struct dw_python_walk *walk, __u64 address)
 		return false;
 
 	__u64 file = dw_python_word(bytes, layout->code_file);
+	__u32 version =
+		layout->code_version ? (__u32)dw_python_word(bytes, layout->code_version) : 0;
 
+	walk->code_address = address;
 	code->runtime = walk->process.runtime;
 	code->first_line = (__u32)dw_python_word(bytes, layout->code_first_line);
 	code->prologue = (__u32)dw_python_word(bytes, layout->code_prologue);
 	parts[DW_PYTHON_NAME].object = dw_python_word(bytes, layout->code_name);
 	parts[DW_PYTHON_LINES].object = dw_python_word(bytes, layout->code_lines);
-	dw_python_read_part(walk, &parts[DW_PYTHON_NAME], true);
-	dw_python_read_part(walk, &parts[DW_PYTHON_LINES], false);
-	/* Within one walk, an address is one object. */
-	if (!walk->code_address || parts[DW_PYTHON_FILE].object != file) {
-		parts[DW_PYTHON_FILE].object = file;
-		dw_python_read_part(walk, &parts[DW_PYTHON_FILE], true);
-	}
-	walk->code_address = address;
 
-	/* That distance tells builds apart, for the parts that are known only by their place. */
-	code->key = dw_python_mix(walk->process.code_type - code->runtime, code->first_line);
-	for (int i = 0; i < DW_PYTHON_PART_COUNT; i++)
-		code->key = dw_python_mix(code->key, parts[i].hash);
-	dw_python_describe(walk);
+	/* Each interpreter counts for itself. */
+	__u64 identity = dw_python_mix(walk->space << 32, version);
+
+	identity = dw_python_mix(dw_python_mix(identity, address), walk->interpreter);
+	identity = dw_python_mix(dw_python_mix(identity, file), parts[DW_PYTHON_NAME].object);
+
+	struct dw_python_recent *recent = &walk->recent[identity % DW_PYTHON_RECENT_CODES];
+
+	code->key = recent->key;
+	if (version && recent->identity == identity && dw_python_is_described(walk))
+		return true;
+	dw_python_read_parts(walk, file);
+	*recent = (struct dw_python_recent){ identity, code->key };
+	if (!dw_python_is_described(walk))
+		dw_python_describe(walk);
 	return true;
 }
 
@@ -215,7 +301,19 @@ DW_PYTHON_STEP dw_python_next_cframe(struct dw_python_walk *walk)
 	return 0;
 }
 
-/* Begins a walk, if that PyThreadState is the thread's and has frames. */
+/* Before anything is read of a thread. */
+DW_PYTHON_INLINE void dw_python_begin(struct dw_python_walk *walk,
+				      const struct dw_python_process *process, __u64 space,
+				      __u64 thread_id)
+{
+	walk->process = *process;
+	walk->space = space;
+	walk->thread_id = thread_id;
+	walk->code_address = walk->code.parts[DW_PYTHON_FILE].object = 0;
+	walk->frames_window.size_bytes = walk->objects_window.size_bytes = 0;
+}
+
+/* Goes to the innermost frame, if that PyThreadState is the thread's and has frames. */
 DW_PYTHON_STEP dw_python_enter(struct dw_python_walk *walk, __u64 thread)
 {
 	if (!walk)
@@ -225,7 +323,7 @@ DW_PYTHON_STEP dw_python_enter(struct dw_python_walk *walk, __u64 thread)
 	const __u8 *bytes;
 
 	walk->stack = (struct dw_python_stack){ .end = DW_PYTHON_TOO_DEEP };
-	walk->code_address = walk->frame = walk->next_thread = 0;
+	walk->frame = walk->next_thread = 0;
 	if (!dw_python_fetch(walk, thread, layout->thread_id + sizeof(__u64), &bytes))
 		return false;
 	walk->next_thread = dw_python_word(bytes, layout->thread_next);
@@ -302,7 +400,7 @@ DW_PYTHON_STEP dw_python_step(struct dw_python_walk *walk)
 	__u64 address = walk->frame, count = walk->stack.frame_count;
 	const __u8 *bytes;
 
-	if (!dw_python_fetch(walk, address, layout->frame_owner + 1, &bytes))
+	if (!dw_python_view(walk, true, address, layout->frame_owner + 1, &bytes))
 		return dw_python_finish(walk, DW_PYTHON_UNREADABLE);
 
 	__u8 owner = bytes[layout->frame_owner];

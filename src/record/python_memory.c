@@ -27,15 +27,16 @@ DW_PYTHON_INLINE bool dw_python_copy(struct dw_python_walk *walk, void *to, __u6
 	return process_vm_readv((pid_t)reader->tid, &ours, 1, &theirs, 1, 0) == (ssize_t)size_bytes;
 }
 
+DW_PYTHON_INLINE bool dw_python_is_described(struct dw_python_walk *walk)
+{
+	return dw_python_codes_find(((struct reader *)walk)->codes, walk->code.key);
+}
+
 DW_PYTHON_STEP dw_python_describe(struct dw_python_walk *walk)
 {
 	struct dw_python_codes *codes = ((struct reader *)walk)->codes;
 	size_t lines_bytes = walk->code.parts[DW_PYTHON_LINES].size_bytes;
 	size_t size_bytes = sizeof(struct dw_python_description) + lines_bytes;
-
-	if (dw_python_codes_find(codes, walk->code.key))
-		return 0;
-
 	g_autofree struct dw_python_description *description = g_malloc0(size_bytes);
 
 	dw_python_fill_description(walk, description, lines_bytes);
@@ -55,8 +56,7 @@ struct dw_python_stack *dw_python_read_sleeper(struct dw_python_codes *codes,
 
 	reader->tid = thread->tid;
 	reader->codes = codes;
-	walk->process = thread->process->space.python;
-	walk->thread_id = state->user.thread_pointer;
+	dw_python_begin(walk, &thread->process->space.python, 0, state->user.thread_pointer);
 	dw_python_begin_search(walk);
 	for (int i = 0; i < MAX_SEARCH_STEPS && !dw_python_search(walk); i++)
 		continue;

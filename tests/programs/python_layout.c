@@ -76,6 +76,9 @@ int main(void)
 	SHOW(frame_code, offsetof(_PyInterpreterFrame, f_executable));
 	SHOW(frame_instruction, offsetof(_PyInterpreterFrame, instr_ptr));
 #endif
+#if PY_MINOR_VERSION >= 12
+	SHOW(code_version, offsetof(PyCodeObject, co_version));
+#endif
 #if PY_MINOR_VERSION >= 15
 	SHOW(thread_base_frame, offsetof(PyThreadState, base_frame));
 #endif

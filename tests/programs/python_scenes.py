@@ -1,6 +1,7 @@
 """Python programs whose stacks are known. Usage: python_scenes.py SCENE [ARGUMENT...]
 
-tell() makes a syscall that names itself and an allocation, and prints the stack that the interpreter reports there.
+tell() makes a syscall that names itself and an allocation, and prints the stack
+that the interpreter reports there.
 """
 
 import asyncio

@@ -11,6 +11,7 @@ unit_tests = [
   'ledger',
   'noise',
   'perf_capture',
+  'python',
   'queue',
   'random_schedules',
   'scheduling',
