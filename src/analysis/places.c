@@ -87,6 +87,8 @@ const uint32_t *dw_places_of(struct dw_places *places, uint32_t stack, uint32_t 
 	}
 	if (stack != DW_STACK_COMPLETE || !*count)
 		extend_path(places, count, stand_in_for(places, stack));
+	if (stack == DW_STACK_NOT_TAKEN)
+		extend_path(places, count, stand_in_for(places, DW_STACK_UNREADABLE));
 	return (const uint32_t *)places->path->data;
 }
 

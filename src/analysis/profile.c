@@ -141,7 +141,10 @@ static uint32_t plant_stack(struct planter *planter, uint32_t top, uint32_t stac
 	struct dw_functions *functions = planter->profile->functions;
 	uint32_t node = 0;
 
-	if (stack == DW_STACK_COMPLETE || stack == DW_STACK_UNSAMPLED)
+	/* It is marked like any other stack that lacks its callers. */
+	if (stack == DW_STACK_NOT_TAKEN && !(planter->shape & DW_BY_FRAME))
+		top = descend(planter, top, dw_functions_stand_in(functions, DW_STACK_UNREADABLE));
+	if (stack == DW_STACK_COMPLETE || dw_stack_is_unsampled(stack))
 		return descend_without_frame(planter, top, dw_functions_stand_in(functions, stack));
 
 	g_array_set_size(planter->pending, 0);

@@ -7,6 +7,9 @@ from harness import FOREVER_MS, Recording, Stacks
 
 pytestmark = [pytest.mark.guest, pytest.mark.xdist_group("privileges_guest")]
 
+# On a loaded host, most of the guest's CPU time passes between its timer's ticks.
+FEW = 3
+
 # Each step leaves NAME.out, NAME.err and NAME.status. Fixes are run as doctor gives them.
 SCRIPT = f"""
 chmod 777 .
@@ -31,20 +34,20 @@ as_installed() {{
 
 record refused '-- touch marker'
 fix level_3 record
-record plain '-t all -- sh -c "spin 600; wait_kinds pipe; dwell mark done"'
+record plain '-t all -- sh -c "spin 1500; wait_kinds pipe; dwell mark done"'
 sysctl -q kernel.yama.ptrace_scope=1
 su user -c '/work/many_threads 1 0 {FOREVER_MS}' >ready &
 until [ -s ready ]; do sleep 0.1; done
-record yama "-d 1s -p $!"
+record yama "-d 2s -p $!"
 fix level_2 sleepers
-record attached "-d 1s -p $!"
+record attached "-d 2s -p $!"
 kill $!
 
 sysctl -q kernel.perf_event_paranoid=3
 setcap cap_bpf,cap_perfmon=ep /bin/dwell
 record capable_at_3 '-- true'
 setcap cap_sys_admin=ep /bin/dwell
-record admin_at_3 '-t syscall -- read_zeros 300'
+record admin_at_3 '-t syscall -- read_zeros 500'
 
 as_installed
 fix no_bpf bpf
@@ -95,7 +98,7 @@ def test_level_3_has_a_way_forward(step):
 def test_level_2_after_that_fix(step):
     plain = step("plain")
     assert plain.status == 0 and "without BPF" in plain.stderr
-    plain.stacks().assert_rooted("_start", "main", "work", "heavy")
+    plain.stacks().assert_rooted("_start", "main", "work", "heavy", at_least=FEW)
     plain.blocked().assert_rooted("main", "on_pipe")
     assert [row["name"] for row in plain.report("markers")] == ["done"]
     events = plain.info()["events"]
@@ -104,7 +107,7 @@ def test_level_2_after_that_fix(step):
 
 def test_yama_hides_what_attached_threads_wait_for(step):
     assert step("level_2").verdicts()["sleepers"] == "partly"
-    step("yama").stacks().assert_rooted("main", "main_spinner")
+    step("yama").stacks().assert_rooted("main", "main_spinner", at_least=FEW)
     assert step("yama").blocked().share("[unsampled]") == 1
     step("attached").blocked().assert_rooted("worker")
 
@@ -112,13 +115,13 @@ def test_yama_hides_what_attached_threads_wait_for(step):
 def test_level_3_wants_more_than_bpf_and_perfmon(step):
     assert step("capable_at_3").status == 125
     assert "perf_event_paranoid=2" in step("capable_at_3").stderr
-    step("admin_at_3").stacks().assert_rooted("main", "read_often")
+    step("admin_at_3").stacks().assert_rooted("main", "read_often", at_least=FEW)
 
 
 def test_file_capabilities_after_that_fix(step):
     capable = step("capable")
     assert capable.status == 0 and "without BPF" not in capable.stderr
-    capable.stacks().assert_rooted("main", "read_often", "vfs_read_[k]")
+    assert capable.stacks().through("main", "read_often", "vfs_read_[k]").total >= FEW
     assert capable.info()["events"]["syscall"] > 10
 
 
@@ -137,6 +140,6 @@ def test_command_has_its_environment_and_no_capabilities(step):
 def test_hidden_kernel_names_and_their_fix(step):
     assert "kptr_restrict" in step("restricted").stderr
     assert step("no_names").verdicts()["kernel_names"] == "no"
-    step("named").stacks().assert_rooted("main", "read_often", "vfs_read_[k]")
+    assert step("named").stacks().through("main", "read_often", "vfs_read_[k]").total >= FEW
     gaps = {name for name, verdict in step("fixed").verdicts().items() if verdict != "yes"}
     assert gaps == {"all_processes"}

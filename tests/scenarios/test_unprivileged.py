@@ -90,6 +90,7 @@ def test_time_in_the_kernel_is_not_given_to_the_program(dwell, build):
     stacks = folded(recording, "cpu")
     assert 250 * MS < stacks.total < 1.1 * recording.info()["duration_ns"]
     assert stacks.share("[unsampled]") + stacks.share("[kernel]_[k]") > 0.7
+    assert not any(stack.complete for stack in stacks.through("[unsampled]"))
     assert "100.0% user" not in recording.read("report")
 
 
@@ -358,7 +359,7 @@ def test_capabilities_give_all_but_are_not_passed_on(dwell, build):
     recording = dwell.record("sh", "-c", script, options=("-t", "syscall"), prefix=prefix)
     assert "BPF" not in recording.stderr
     assert int(recording.stdout.split()[-1], 16) == 1 << 10, "only the one that is not for dwell"
-    recording.stacks().assert_rooted("main", "read_often", "vfs_read_[k]")
+    assert recording.stacks().through("main", "read_often", "vfs_read_[k]").total >= 20
 
 
 def test_perfmon_alone_samples_the_kernel(dwell, build):
