@@ -221,6 +221,7 @@ def test_the_deepest_stack(dwell, origin):
         (b"a 1\n", b"#" * 7 + b"\n", "500 times"),
         (b'{"events":["', b"x", "4 MiB"),
         (b'{"other":', b"[", "deeper"),
+        (b"\x0a\x00" * 9, b"\x2a\x00", "5 million"),
     ],
 )
 def test_a_gzip_bomb_is_refused(dwell, head, filler, limit):

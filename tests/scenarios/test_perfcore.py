@@ -312,7 +312,8 @@ def without_kernel(recording, *options):
 
 
 def test_a_real_recording_goes_there_and_back(dwell, build):
-    script = f"{dwell.path} mark start; cat /etc/passwd; {build('spin.c')} 60; {build('spin.c', '-no-pie', name='fixed')} 60"
+    spin, fixed = build("spin.c"), build("spin.c", "-no-pie", name="fixed")
+    script = f"{dwell.path} mark start; cat /etc/passwd; {spin} 60; {fixed} 60"
     recording = dwell.record("sh", "-c", script, options=("-t", "all"), output="real.dwell")
     counts = recording.info()["events"]
     profile = exported(recording, "perfcore")

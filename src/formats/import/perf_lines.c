@@ -144,7 +144,7 @@ static void parse_without_time(char *line, const word *words, size_t count,
 
 bool dw_perf_parse_header(char *line, struct dw_perf_header *header)
 {
-	word words[MAX_LEADING_WORDS];
+	word words[MAX_LEADING_WORDS] = { 0 };
 	size_t count = 0, event = 0;
 
 	*header = (struct dw_perf_header){ { line }, { line }, .cpu = DW_NO_CPU };

@@ -17,6 +17,7 @@
 #define MAX_FIELD_HEAD_BYTES 20
 /* Of all but the samples, which protobuf-c unpacks to about ten times as much. */
 #define MAX_TABLE_BYTES (256U << 20)
+#define MAX_TABLE_ENTRIES 5000000
 
 enum wire_type {
 	WIRE_NUMBER = 0,
@@ -111,31 +112,32 @@ static struct dw_error *next_field(const struct pprof *pprof, struct field *fiel
 	return NULL;
 }
 
-static struct dw_error *read_tables(struct pprof *pprof)
+static struct dw_error *gather_tables(struct pprof *pprof, GByteArray *bytes)
 {
-	g_autoptr(GByteArray) bytes = g_byte_array_new();
-	struct field field;
+	for (unsigned count = 0; count <= MAX_TABLE_ENTRIES && bytes->len <= MAX_TABLE_BYTES;) {
+		struct field field = { 0 };
 
-	do {
 		DW_TRY(next_field(pprof, &field));
-		if (field.number && field.number != SAMPLE_FIELD)
-			g_byte_array_append(bytes, field.whole.at, dw_cursor_left(&field.whole));
-		if (bytes->len > MAX_TABLE_BYTES)
-			return dw_error_new("its names and locations exceed the limit of 256 MiB");
-	} while (field.number);
+		if (!field.number)
+			return NULL;
+		if (field.number == SAMPLE_FIELD)
+			continue;
+		g_byte_array_append(bytes, field.whole.at, dw_cursor_left(&field.whole));
+		count++;
+	}
+	return dw_error_new("its names and locations exceed the limit of 5 million, or 256 MiB");
+}
 
-	const Pprof__Profile *profile = pprof->profile =
-		pprof__profile__unpack(NULL, bytes->len, bytes->data);
+static void index_tables(struct pprof *pprof)
+{
+	const Pprof__Profile *profile = pprof->profile;
 
-	if (!profile || !profile->n_string_table || !profile->n_sample_type)
-		return damaged(pprof, "lacks sound tables when it ends");
 	for (size_t i = 0; i < profile->n_mapping; i++)
 		dw_idmap_intern(&pprof->mappings, profile->mapping[i]->id, 0, i + 1);
 	for (size_t i = 0; i < profile->n_function; i++)
 		dw_idmap_intern(&pprof->functions, profile->function[i]->id, 0, i + 1);
 	for (size_t i = 0; i < profile->n_location; i++)
 		dw_idmap_intern(&pprof->locations, profile->location[i]->id, 0, i + 1);
-	return NULL;
 }
 
 static const char *string_at(struct pprof *pprof, int64_t index)
@@ -355,7 +357,7 @@ static struct dw_error *take_sample(struct pprof *pprof, const Pprof__Sample *sa
 
 static struct dw_error *read_samples(struct pprof *pprof)
 {
-	for (struct field field;;) {
+	for (struct field field = { 0 };;) {
 		DW_TRY(next_field(pprof, &field));
 		if (!field.number)
 			return NULL;
@@ -378,6 +380,7 @@ static struct dw_error *read_samples(struct pprof *pprof)
 static struct dw_error *read_pprof(struct dw_input *input, const struct dw_import_options *options,
 				   struct dw_builder *builder)
 {
+	g_autoptr(GByteArray) tables = g_byte_array_new();
 	__attribute__((cleanup(clear_pprof))) struct pprof pprof = {
 		input, builder, .frames = DW_SLOTS_NEW(struct dw_frame),
 		.series = g_ptr_array_new(), .count_index = -1
@@ -387,12 +390,19 @@ static struct dw_error *read_pprof(struct dw_input *input, const struct dw_impor
 		dw_builder_named_frame(builder, dw_builder_module(builder, DW_MODULE_NAMED, "", ""),
 				       &(struct dw_name){ "[incomplete]", "" }, 1);
 	DW_TRY(dw_input_allow_rewind(input));
-	DW_TRY(read_tables(&pprof));
+	DW_TRY(gather_tables(&pprof, tables));
+	pprof.profile = pprof__profile__unpack(NULL, tables->len, tables->data);
+	if (!pprof.profile || !pprof.profile->n_string_table || !pprof.profile->n_sample_type)
+		return dw_error_new(
+			"it begins like pprof, but its strings or sample types are cut off "
+			"or damaged; copy it again");
+	index_tables(&pprof);
 	DW_TRY(add_types(&pprof));
 	dw_input_rewind(input);
 	DW_TRY(read_samples(&pprof));
 	if (pprof.has_bad_string)
-		return damaged(&pprof, "lacks strings that it refers to when it ends");
+		return dw_error_new(
+			"it refers to strings that it lacks, as if cut off; copy it again");
 	builder->header.is_untimed = true;
 	builder->header.start_unix_ns = MAX(pprof.profile->time_nanos, 0);
 	builder->now_ns = MAX(pprof.profile->duration_nanos, 0);
