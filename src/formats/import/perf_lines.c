@@ -110,8 +110,10 @@ static void parse_task(const word *words, size_t count, struct dw_perf_header *h
 	if (count > 1 && consists_of(words[count - 1], "KUHGgMESp") &&
 	    is_id_or_cpu(words[count - 2]))
 		count--;
-	count -= count && parse_cpu(words[count - 1], &header->cpu);
-	count -= count && parse_ids(words[count - 1], header);
+	if (count && parse_cpu(words[count - 1], &header->cpu))
+		count--;
+	if (count && parse_ids(words[count - 1], header))
+		count--;
 	if (count)
 		header->comm = (word){ words[0].at, end_of(words[count - 1]) - words[0].at };
 }
@@ -131,15 +133,22 @@ static void parse_after_time(char *text, struct dw_perf_header *header)
 	header->rest = text;
 }
 
-static void parse_without_time(char *line, const word *words, size_t count,
+static void parse_without_time(const char *line, const word *words, size_t count,
 			       struct dw_perf_header *header)
 {
-	const char *before = count > 1 ? end_of(words[count - 2]) : line - 1;
+	if (!count)
+		return;
 
-	if (count && (end_of(words[count - 1]) - before >= PERIOD_COLUMNS ||
-		      (count > 1 && strchr("]/", before[-1]))))
-		header->has_period = parse_number(words[count - 1], &header->period);
-	parse_task(words, count - header->has_period, header);
+	word last = words[count - 1];
+	const char *before = count > 1 ? end_of(words[count - 2]) : line;
+	bool may_be_period = end_of(last) - before + (count == 1) >= PERIOD_COLUMNS ||
+			     (count > 1 && before[-1] == ']');
+
+	if (may_be_period && parse_number(last, &header->period)) {
+		header->has_period = true;
+		count--;
+	}
+	parse_task(words, count, header);
 }
 
 bool dw_perf_parse_header(char *line, struct dw_perf_header *header)
