@@ -153,6 +153,7 @@ bool dw_segment_chunk_is_full(struct dw_segment_encoder *encoder)
 {
 	return encoder->chunk_event_count >= EVENTS_PER_CHUNK ||
 	       dw_column(&encoder->columns, DW_EVENTS_STRINGS)->len >= DW_CHUNK_FULL_BYTES ||
+	       dw_column(&encoder->columns, DW_EVENTS_MODULES)->len >= DW_CHUNK_FULL_BYTES ||
 	       dw_column(&encoder->columns, DW_EVENTS_STACK_FRAMES)->len >= DW_CHUNK_FULL_BYTES;
 }
 
