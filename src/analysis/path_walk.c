@@ -154,7 +154,7 @@ static void note_errand(const struct dw_path *path, struct walker *walker, struc
 		return;
 	raise_to(from_ns, errand->from_ns);
 	leg->errand = errand->place;
-	if (!errand->lock.wait || errand->lock.waiter->process != errand->process)
+	if (!errand->lock.wait)
 		return;
 	raise_to(from_ns, check_waiter(path, walker, &errand->lock));
 	if (errand->lock.waiters)
@@ -166,17 +166,21 @@ static void begin_errand(const struct dw_path *path, struct walker *walker,
 			 const struct dw_stint *stint)
 {
 	const struct dw_process *process = walker->thread->process;
-	const struct dw_wait *via = dw_waits_get(path->waits, walker->via.wait);
 	struct dw_site site = dw_sites_get(path->sites, stint->stack);
 	struct errand *errand = &walker->errand;
 
 	if (errand->process && errand->process != process && walker->now_ns > errand->from_ns)
 		return;
-	*errand = (struct errand){ site.place != site.function ? process : NULL, stint->from_ns,
-				   site.place, errand->lock };
-	/* The GIL may have changed hands on the way here, which is beside the point. */
-	if (via->is_lock && !g_str_equal(via->kind, "gil"))
-		errand->lock = walker->via;
+	*errand = (struct errand){ 0 };
+	if (site.place == site.function)
+		return;
+
+	const struct dw_release *release =
+		dw_timeline_next_release(path->timeline, walker->thread, walker->now_ns);
+
+	*errand = (struct errand){ process, stint->from_ns, site.place };
+	if (release)
+		errand->lock = (struct dw_via){ release->wait, release->waiter };
 }
 
 /* Puts time on the path, as far back as `from_ns` at most. */

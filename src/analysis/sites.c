@@ -216,6 +216,7 @@ static uint32_t place_in_script(struct dw_sites *sites, uint32_t id, struct dw_f
 static void read_script(struct dw_sites *sites, uint32_t id, struct dw_site *site)
 {
 	uint32_t callee = 0;
+	bool is_direct = true;
 
 	for (; dw_trace_stack(sites->trace, id).has_script;
 	     id = dw_trace_stack(sites->trace, id).caller) {
@@ -229,12 +230,18 @@ static void read_script(struct dw_sites *sites, uint32_t id, struct dw_site *sit
 			site->function = ids[0];
 			site->place = place_in_script(sites, ids[0], frame);
 			site->call = callee;
+			site->is_direct = is_direct && is_own;
 			if (is_own)
 				return;
 		}
 		if (module->is_interpreter || module->kind == DW_MODULE_KERNEL)
 			continue;
-		if (has_name(dw_functions_get(sites->functions, ids[count - 1])))
+
+		const struct dw_function *function =
+			dw_functions_get(sites->functions, ids[count - 1]);
+
+		is_direct &= starts_with_any(function->module, runtime_modules);
+		if (has_name(function))
 			callee = ids[count - 1];
 	}
 }

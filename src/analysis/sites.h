@@ -26,6 +26,8 @@ struct dw_site {
 	uint32_t user_stack; /* without the kernel's frames, unless they are all */
 	enum dw_lock_kind lock;
 	bool is_rust;
+	bool is_direct; /* a script's own line called the runtime, and no library: as `with lock`
+			   does */
 };
 
 struct dw_sites;

@@ -247,6 +247,24 @@ const struct dw_release *dw_timeline_release(struct dw_timeline *timeline,
 	return count ? &g_array_index(releases->items, struct dw_release, count - 1) : NULL;
 }
 
+const struct dw_release *dw_timeline_next_release(struct dw_timeline *timeline,
+						  const struct dw_thread *thread, uint64_t time_ns)
+{
+	const unsigned most_passed = 16;
+	struct series *releases = &lane_of(timeline, thread)->releases;
+	unsigned first = count_before(releases, sizeof(struct dw_release), time_ns);
+
+	for (unsigned i = first;
+	     releases->items && i < MIN(releases->items->len, first + most_passed); i++) {
+		const struct dw_release *release =
+			&g_array_index(releases->items, struct dw_release, i);
+
+		if (!dw_waits_get(timeline->waits, release->wait)->is_gil)
+			return release;
+	}
+	return NULL;
+}
+
 uint32_t dw_timeline_last_waker(struct dw_timeline *timeline, const struct dw_thread *thread,
 				uint64_t time_ns)
 {

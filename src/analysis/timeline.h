@@ -46,6 +46,10 @@ const struct dw_stint *dw_timeline_stint(struct dw_timeline *timeline,
 const struct dw_release *dw_timeline_release(struct dw_timeline *timeline,
 					     const struct dw_thread *thread, uint64_t time_ns);
 
+/* Its first after `time_ns`, if that is soon, apart from the GIL's; or NULL. */
+const struct dw_release *dw_timeline_next_release(struct dw_timeline *timeline,
+						  const struct dw_thread *thread, uint64_t time_ns);
+
 /* The id of the thread that ended the timed waits being repeated at `time_ns`, or 0. */
 uint32_t dw_timeline_last_waker(struct dw_timeline *timeline, const struct dw_thread *thread,
 				uint64_t time_ns);

@@ -192,10 +192,14 @@ static uint32_t add_futex(struct dw_waits *waits, const struct dw_interval *inte
 		name = g_strdup(global);
 	}
 
-	struct dw_wait wait = { locks[lock].name, group_name ? group_name : name,
-				interval->thread->process->pid, .is_lock = true,
+	bool is_scripts_lock = dw_sites_get(waits->sites, interval->stack).is_direct;
+	struct dw_wait wait = { locks[lock].name,
+				group_name ? group_name : name,
+				interval->thread->process->pid,
+				.is_lock = true,
 				.is_held = lock == DW_LOCK_MUTEX || lock == DW_LOCK_RWLOCK ||
-					   lock == DW_LOCK_GIL };
+					   lock == DW_LOCK_GIL || is_scripts_lock,
+				.is_gil = lock == DW_LOCK_GIL };
 
 	wait.group = group_of(waits, wait, false, 0);
 	wait.name = name;

@@ -13,8 +13,9 @@ struct dw_wait {
 	uint32_t pid;     /* of its waiters; 0 if they are of several processes */
 	uint32_t group;   /* the wait that stands for all of this name; a group is its own */
 	bool is_lock;     /* or any other futex */
-	bool is_held;     /* a mutex, rwlock or GIL: its waker was holding it */
-	bool is_join;     /* for a thread or a child to end */
+	bool is_held;     /* as a mutex or rwlock is: its waker was holding it */
+	bool is_gil;
+	bool is_join; /* for a thread or a child to end */
 };
 
 struct dw_waits;
