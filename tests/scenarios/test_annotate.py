@@ -122,14 +122,16 @@ def test_recursion_counts_once(dwell, build):
         assert costliest(half["rows"], "total")["total"] == function["total"]
 
 
-def test_other_measures_and_filters(dwell, build):
+def test_other_measures_and_filters(dwell):
     recording = dwell.record("sleep", "0.1", options=("-t", "context_switch"))
     rows = annotate(recording, "clock_nanosleep", "--asm", "--measure", "blocked")
-    early = annotate(recording, "clock_nanosleep", "--asm", "-m", "blocked", "--to", "80ms")
+    sleep = next(w for w in recording.report("waits", "--slowest", "9") if w["kind"] == "sleep")
+    first_part = ("--to", f"{sleep['from_ns'] + 50_000_000}ns")
+    early = annotate(recording, "clock_nanosleep", "--asm", "-m", "blocked", *first_part)
     place = rows.index(costliest(rows, "total"))
 
     assert "syscall" in (rows[place]["text"], rows[place - 1]["text"])
-    assert rows[place]["total"] >= 0.09e9 > early[place]["total"]
+    assert rows[place]["total"] >= 0.09e9 and early[place]["total"] == 50_000_000
 
 
 def test_vector_instructions_keep_their_lengths(dwell, build):

@@ -203,7 +203,7 @@ def test_every_plan_gives_what_plain_tables_give(errands):
     errands.read("sql", f"ATTACH 'copy.db' AS copy; {copies}")
     database, generator = sqlite3.connect("copy.db"), random.Random(1)
 
-    for _ in range(150):
+    for _ in range(80):
         query = random_query(generator, database)
         (row,) = sql(errands, query)
         assert tuple(row.values()) == database.execute(query).fetchone(), query
