@@ -76,6 +76,7 @@ CREATE TABLE IF NOT EXISTS dwell_events
     waker_name String,
     delivery_ns UInt64,
     ready String,
+    holder UInt32,
     from_cpu UInt32,
     to_cpu UInt32,
     idle_ns UInt64,

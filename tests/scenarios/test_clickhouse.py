@@ -28,7 +28,7 @@ CONFIGURATION = """<yandex>
 
 @pytest.fixture(scope="module")
 def client(scratch):
-    """client(QUERY) runs it on a server of our own."""
+    """client(QUERY) runs it on a server of our own, which has the table."""
     if not SERVER.exists():
         pytest.skip("no ClickHouse server; scripts/test unpacks it")
     folder = scratch / "clickhouse"
@@ -51,6 +51,7 @@ def client(scratch):
         server = spawn(command, cwd=folder, stdout=output, stderr=output)
     try:
         wait_until(is_up, "ClickHouse to start")
+        query((TOP / "clickhouse/schema.sql").read_text())
         yield query
     finally:
         stop(server)
@@ -77,7 +78,6 @@ def recordings(dwell, build, scratch):
 @pytest.fixture(scope="module")
 def select(client, recordings):
     """select(QUERY) gives its rows, once both recordings are loaded."""
-    client((TOP / "clickhouse/schema.sql").read_text())
     for recording in recordings.values():
         lines = recording.read("events", "--flat", "--states")
         client("INSERT INTO dwell_events FORMAT JSONEachRow", input=lines)
@@ -88,11 +88,11 @@ def select(client, recordings):
     return rows
 
 
-def test_the_schema_has_every_field(dwell, select):
+def test_the_schema_has_every_field(dwell, client):
     listing = dwell.run("events", "--help").stdout.split("own fields:")[1].split("Examples:")[0]
     fields = set(re.sub(r"^  \w+", "", listing, flags=re.M).split())
-    columns = select("SELECT name FROM system.columns WHERE table = 'dwell_events'")
-    assert "period_ns" in fields and not fields - {name.split(".")[0] for name, in columns}
+    columns = client("SELECT name FROM system.columns WHERE table = 'dwell_events'").stdout
+    assert "period_ns" in fields and not fields - {name.split(".")[0] for name in columns.split()}
 
 
 def test_each_host_has_its_events(recordings, select):

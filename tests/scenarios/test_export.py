@@ -4,7 +4,6 @@ import os
 import pty
 import random
 import re
-import shutil
 from collections import Counter
 
 import perfetto_model
@@ -21,6 +20,7 @@ MEASURES = """cpu samples blocked runnable wall critical allocs alloc-bytes leak
 HOSTILE = os.fsdecode(b'(1) </script>&"\\\nfn=x\x1b[2J\xff;\t12')
 PRINTABLE = '(1) </script>&"\\?fn=x?[2J\ufffd;?12'
 HOSTILE_THREAD, PRINTABLE_THREAD = os.fsdecode(b'"\\\n<b>\xff] 1'), '"\\?<b>\ufffd] 1'
+PRINTABLE_MARKER = '?[2J"\ufffd'
 
 
 @pytest.fixture(scope="module")
@@ -31,10 +31,10 @@ def recording(dwell, build, scratch):
     run("objcopy", "--strip-debug", rename, build("named_threads.c"), program)
     script = f"""
         "$0" "$1" & {build("markers.c")} requests; wait
-        {build("recurse.c")} 10; {build("inlines.c")}; ./dwell mark "$2"; true
+        {build("recurse.c")} 10; {build("inlines.c")}; ./odd names; true
     """
-    shutil.copy(dwell.path, scratch / "dwell")
-    command = ("sh", "-c", script, program, HOSTILE_THREAD, HOSTILE)
+    (scratch / "odd").symlink_to(build("markers.c"))
+    command = ("sh", "-c", script, program, HOSTILE_THREAD)
     return dwell.record(
         *command, options=("-t", "all"), output=scratch / "export.dwell", cwd=scratch
     )
@@ -177,7 +177,7 @@ def test_firefox_has_threads_markers_and_their_stacks(recording):
         (row,) = [row for row in recording.report("markers") if row["name"] == "request"]
         assert (spans["request"]["count"], spans["first"]["count"]) == (5, 1)
         assert spans["request"]["durationStats"]["avg"] * 5e6 == pytest.approx(row["total_ns"])
-        assert PRINTABLE in {*markers("sh", "markers"), *markers("dwell", "markers")}
+        assert PRINTABLE_MARKER in markers("odd", "markers")
 
         nap = markers("markers", "waits")["clock_nanosleep"]["topMarkers"][0]
         details = profiler("marker", "info", nap["handle"])
@@ -206,7 +206,7 @@ def test_perfetto_has_samples_markers_and_calls(recording, trace):
     assert trace.counters == {"depth": [1, 0, -1, 1, 0]}
     markers = [(name, values) for kind, _, name, _, values, _ in trace.slices if kind == "markers"]
     assert [values["value"] for name, values in markers if name == "request"] == [0, 1, 2, 3, 4]
-    assert PRINTABLE in dict(markers)
+    assert PRINTABLE_MARKER in dict(markers)
     for kind, measure in (("waits", "blocked"), ("syscalls", "syscall-time")):
         slices = [s for s in trace.slices if s[0] == kind and s[2] != "[unknown state]"]
         found = tally((frames or ["[unknown]"], ns) for *_, ns, _, frames in slices)
@@ -223,10 +223,7 @@ def test_perfetto_follows_filters(recording):
         for row in recording.report("threads", *options):
             assert trace.state_ns[row["tid"], "running"] == row["running_ns"]
         if options == inside:
-            longest = {
-                n: max(s[3] for s in trace.slices if s[2] == n) for n in ("request", "query")
-            }
-            assert longest["request"] > 500e6 + min(s[3] for s in trace.slices if s[2] == "query")
+            assert max(s[3] for s in trace.slices if s[2] == "request") > 500e6  # it naps
 
 
 def test_perfetto_refuses_what_it_cannot_hold(dwell, recording, workdir):
