@@ -379,6 +379,7 @@ export interface AnnotateQuery extends Filter, Subject {
 	function: string;
 	module?: string;
 	intel?: boolean;
+	native?: boolean;
 }
 
 export interface Cost {

@@ -65,6 +65,7 @@ const FIELDS = {
 	spot: text,
 	spot_from: number,
 	spot_to: number,
+	spot_depth: number,
 	/** What is lit up on the timeline. */
 	lit: text,
 	lit_on: text,

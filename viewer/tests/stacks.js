@@ -162,6 +162,20 @@ export default {
 		await shows(selected("Source"), "SPIN(40);");
 	},
 
+	async "Python's frames give way to the interpreter's own"(page) {
+		const script = "def count():\n for i in range(10**7): pass\ncount()";
+		const recording = await record("python.dwell", "--", "/usr/bin/python3", "-c", script);
+		const [usual, native] = [[], ["--native"]].map((options) =>
+			recording.json("report", "functions", ...options),
+		);
+		assert.notDeepEqual(usual.slice(0, 5), native.slice(0, 5));
+		await open(page, recording, { view: "functions" });
+
+		await assertRows(grid(page, "functions"), usual, COSTS);
+		await page.getByLabel("Native").check();
+		await assertRows(grid(page, "functions"), native, COSTS);
+	},
+
 	async "a binary that has changed is refused"(page) {
 		const program = build("spin.c", "changing");
 		const recording = await record("changing.dwell", "--", program, "80");

@@ -190,6 +190,25 @@ export default {
 		await track(page, "seq").waitFor();
 	},
 
+	async "nested spans are told apart by their level"(page) {
+		const recording = await record(
+			"nested.dwell",
+			"--",
+			build("markers.c", "markers"),
+			"requests",
+		);
+		const query = recording
+			.json("report", "markers", "--slowest", 100)
+			.find(({ name }) => name === "query");
+		await open(page, recording, { view_from: query.from_ns, view_to: query.to_ns });
+		const [x, y] = await placeOf(page, page.locator(".track.markers"), 0.5, 0, 1);
+
+		await page.mouse.move(x, y + 8);
+		await shows(page.getByRole("tooltip"), "Markers: query");
+		await page.mouse.click(x, y - 8);
+		await shows(card(page), "Markers: request");
+	},
+
 	async "lost events are warned of, and have a track"(page) {
 		const cpu = /Cpus_allowed_list:\s*(\d+)/.exec(readFileSync("/proc/self/status", "utf8"))[1];
 		const flood = ["taskset", "-c", cpu, build("markers.c", "markers"), "flood"];

@@ -1,5 +1,6 @@
 import { capitalised, formatDuration, printable } from "../format";
 import { useSession } from "../session";
+import { Switch } from "../ui/controls";
 import { FilterChips } from "./FilterChips";
 import { Help } from "./Help";
 
@@ -17,6 +18,13 @@ export function Header() {
 				{duration_ns > 0 && <span class="faint">{formatDuration(duration_ns)}</span>}
 				<FilterChips />
 				<span class="spacer" />
+				{overview.has_interpreter_frames && (
+					<Switch
+						field="native"
+						label="Native frames"
+						hint="Show the interpreter's own frames too"
+					/>
+				)}
 				<button onClick={() => go({ theme: otherTheme }, "adjustment")}>
 					{capitalised(otherTheme)} theme
 				</button>

@@ -167,7 +167,7 @@ export function Source({ name, module }: FunctionProps) {
 	const result = useQuery("annotate", {
 		...filterOf(state),
 		...{ measure: findMeasure(overview, state.measure).name, on: state.on },
-		...{ function: name, module, intel: state.intel },
+		...{ function: name, module, intel: state.intel, native: state.native },
 	});
 
 	return (

@@ -31,9 +31,6 @@ export function StackBar({ view }: { view: string }) {
 			)}
 			{view !== "flame" && <Switch field="percent" label="Percentages" />}
 			{view === "source" && <Switch field="intel" label="Intel syntax" />}
-			{overview.has_interpreter_frames && view !== "source" && (
-				<Switch field="native" label="Native" hint="Show the interpreter's own frames" />
-			)}
 			{state.on && <Chip kind="Only" text={state.on} undo={{ on: undefined }} />}
 			{state.focus && view !== "source" && (
 				<Chip kind="Focus" text={state.focus} undo={{ focus: undefined }} />

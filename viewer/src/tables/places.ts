@@ -1,6 +1,7 @@
 /* What a row says of who and when: as a filter, and as a place on the timeline. */
 import type { Overview, Track } from "../api";
 import type { State } from "../state";
+import { NO_SPOT } from "../timeline/spot";
 import { around } from "../timeline/viewport";
 import { asNumber, type Fields } from "./fields";
 
@@ -57,6 +58,7 @@ export function placeOf(overview: Overview, view: string, fields: Fields): State
 	if (!overview.duration_ns || !(track ?? time)) return undefined;
 	return {
 		...around(from, to, overview.duration_ns),
+		...NO_SPOT,
 		spot: track?.id,
 		spot_from: time && from,
 		spot_to: time && Math.max(to, from + 1),

@@ -7,11 +7,11 @@ import { type Result, useQuery } from "../query";
 import { useSession } from "../session";
 import { Canvas, type Pen } from "../ui/Canvas";
 import { Tooltip } from "../ui/Tooltip";
+import { MARGIN_PX } from "./drawLane";
 import { drawPoint, drawSpot } from "./drawMarks";
 import { PointFacts } from "./PointFacts";
-import type { RowFinder, TrackRow } from "./rows";
+import { MARKER_PX, type RowFinder, type TrackRow } from "./rows";
 import type { Stage } from "./scene";
-import { NO_SPOT } from "./spot";
 import { type Pointer, Surface } from "./Surface";
 import { around } from "./viewport";
 
@@ -44,7 +44,14 @@ export function Probe({ stage, spot, onAnchor, children }: Props) {
 		const row = rows.find((one) => y >= topOf(one) && y < topOf(one) + one.height);
 		const from = Math.max(0, Math.floor(x.invert(Math.floor(left))));
 		const to = Math.max(from + 1, Math.floor(x.invert(Math.floor(left) + 1)));
-		return row && { track: row.track.id, from, to };
+		if (!row) return undefined;
+		const level = Math.max(0, Math.floor((y - topOf(row) - MARGIN_PX) / MARKER_PX));
+		return {
+			track: row.track.id,
+			from,
+			to,
+			depth: row.track.kind === "markers" ? level : undefined,
+		};
 	};
 	const column = pointer && columnAt(pointer.x, pointer.y);
 	const hovered = foundAt(
@@ -63,7 +70,10 @@ export function Probe({ stage, spot, onAnchor, children }: Props) {
 	};
 	const onClick = (left: number, y: number) => {
 		const at = columnAt(left, y);
-		go(at ? { spot: at.track, spot_from: at.from, spot_to: at.to } : NO_SPOT, "adjustment");
+		go(
+			{ spot: at?.track, spot_from: at?.from, spot_to: at?.to, spot_depth: at?.depth },
+			"adjustment",
+		);
 	};
 	const onOpen = () =>
 		hovered && go(around(hovered.point.from_ns, hovered.point.to_ns, overview.duration_ns));

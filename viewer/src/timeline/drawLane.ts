@@ -5,6 +5,7 @@ import { MARKER_PX, type TrackRow } from "./rows";
 import { decode, extentOf, fillColumns, type Scene } from "./scene";
 
 export const MARGIN_PX = 2;
+const TICK_PX = 4;
 /** From the bottom up. */
 export const STATES = ["user", "kernel", "runnable", "unknown", "blocked"] as const;
 
@@ -79,6 +80,8 @@ export function drawLane(scene: Scene, row: TrackRow, lane: Lane, asked: Viewpor
 	if (kind === "markers") {
 		fillLevels(palette.marker, band.top + MARKER_PX - 1, () => MARKER_PX - 1);
 		drawMarkerSpans(scene, lane.spans ?? [], band);
+		// Instants and narrow spans must show within wide ones too.
+		fillLevels(palette.level, band.top + band.height, () => TICK_PX);
 	} else if (kind === "losses") {
 		fillLevels(palette.loss, band.top + band.height, () => band.height);
 	} else if (lane.level) {

@@ -7,12 +7,23 @@ import { type Lead, leadsAmong } from "../ui/Leads";
 import { findView, openView } from "../views";
 import { around, including, viewOf } from "./viewport";
 
-export const NO_SPOT: State = { spot: undefined, spot_from: undefined, spot_to: undefined };
+export const NO_SPOT: State = {
+	spot: undefined,
+	spot_from: undefined,
+	spot_to: undefined,
+	spot_depth: undefined,
+};
 
 export function useSpot(): Result<"point"> {
-	const { spot: track, spot_from: from, spot_to: to, native } = useSession().state;
+	const {
+		spot: track,
+		spot_from: from,
+		spot_to: to,
+		spot_depth: depth,
+		native,
+	} = useSession().state;
 	const hasTime = track && from !== undefined && to !== undefined;
-	return useQuery("point", hasTime ? { track, from, to, native } : null);
+	return useQuery("point", hasTime ? { track, from, to, depth, native } : null);
 }
 
 /** The nanosecond that starts at `time`. */
@@ -20,7 +31,7 @@ export function spotAt({ overview, state }: Session, spot: string, time: number)
 	const duration = overview.duration_ns;
 	const from = Math.max(0, Math.min(duration - 1, time));
 	const view = including(viewOf(state, duration), { from, to: from + 1 }, duration);
-	return { ...view, spot, spot_from: from, spot_to: from + 1 };
+	return { ...view, ...NO_SPOT, spot, spot_from: from, spot_to: from + 1 };
 }
 
 export function toWaker(session: Session, { waker }: Point): State | undefined {

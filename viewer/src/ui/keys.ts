@@ -5,7 +5,7 @@ export type Keys = Record<string, (() => void) | undefined>;
 
 /** Leaves the browser its shortcuts, and fields their typing. */
 export function handleKey(event: KeyboardEvent, keys: Keys): void {
-	const action = keys[event.key];
+	const action = keys[event.key] ?? keys[event.key.toLowerCase()];
 	const target = event.target as Element;
 	const isTaken =
 		target.closest("input[type=search], dialog") ??
