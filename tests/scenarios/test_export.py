@@ -26,17 +26,20 @@ PRINTABLE_MARKER = '?[2J"\ufffd'
 @pytest.fixture(scope="module")
 def recording(dwell, build, scratch):
     """Threads, markers, recursion and inlines, and a program in which every name is hostile."""
-    program = scratch / os.fsdecode(b'"\\\n<i>\xff')
+    folder = scratch / "export"
+    folder.mkdir()
+    program = folder / os.fsdecode(b'"\\\n<i>\xff')
     rename = f"--redefine-sym=named_spinner={HOSTILE}"
     run("objcopy", "--strip-debug", rename, build("named_threads.c"), program)
     script = f"""
         "$0" "$1" & {build("markers.c")} requests; wait
         {build("recurse.c")} 10; {build("inlines.c")}; ./odd names; true
     """
-    (scratch / "odd").symlink_to(build("markers.c"))
+    (folder / "odd").symlink_to(build("markers.c"))
+    (folder / "name").write_bytes(bytes(8192))  # which it maps
     command = ("sh", "-c", script, program, HOSTILE_THREAD)
     return dwell.record(
-        *command, options=("-t", "all"), output=scratch / "export.dwell", cwd=scratch
+        *command, options=("-t", "all"), output=scratch / "export.dwell", cwd=folder
     )
 
 
