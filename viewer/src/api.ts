@@ -274,7 +274,7 @@ export interface FlameNode {
 	self: number;
 	function: string;
 	module: string;
-	kind: "user" | "kernel" | "thread" | "mark" | "interpreter";
+	kind: "user" | "kernel" | "thread" | "mark";
 	/** `search` matches its name. */
 	matches?: boolean;
 }

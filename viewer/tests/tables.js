@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 
+import { build, record } from "./harness.js";
 import {
 	assertAmount,
 	assertRows,
@@ -52,6 +53,22 @@ export default {
 				await shows(page.locator("main"), "none");
 			else await assertRows(grid(page, view), expected, keys);
 		}
+	},
+
+	async "an event loop's stall leads to its reason"(page) {
+		const recording = await record(
+			"loop.dwell",
+			"--",
+			build("schedules.c", "schedules"),
+			"tcp",
+		);
+		await open(page, recording, { view: "stalls" });
+		const keys = { Duration: "duration_ns", Running: "running_ns" };
+		await assertRows(grid(page, "stalls"), recording.json("report", "stalls"), keys);
+
+		await row(page, "stalls", ".*handle_request").click();
+		await button(details(page), "Why").click();
+		await shows(grid(page, "why"), "ran handle_request()");
 	},
 
 	async "why reads as the command prints it"(page) {

@@ -53,7 +53,6 @@ export function neighboursOf(boxes: Box[], box: Box) {
 const TINTS: Record<FlameNode["kind"], [number, number, number]> = {
 	user: [198, 72, 74],
 	kernel: [208, 50, 30],
-	interpreter: [38, 85, 72],
 	thread: [220, 0, 80],
 	mark: [220, 0, 80],
 };
