@@ -54,6 +54,10 @@ struct dw_pclntab {
 	const struct format *format;
 	uint64_t text, function_data;
 	uint64_t function_count;
+	/* At the start of FUNCTIONS, and checked to fit. It has one more entry, for the end. */
+	const struct index_entry {
+		uint32_t start, record;
+	} * index;
 	struct dw_cursor parts[PART_COUNT]; /* each owns its bytes, which a NUL follows */
 	struct decoding
 		decodings[DW_GO_TABLE_COUNT]; /* so that going through a function is linear */
@@ -129,9 +133,10 @@ static bool read_parts(struct dw_pclntab *tables, const uint64_t *module)
 	}
 	tables->text = module[TEXT_WORD];
 	tables->function_data = module[tables->format->function_data_word];
-	/* The index has one more entry, for the end. */
+	tables->index = (const struct index_entry *)tables->parts[FUNCTIONS].at;
 	tables->function_count = module[INDEX_LENGTH_WORD] - 1;
-	return tables->function_count < dw_cursor_left(&tables->parts[FUNCTIONS]) / 8;
+	return tables->function_count <
+	       dw_cursor_left(&tables->parts[FUNCTIONS]) / sizeof(*tables->index);
 }
 
 static bool read_module(struct dw_pclntab *tables)
@@ -187,13 +192,6 @@ static struct dw_cursor part_from(const struct dw_pclntab *tables, enum part par
 	return cursor;
 }
 
-static uint32_t number_at(const struct dw_pclntab *tables, enum part part, uint64_t index)
-{
-	struct dw_cursor cursor = part_from(tables, part, 4 * index);
-
-	return (uint32_t)dw_cursor_unsigned(&cursor, 4);
-}
-
 /* "" unless a string starts there. */
 static const char *string_at(const struct dw_pclntab *tables, enum part part, uint64_t offset)
 {
@@ -206,7 +204,7 @@ static const char *string_at(const struct dw_pclntab *tables, enum part part, ui
 
 static uint64_t start_of(const struct dw_pclntab *tables, uint64_t function)
 {
-	return tables->text + number_at(tables, FUNCTIONS, 2 * function);
+	return tables->text + tables->index[function].start;
 }
 
 void dw_pclntab_span(const struct dw_pclntab *tables, uint64_t *start, uint64_t *end)
@@ -269,7 +267,7 @@ bool dw_pclntab_find(const struct dw_pclntab *tables, uint64_t address, struct d
 	out->start = start_of(tables, low);
 	out->end = start_of(tables, high);
 
-	uint32_t record = number_at(tables, FUNCTIONS, 2 * low + 1);
+	uint32_t record = tables->index[low].record;
 
 	return out->start <= address && address < out->end &&
 	       read_function(tables, part_from(tables, FUNCTIONS, record), out);

@@ -404,8 +404,10 @@ bool dw_go_region(struct dw_pclntab *tables, struct dw_image *image, uint64_t ad
 	struct place place;
 	bool is_go = find_place(tables, image, address, &place);
 
-	*out = (struct dw_region){ DW_REGION_RULE, place.end, .find_row = find_row };
-	if (is_go)
-		out->rule = rule_of(&place);
-	return is_go;
+	*out = (struct dw_region){ DW_REGION_RULE, place.end };
+	if (!is_go)
+		return false;
+	out->rule = rule_of(&place);
+	out->find_row = place.role == PLAIN ? NULL : find_row;
+	return true;
 }
