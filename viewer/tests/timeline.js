@@ -40,7 +40,10 @@ async function openAtWait(page, state = {}) {
 
 export default {
 	async "every kind of track is listed"(page) {
-		await open(page, await bank(), { height: 600 });
+		const recording = await bank();
+		// Not every temporary folder is on a block device.
+		const devices = recording.json("report", "io").length ? ["io"] : [];
+		await open(page, recording, { height: 600 });
 		for (const kind of [
 			"total",
 			"cpu",
@@ -49,7 +52,7 @@ export default {
 			"markers",
 			"counter",
 			"heap",
-			"io",
+			...devices,
 		])
 			await page.locator(`.track.${kind}`).first().waitFor();
 		assert.equal(await track(page, "teller").count(), 4);
