@@ -23,6 +23,9 @@ struct {
 	__type(value, __u32);
 } targets SEC(".maps");
 
+/* Until the recorder sets this, some hooks may be missing, and with them an exec or an end. */
+bool is_scope_open;
+
 __noinline int visible_id(__u64 pid_address)
 {
 	struct pid *pid = (struct pid *)pid_address;
@@ -63,7 +66,7 @@ static __always_inline bool is_in_scope(struct task_struct *task)
 	if (settings.scope == DW_SCOPE_CHOSEN)
 		return bpf_map_lookup_elem(&targets, &pid) &&
 		       task->pid != bpf_get_current_task_btf()->pid;
-	return pid && pid != settings.own_pids[0] && pid != settings.own_pids[1] &&
+	return is_scope_open && pid && pid != settings.own_pids[0] && pid != settings.own_pids[1] &&
 	       !is_outside_cgroup(task);
 }
 
@@ -123,6 +126,10 @@ int BPF_PROG(on_new_task, struct task_struct *task, __u64 clone_flags)
 	struct dw_task_record record;
 
 	if (settings.scope == DW_SCOPE_CHOSEN ? !creator : !is_in_scope(task))
+		return 0;
+	/* Its process is looked into through its first thread, which had better not be a brief one.
+	 */
+	if (!creator && (clone_flags & CLONE_THREAD) && !recorded(creator_task->group_leader))
 		return 0;
 
 	struct dw_task *state =

@@ -367,6 +367,7 @@ static struct dw_error *attach(struct dw_capture *base, const GArray *pids)
 		if (bpf_map_update_elem(targets, pid, pid, BPF_ANY) != 0)
 			return dw_error_os(errno, "cannot attach to process %u", *pid);
 	}
+	capture->bpf->bss->is_scope_open = true;
 	/* A thread that was not yet recorded may have started others behind the iterator's back. */
 	do {
 		attached = capture->status->attach_count;

@@ -111,8 +111,10 @@ void dw_images_describe(const struct dw_images *images, const struct dw_live_thr
 
 void dw_images_read_description(const struct dw_images *images, const struct dw_live_thread *thread)
 {
-	replace_text(&thread->process->executable, dw_proc_executable(thread->tid));
-	label_process(images, thread, dw_proc_args(thread->tid));
+	uint32_t tid = dw_proc_living_thread(thread->process->identity.pid);
+
+	replace_text(&thread->process->executable, dw_proc_executable(tid));
+	label_process(images, thread, dw_proc_args(tid));
 }
 
 void dw_images_map(struct dw_images *images, struct dw_task_log log,
@@ -170,12 +172,12 @@ static void map_listed(void *context, struct dw_mmap_record *record)
 	dw_images_map(reading->images, reading->log, reading->thread, record);
 }
 
-/* Through a thread, since the leader may have exited and then shows none. */
+/* Not through `thread`, which may have ended since its record. */
 void dw_images_read_mappings(struct dw_images *images, struct dw_task_log log,
 			     const struct dw_live_thread *thread)
 {
-	dw_proc_visit_mappings(thread->tid, false, map_listed,
-			       &(struct maps_reading){ images, log, thread });
+	dw_proc_visit_mappings(dw_proc_living_thread(thread->process->identity.pid), false,
+			       map_listed, &(struct maps_reading){ images, log, thread });
 }
 
 struct dw_jit *dw_images_jit(struct dw_images *images, struct dw_live_process *process)

@@ -234,3 +234,21 @@ char *dw_proc_executable(uint32_t tid)
 	dw_strip_deleted(path);
 	return path;
 }
+
+static bool has_memory(uint32_t tid)
+{
+	g_autofree char *executable = dw_proc_executable(tid);
+
+	return *executable;
+}
+
+uint32_t dw_proc_living_thread(uint32_t pid)
+{
+	g_autoptr(GArray) tids = has_memory(pid) ? NULL : dw_proc_threads(pid);
+
+	for (guint i = 0; tids && i < tids->len; i++) {
+		if (has_memory(g_array_index(tids, uint32_t, i)))
+			return g_array_index(tids, uint32_t, i);
+	}
+	return pid;
+}

@@ -54,6 +54,9 @@ GStrv dw_proc_args(uint32_t tid);
 /* "" if it cannot be read. */
 char *dw_proc_executable(uint32_t tid);
 
+/* A thread that still shows the process's memory: its leader, unless that has exited. */
+uint32_t dw_proc_living_thread(uint32_t pid);
+
 /* Splits NUL-terminated strings; the last may lack its NUL. */
 GStrv dw_split_args(const char *bytes, size_t size);
 

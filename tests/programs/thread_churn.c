@@ -23,6 +23,17 @@ static void spawn(void)
 	spawn_forever(NULL);
 }
 
+static void *do_nothing(void *unused)
+{
+	return NULL;
+}
+
+static void flicker(void)
+{
+	for (;; nap(1))
+		pthread_join(start_thread("instant", do_nothing, NULL), NULL);
+}
+
 static void *replace_process(void *unused)
 {
 	execl("/proc/self/exe", "thread_churn", "spin", NULL);
@@ -54,11 +65,8 @@ FRAME static void flood(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "spawn", spawn },
-		{ "exec", exec_from_thread },
-		{ "spin", after_exec },
-		{ "flood", flood },
-		{ 0 },
+		{ "spawn", spawn },     { "flicker", flicker }, { "exec", exec_from_thread },
+		{ "spin", after_exec }, { "flood", flood }, { 0 },
 	};
 
 	return run_scenario(scenarios, argv[1]);
