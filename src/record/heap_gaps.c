@@ -84,6 +84,10 @@ static void seek_prefixed_allocator(struct dw_heap_gaps *gaps, const struct dw_m
 void dw_heap_gaps_exec(struct dw_heap_gaps *gaps, const struct dw_live_process *process,
 		       uint64_t time_ns)
 {
+	/* With -a, nobody expects the heap of the others. */
+	if (!process->is_of_command)
+		return;
+
 	const GArray *mappings = process->space.mappings;
 	struct awaited awaited = { time_ns, g_string_chunk_insert_const(gaps->programs,
 									process->executable) };

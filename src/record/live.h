@@ -15,6 +15,7 @@ struct dw_live_process {
 	char *cgroup;
 	uint32_t cgroup_id;
 	bool is_kernel;
+	bool is_of_command; /* it is the command, or descends from it */
 	GQueue threads;
 	GHashTable *joinable; /* its threads, by tid_address */
 	struct dw_address_space space;

@@ -61,6 +61,7 @@ static struct dw_live_process *new_process(struct dw_roster *roster,
 {
 	const struct dw_live_thread *creator = dw_roster_thread(roster, record->creator);
 	const struct dw_live_process *parent = dw_roster_process(roster, record->parent_pid);
+	bool is_command = record->head.kind == DW_RECORD_THREAD_START && !record->creator;
 	struct dw_live_process *process = g_new(struct dw_live_process, 1);
 
 	*process = (struct dw_live_process){
@@ -71,7 +72,8 @@ static struct dw_live_process *new_process(struct dw_roster *roster,
 		.lineage = { { record->pid, record->parent_pid } },
 		.cgroup = find_cgroup(parent, record),
 		.cgroup_id = record->cgroup,
-		.is_in_exec = record->head.kind == DW_RECORD_THREAD_START && !record->creator,
+		.is_in_exec = is_command,
+		.is_of_command = is_command || (creator && creator->process->is_of_command),
 		.is_kernel = record->is_kernel_thread,
 		.joinable = g_hash_table_new(NULL, NULL),
 	};

@@ -55,6 +55,33 @@ def test_short_processes_have_names_after_they_have_gone(build):
     recording.stacks("--comm", "spin").assert_rooted("_start", "main", "heavy", at_least=1000)
 
 
+def test_processes_and_threads_that_start_while_dwell_does(build):
+    """strace holds it up between attaching its hooks and watching for mappings."""
+    script = """
+        thread_churn flicker &
+        (while [ ! -e profile.dwell ]; do sleep 1000 & sleep 0.01; done) &
+        export ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0
+        strace -o /dev/null -e inject=perf_event_open:delay_enter=100ms:when=1..3 \
+            dwell record -a -d 500ms
+    """
+    in_pid_namespace(script, build("thread_churn.c"))
+    recording = recorded()
+    events = recording.events("--comm", "sleep,thread_churn")
+    unmapped = {event["pid"] for event in events if event.get("incomplete_reason") == "no_rule"}
+    ended = {event["pid"] for event in of_type(recording, "process_exit")}
+    assert {"sleep", "thread_churn"} <= set(labels(recording))
+    assert unmapped <= ended
+
+
+def test_only_the_commands_heap_is_missed(build):
+    script = f"""
+        (while :; do sleep 0.05; done) &
+        dwell record -a -t heap -- sh -c 'sleep 0.3; {build("spin.c", "-static")} 1; true'
+    """
+    (warning,) = re.findall("the heap of .* cannot", in_pid_namespace(script).stderr)
+    assert "spin" in warning
+
+
 def test_dwell_does_not_feed_on_itself():
     in_pid_namespace("dwell record -a -t all -- sleep 2")
     recording = recorded()
