@@ -76,8 +76,9 @@ static void see_marker(void *state, const struct dw_sighting *sighting)
 static void offer_span(struct watch *watch, const struct dw_marker_span *span, uint64_t ns)
 {
 	const struct dw_filter *filter = watch->scan->filter;
-	struct one_span one = { ns, *span,
-				span->ending != DW_MARKER_END || ns < span->to_ns - span->from_ns };
+	/* A dump moves an earlier beginning to its own. */
+	bool lacks_an_end = !span->from_ns || span->ending != DW_MARKER_END;
+	struct one_span one = { ns, *span, lacks_an_end || ns < span->to_ns - span->from_ns };
 
 	one.span.from_ns = MAX(span->from_ns, filter->from_ns);
 	one.span.to_ns = MIN(span->to_ns, filter->to_ns);

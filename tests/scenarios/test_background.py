@@ -202,6 +202,22 @@ def test_dump_is_whole_long_after_its_programs_began(build):
     assert process["cpu_ns"] == pytest.approx(thread["running_ns"], abs=100e6)
 
 
+def test_span_from_before_a_dump_is_partial():
+    script = """
+        dwell start -a --keep 1s
+        dwell mark --begin old
+        sleep 2
+        dwell mark --end old
+        dwell mark --begin new
+        dwell mark --end new
+        dwell stop
+    """
+    in_pid_namespace(script)
+    spans = whole("profile.dwell").report("markers", "--slowest", 5)
+    partial = {span["name"]: span["partial"] for span in spans}
+    assert partial["old"] and not partial["new"]
+
+
 def test_size_limit(background, build, start):
     busy = start(build("read_zeros.c"), FOREVER_MS)
     background.start("-p", busy.pid, "-t", "syscall", "--keep", "1M")
