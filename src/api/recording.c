@@ -140,18 +140,23 @@ static struct dw_error *translate(const struct dwell_record_options *theirs,
 {
 	struct dw_recorder_options *recorder = &options->recorder;
 	struct dwell_record_options given = { 0 };
+	unsigned named_sources = 0;
 
 	DW_TRY(dw_api_take_options(&given, sizeof(given), theirs));
 	if (given.frequency_hz > DW_MAX_HZ)
 		return dw_error_new("the frequency is above %d Hz; choose a lower one", DW_MAX_HZ);
+	if (given.keep_bytes && given.keep_bytes < DW_KEEP_LEAST_BYTES)
+		return dw_error_new("keep_bytes is too little; give %s or more",
+				    dw_size_format(DW_KEEP_LEAST_BYTES).text);
 	recorder->sample_hz = given.frequency_hz ?: DW_DEFAULT_HZ;
 	recorder->keep_args = given.args;
 	recorder->keep = (struct dw_keep){ given.keep_ns, given.keep_bytes };
 	options->path = dw_output_absolute_path(given.path ?: DW_DEFAULT_RECORDING);
 	if (given.types)
-		DW_TRY(dw_sources_parse(given.types, &recorder->sources));
+		DW_TRY(dw_recorder_parse_types(given.types, &recorder->sources, &named_sources));
 	else
 		recorder->sources = DW_DEFAULT_SOURCES;
+	recorder->optional_sources = recorder->sources & ~named_sources;
 	return choose_target(&given, recorder);
 }
 

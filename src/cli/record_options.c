@@ -56,20 +56,6 @@ static void complete(struct dw_record_request *request, const struct argp_state 
 	session->user = request->user ?: request->invoker;
 }
 
-/* A type that is named must be recorded, while 'all' is all that this user can have. */
-static struct dw_error *parse_types(struct dw_record_request *request, const char *list,
-				    unsigned *sources)
-{
-	g_auto(GStrv) names = g_strsplit(list, ",", -1);
-
-	DW_TRY(dw_sources_parse(list, sources));
-	for (char **name = names; *name; name++) {
-		if (g_ascii_strcasecmp(g_strstrip(*name), "all") != 0)
-			DW_TRY(dw_sources_parse(*name, &request->named_sources));
-	}
-	return NULL;
-}
-
 static error_t parse(int key, char *argument, struct argp_state *state)
 {
 	struct dw_record_request *request = state->input;
@@ -83,11 +69,13 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		return 0;
 	case 't':
 		dw_cli_check_usage(state, "-t",
-				   parse_types(request, argument, &request->added_sources));
+				   dw_recorder_parse_types(argument, &request->added_sources,
+							   &request->named_sources));
 		return 0;
 	case OPTION_ONLY:
 		dw_cli_check_usage(state, "--only",
-				   parse_types(request, argument, &request->only_sources));
+				   dw_recorder_parse_types(argument, &request->only_sources,
+							   &request->named_sources));
 		return 0;
 	case OPTION_SYSCALLS:
 		request->session.recorder.syscalls = argument;

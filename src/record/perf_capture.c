@@ -42,14 +42,32 @@ static struct dw_error *follow_exec(struct dw_capture *base, uint32_t pid, int p
 	return dw_perf_feed_follow(capture->feed, pid, true);
 }
 
+/* A program that records itself must have descriptors left for its own work. */
+static struct dw_error *check_own_descriptors(const struct dw_perf_capture *capture,
+					      size_t thread_count)
+{
+	size_t needed = thread_count * dw_perf_feed_fds_per_thread(capture->feed);
+
+	if (needed <= (size_t)sysconf(_SC_OPEN_MAX) / 2)
+		return NULL;
+	return dw_error_new("without BPF, this process's %zu threads would take %zu descriptors, "
+			    "which is over half of its 'ulimit -n'; raise that, or begin recording "
+			    "before the threads start",
+			    thread_count, needed);
+}
+
 static struct dw_error *attach_new_threads(struct dw_perf_capture *capture, uint32_t pid)
 {
 	g_autoptr(GArray) tids = dw_proc_threads(pid);
 
+	if (pid == (uint32_t)getpid())
+		DW_TRY(check_own_descriptors(capture, tids->len - 1));
 	for (guint i = 0; i < tids->len; i++) {
 		uint32_t tid = g_array_index(tids, uint32_t, i);
 
-		if (g_hash_table_contains(capture->threads, GUINT_TO_POINTER(tid)))
+		/* In a program that records itself, we would feed on our own events. */
+		if (tid == (uint32_t)gettid() ||
+		    g_hash_table_contains(capture->threads, GUINT_TO_POINTER(tid)))
 			continue;
 
 		g_autoptr(dw_error) error = dw_perf_feed_follow(capture->feed, tid, false);

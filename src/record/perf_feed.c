@@ -314,6 +314,15 @@ static struct dw_error *add_tap(struct dw_perf_feed *feed, struct tap tap, bool 
 	return NULL;
 }
 
+size_t dw_perf_feed_fds_per_thread(const struct dw_perf_feed *feed)
+{
+	size_t taps = 0;
+
+	for (int kind = 0; kind < DW_TAP_KIND_COUNT; kind++)
+		taps += feed->ring_bytes[ring_of_tap[kind]] != 0;
+	return taps * feed->cpus->len;
+}
+
 struct dw_error *dw_perf_feed_follow(struct dw_perf_feed *feed, uint32_t tid, bool from_exec)
 {
 	for (int kind = 0; kind < DW_TAP_KIND_COUNT; kind++) {

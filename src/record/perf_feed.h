@@ -42,6 +42,8 @@ bool dw_perf_feed_sees_kernel(const struct dw_perf_feed *feed);
 /* How much of the stack a sample has; less where little memory may be locked. */
 size_t dw_perf_feed_stack_bytes(const struct dw_perf_feed *feed);
 
+size_t dw_perf_feed_fds_per_thread(const struct dw_perf_feed *feed);
+
 /* The error has the code ESRCH if the thread has ended. */
 struct dw_error *dw_perf_feed_follow(struct dw_perf_feed *feed, uint32_t tid, bool from_exec);
 

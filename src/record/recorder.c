@@ -125,6 +125,18 @@ void dw_recorder_free(struct dw_recorder *recorder)
 	g_free(recorder);
 }
 
+struct dw_error *dw_recorder_parse_types(const char *list, unsigned *sources, unsigned *named)
+{
+	g_auto(GStrv) names = g_strsplit(list, ",", -1);
+
+	DW_TRY(dw_sources_parse(list, sources));
+	for (char **name = names; *name; name++) {
+		if (g_ascii_strcasecmp(g_strstrip(*name), "all") != 0)
+			DW_TRY(dw_sources_parse(*name, named));
+	}
+	return NULL;
+}
+
 char *dw_recorder_scope(const struct dw_recorder_options *options)
 {
 	if (options->cgroup)
@@ -210,7 +222,8 @@ static struct dw_error *cut(struct dw_recorder *recorder, bool ends_excerpt)
 {
 	dw_autofd int fd = -1;
 
-	if (!recorder->reels)
+	/* Dumps can come at any rate, and each reel takes a descriptor. */
+	if (!recorder->reels || (ends_excerpt && !recorder->options.keep.is_cut_often))
 		return dw_intake_cut(recorder->intake, ends_excerpt, -1);
 	DW_TRY(dw_reel_create(&fd));
 	DW_TRY(dw_intake_cut(recorder->intake, ends_excerpt, fd));

@@ -34,6 +34,12 @@ static inline bool dw_recorder_attaches(const struct dw_recorder_options *option
 	return options->pids || options->all_processes || options->cgroup;
 }
 
+/*
+ * Adds the types of a list to *sources. Those that must be recorded are also added to *named: 'all'
+ * is only all that this user can have.
+ */
+struct dw_error *dw_recorder_parse_types(const char *list, unsigned *sources, unsigned *named);
+
 /* As the header of a recording has it. */
 char *dw_recorder_scope(const struct dw_recorder_options *options);
 

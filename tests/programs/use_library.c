@@ -1,6 +1,7 @@
 /* Usage: use_library SCENARIO [ARG...]. Drives libdwell, and prints what a test compares. */
 #include <dirent.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -168,6 +169,31 @@ static void record_others(char **words)
 	check(dwell_record_stop(recording));
 }
 
+static void *sleep_forever(void *unused)
+{
+	pause();
+	return NULL;
+}
+
+/* THREADS DUMPS: a flight recorder of all types, in a server with that many idle threads. */
+static void serve(char **words)
+{
+	struct dwell_record_options options = { sizeof(options), .types = "all",
+						.keep_ns = 3600000000000 };
+	struct dwell_recording *recording = NULL;
+	pthread_t thread;
+
+	for (long i = 0; i < number(words[0]); i++)
+		pthread_create(&thread, NULL, sleep_forever, NULL);
+	check(dwell_record_start(&options, &recording));
+	before_dump();
+	for (long i = 0; i < number(words[1]); i++) {
+		check(dwell_record_dump(recording, "dump.dwell"));
+		printf("%d\n", count_entries("/proc/self/fd"));
+	}
+	check(dwell_record_stop(recording));
+}
+
 /* SIZE VALUE: passes options as a program built for another version would. */
 static void use_other_size(char **words)
 {
@@ -192,6 +218,8 @@ int main(int argc, char **argv)
 		record_self();
 	else if (!strcmp(argv[1], "others"))
 		record_others(argv + 2);
+	else if (!strcmp(argv[1], "serve"))
+		serve(argv + 2);
 	else
 		use_other_size(argv + 2);
 	return 0;

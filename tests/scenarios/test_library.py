@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 from harness import DWELL, TOP, Recording, finish, run
+from test_unprivileged import as_user
+from test_unprivileged import pytestmark as needs_perf_events
 from tracing import of_type
 
 pytestmark = pytest.mark.xdist_group("library")
@@ -19,6 +21,7 @@ HEADER = TOP / "include/dwell/dwell.h"
 @pytest.fixture(scope="module")
 def installed(scratch):
     root = Path(tempfile.mkdtemp(dir=scratch))
+    root.chmod(0o755)
     run("meson", "install", "-C", DWELL.parent, "--no-rebuild", "--destdir", root)
     return root
 
@@ -85,6 +88,29 @@ def test_recording_oneself(user):
     whole.stacks().assert_rooted("main", "after_dump")
     assert not dump.stacks().through("after_dump")
     assert [row["name"] for row in whole.report("markers")] == ["after"]
+
+
+def test_dumps_take_no_descriptors(user):
+    counts = list(map(int, run(user, "serve", 0, 20).stdout.split()))
+    assert len(counts) == 20 and counts[-1] < counts[4] + 5
+    Recording(Path("dump.dwell")).stacks().assert_rooted("_start", "main", "before_dump")
+
+
+@needs_perf_events
+def test_a_plain_user_records_all_it_can_but_not_the_recorder(user, workdir):
+    workdir.chmod(0o777)
+    run(*as_user(), user, "serve", 2, 1)
+    recording = Recording(Path("profile.dwell"))
+    assert [row["name"] for row in recording.report("threads")] == ["use_library"] * 3
+    assert of_type(recording, "page_fault")
+    recording.stacks().assert_rooted("_start", "main", "before_dump")
+
+
+@needs_perf_events
+def test_a_plain_users_threads_do_not_take_all_descriptors(user, workdir):
+    workdir.chmod(0o777)
+    result = run("prlimit", "--nofile=1024", *as_user(), user, "serve", 100, 0, status=1)
+    assert "before the threads start" in result.stderr
 
 
 def test_recording_a_process_that_ends_first(user, start_ready):
