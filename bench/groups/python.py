@@ -24,6 +24,8 @@ SLOWDOWN = Row("slowdown, %", 1)
 OWN_CPU = Row("profiler's CPU, %", 1)
 
 TIMES, FOLDED = Path("times"), Path("stacks.folded")
+# When a sample meets the program's end, py-spy writes its file and then fails to find its child.
+IF_WRITTEN = ["sh", "-c", f'"$@" || test -s {FOLDED}', "sh"]
 
 # The commands that leave a program's stacks in FOLDED.
 PROFILERS: dict[str, Callable[[int, Command], list[Command]]] = {
@@ -32,7 +34,20 @@ PROFILERS: dict[str, Callable[[int, Command], list[Command]]] = {
         [DWELL, "export", "--native", "-m", "samples", "--format", "folded", "-o", FOLDED],
     ],
     "py-spy": lambda hz, job: [
-        ["py-spy", "record", "--native", "-r", hz, "-f", "raw", "-o", FOLDED, "--", *job]
+        [
+            *IF_WRITTEN,
+            "py-spy",
+            "record",
+            "--native",
+            "-r",
+            hz,
+            "-f",
+            "raw",
+            "-o",
+            FOLDED,
+            "--",
+            *job,
+        ]
     ],
 }
 

@@ -20,9 +20,9 @@ struct dw_python_walker;
 
 /*
  * Walks the calling thread, and makes a node of each code that `tree` lacks. Each frame's code is
- * then that node. *walker is NULL at first, and the result is borrowed from it; NULL if there is
+ * then that node. *out is NULL at first, and the result is borrowed from it; NULL if there is
  * none.
  */
-struct dw_python_stack *dw_python_walk_here(struct dw_python_walker **walker,
+struct dw_python_stack *dw_python_walk_here(struct dw_python_walker **out,
 					    const struct dw_interpreter *interpreter,
 					    struct dw_stack_tree *tree, struct dw_channel *channel);

@@ -135,6 +135,11 @@ DW_PYTHON_INLINE __u64 dw_python_word(const __u8 *bytes, __u8 offset)
 	return *(const __u64 *)(bytes + offset);
 }
 
+DW_PYTHON_INLINE __u32 dw_python_int(const __u8 *bytes, __u8 offset)
+{
+	return *(const __u32 *)(bytes + offset);
+}
+
 /* 0 if it cannot be read. */
 DW_PYTHON_INLINE __u64 dw_python_pointer(struct dw_python_walk *walk, __u64 address)
 {
@@ -231,13 +236,12 @@ DW_PYTHON_STEP dw_python_read_code(struct dw_python_walk *walk, __u64 address)
 		return false;
 
 	__u64 file = dw_python_word(bytes, layout->code_file);
-	__u32 version =
-		layout->code_version ? (__u32)dw_python_word(bytes, layout->code_version) : 0;
+	__u32 version = layout->code_version ? dw_python_int(bytes, layout->code_version) : 0;
 
 	walk->code_address = address;
 	code->runtime = walk->process.runtime;
-	code->first_line = (__u32)dw_python_word(bytes, layout->code_first_line);
-	code->prologue = (__u32)dw_python_word(bytes, layout->code_prologue);
+	code->first_line = dw_python_int(bytes, layout->code_first_line);
+	code->prologue = dw_python_int(bytes, layout->code_prologue);
 	parts[DW_PYTHON_NAME].object = dw_python_word(bytes, layout->code_name);
 	parts[DW_PYTHON_LINES].object = dw_python_word(bytes, layout->code_lines);
 

@@ -45,19 +45,17 @@ struct dw_known_code {
 
 /* Sources */
 
-/* Takes `path`. */
-static struct source *hold_source(struct dw_python_codes *codes, char *path)
+static struct source *hold_source(struct dw_python_codes *codes, const char *path)
 {
 	struct source *source = g_hash_table_lookup(codes->sources, path);
 
-	if (source) {
-		g_free(path);
-	} else {
+	if (!source) {
 		struct dw_module module = { 0, DW_MODULE_SCRIPT, path };
 
 		source = g_new(struct source, 1);
-		*source = (struct source){ path, dw_writer_add_module(codes->writer, &module) };
-		g_hash_table_insert(codes->sources, path, source);
+		*source = (struct source){ g_strdup(path),
+					   dw_writer_add_module(codes->writer, &module) };
+		g_hash_table_insert(codes->sources, source->path, source);
 	}
 	source->code_count++;
 	return source;
@@ -233,7 +231,7 @@ static void read_description(struct dw_known_code *code, const struct dw_live_pr
 	g_autofree char *path = text_of(process, &sent->code, DW_PYTHON_FILE, sent->file);
 	g_autoptr(GBytes) table = data_of(process, &sent->code, DW_PYTHON_LINES, sent->lines);
 
-	code->source = hold_source(code->table, g_strdup(*path ? path : UNKNOWN_FILE));
+	code->source = hold_source(code->table, *path ? path : UNKNOWN_FILE);
 	code->start = ++code->table->last_number << LINE_BITS;
 	code->name = text_of(process, &sent->code, DW_PYTHON_NAME, sent->name);
 	code->lines = dw_python_lines_decode(g_bytes_get_data(table, NULL) ?: "",
@@ -243,7 +241,7 @@ static void read_description(struct dw_known_code *code, const struct dw_live_pr
 static uint32_t push_unknown(struct dw_python_codes *codes, uint32_t caller)
 {
 	if (!codes->unknown_source)
-		codes->unknown_source = hold_source(codes, g_strdup(UNKNOWN_FILE));
+		codes->unknown_source = hold_source(codes, UNKNOWN_FILE);
 	return dw_writer_push_frame(codes->writer, caller,
 				    (struct dw_frame){ codes->unknown_source->module }, NULL);
 }

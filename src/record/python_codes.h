@@ -13,8 +13,9 @@ struct dw_python_codes *dw_python_codes_new(struct dw_writer *writer,
 					    struct dw_python_programs *programs);
 void dw_python_codes_free(struct dw_python_codes *codes);
 
-/* Both results are borrowed until the next call of either, and NULL if there is no such code. */
-struct dw_known_code *dw_python_codes_add(struct dw_python_codes *codes, const void *description,
+/* The first takes a struct dw_python_description. Both results are borrowed until the next call of
+ * either, and NULL if there is no such code. */
+struct dw_known_code *dw_python_codes_add(struct dw_python_codes *codes, const void *bytes,
 					  size_t size_bytes);
 struct dw_known_code *dw_python_codes_find(struct dw_python_codes *codes, uint64_t key);
 

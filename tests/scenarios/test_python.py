@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 import pytest
-from harness import PROGRAMS, PYTHON, SHARED, TOP, Recording, run, wait_until
+from harness import PROGRAMS, PYTHON, SHARED, TOP, Recording, in_pid_namespace, run, wait_until
 from tracing import functions_of, loop_device, of_type, weights
 
 SCENES = PROGRAMS / "python_scenes.py"
@@ -242,9 +242,48 @@ def test_scripts_that_nothing_foretold(dwell, brief):
     assert len(pids) >= 5
 
 
+def test_a_flight_recorder_sees_into_containers(dwell, brief):
+    """The interpreter and the script have paths and pids that only the container knows."""
+    script = f"""
+        mkdir box
+        dwell record -a --keep 1M -- unshare --pid --fork --mount sh -ec '
+            mount -t tmpfs none box
+            cp {PYTHON} box/serpent
+            cp {brief} box
+            box/serpent -IS box/brief.py 0.3'
+    """
+    in_pid_namespace(script)
+    stacks = Recording(Path("profile.dwell")).stacks("--comm", "serpent")
+    stacks.assert_rooted("_start", "<module>", "brief")
+
+
+CHURN = """
+import os
+for n in range(32_000):
+    exec(compile(f"def f{n}(): os.access('/no/such/f{n}', 0)\\nf{n}()", f"{n}.py", "exec"))
+"""
+
+
+def test_more_code_than_the_recorder_remembers(dwell):
+    recording = dwell.record(PYTHON, "-Sc", CHURN, options=("--only", "syscall"))
+    stacks = weights(recording, "syscalls")
+    made = [s.count for s in stacks if any(re.fullmatch(r"f\d+", f) for f in s.frames)]
+    # Where the recorder falls behind, frames are unknown.
+    unknown = stacks.through("[python]").total + recording.info()["lost"]["syscall"]
+    assert sum(made) == len(made) >= max(16_000, 32_000 - unknown)
+
+
+def test_without_bpf_the_summary_says_so(dwell):
+    without_bpf = ("setpriv", "--bounding-set=-bpf,-sys_admin")
+    recording = dwell.record(PYTHON, "-c", "pass", prefix=without_bpf)
+    assert "no Python frames: they take BPF" in dwell.run("report", recording.path).stderr
+
+
 def test_other_targets_load_none_of_it(dwell, brief):
     def loads(*command):
-        dwell.record(*command, prefix=("strace", "-fe", "bpf", "-o", "calls"))
+        # The leak check does not work under strace.
+        tracer = ("strace", "-fe", "bpf", "-E", "LSAN_OPTIONS=detect_leaks=0", "-o", "calls")
+        dwell.record(*command, prefix=tracer)
         return Path("calls").read_text().count('map_name="descriptions"')
 
     assert (loads("true"), loads(brief)) == (0, 1)
