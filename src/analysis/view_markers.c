@@ -73,11 +73,16 @@ static void see_marker(void *state, const struct dw_sighting *sighting)
 	account->value_count++;
 }
 
+/* A dump moves an earlier beginning to its own. */
+static bool began_earlier(const struct dw_marker_span *span)
+{
+	return span->from_ns == 0;
+}
+
 static void offer_span(struct watch *watch, const struct dw_marker_span *span, uint64_t ns)
 {
 	const struct dw_filter *filter = watch->scan->filter;
-	/* A dump moves an earlier beginning to its own. */
-	bool lacks_an_end = !span->from_ns || span->ending != DW_MARKER_END;
+	bool lacks_an_end = began_earlier(span) || span->ending != DW_MARKER_END;
 	struct one_span one = { ns, *span, lacks_an_end || ns < span->to_ns - span->from_ns };
 
 	one.span.from_ns = MAX(span->from_ns, filter->from_ns);
@@ -102,7 +107,9 @@ static void see_span(void *state, const struct dw_marker_span *span)
 		account->abandoned++;
 		return;
 	}
-	if (span->ending == DW_MARKER_END) {
+	if (span->ending == DW_MARKER_END && began_earlier(span)) {
+		account->unmatched_ends++;
+	} else if (span->ending == DW_MARKER_END) {
 		dw_histogram_add(&account->durations, ns);
 	} else {
 		account->unfinished++;

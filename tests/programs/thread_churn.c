@@ -66,7 +66,7 @@ int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
 		{ "spawn", spawn },     { "flicker", flicker }, { "exec", exec_from_thread },
-		{ "spin", after_exec }, { "flood", flood }, { 0 },
+		{ "spin", after_exec }, { "flood", flood },     { 0 },
 	};
 
 	return run_scenario(scenarios, argv[1]);

@@ -216,6 +216,8 @@ def test_span_from_before_a_dump_is_partial():
     spans = whole("profile.dwell").report("markers", "--slowest", 5)
     partial = {span["name"]: span["partial"] for span in spans}
     assert partial["old"] and not partial["new"]
+    (old,) = [row for row in whole("profile.dwell").report("markers") if row["name"] == "old"]
+    assert (old["count"], old["unmatched_ends"]) == (0, 1)
 
 
 def test_size_limit(background, build, start):
