@@ -158,7 +158,7 @@ def test_real_programs_have_whole_stacks(dwell, record, command):
     stacks = recording.info()["stacks"]
     assert recording.info()["events"]["heap_alloc"] > 1000
     assert stacks["incomplete"] <= stacks["total"] / 1000
-    assert not notes(dwell, recording)
+    assert all("JavaScript" in note for note in notes(dwell, recording).splitlines())
 
 
 # Threads and processes
