@@ -35,4 +35,5 @@ def test_stacks_are_complete_and_none_is_lost(dwell, build, name):
     user_roots = {root for root in roots if not root.endswith("_[k]")}
     assert len(user_roots) <= 12, user_roots
     if name == "python3":
-        assert stacks.share("_start", "Py_BytesMain") > 0.95
+        assert stacks.share("_start", "<module>") > 0.95
+        assert recording.stacks("--native").share("_start", "Py_BytesMain") > 0.95
