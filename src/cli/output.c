@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -14,6 +16,29 @@ struct output {
 	dw_output_filler *fill;
 	void *context;
 };
+
+/* A signal handler takes no argument. */
+static char guarded_draft[PATH_MAX];
+
+static void remove_draft_and_die(int number)
+{
+	unlink(guarded_draft);
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+void dw_cli_guard_draft(const char *path)
+{
+	static const int stops[] = { SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXFSZ };
+
+	g_strlcpy(guarded_draft, path, sizeof(guarded_draft));
+	for (size_t i = 0; i < G_N_ELEMENTS(stops); i++) {
+		struct sigaction action;
+
+		if (!sigaction(stops[i], NULL, &action) && action.sa_handler == SIG_DFL)
+			signal(stops[i], remove_draft_and_die);
+	}
+}
 
 static struct dw_error *write_error(const struct output *output)
 {
@@ -41,6 +66,10 @@ static struct dw_error *replace(const struct output *output, const char *target,
 	g_autofree char *folder = g_path_get_dirname(target);
 	g_autofree char *draft = g_build_filename(folder, ".dwell-XXXXXX", NULL);
 	int fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, (int)mode);
+
+	if (fd >= 0)
+		dw_cli_guard_draft(draft);
+
 	struct dw_error *error = fill_and_close(output, fd);
 
 	if (!error && rename(draft, target))

@@ -5,6 +5,9 @@
 
 #include "base/error.h"
 
+/* Has a signal that ends the program remove this temporary file first, if it is still there. */
+void dw_cli_guard_draft(const char *path);
+
 typedef struct dw_error *dw_output_filler(FILE *stream, void *context);
 
 /*

@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "cli/cli.h"
+#include "cli/output.h"
 #include "symbols/resolve.h"
 
 enum {
@@ -103,6 +104,7 @@ static struct dw_error *replace_file(struct dw_trace *trace, const char *link)
 	if (fd < 0)
 		return dw_error_hint(dw_error_os(errno, "cannot create a file beside it"),
 				     "copy it to a directory that you can write to");
+	dw_cli_guard_draft(temporary);
 
 	struct dw_error *error = write_like(trace, fd, &original);
 
