@@ -127,7 +127,8 @@ static const struct argp command_line = {
 	       "Examples:\n"
 	       "  sudo dwell agent --push http://localhost:4040\n"
 	       "  sudo dwell agent --push https://HOST --credentials FILE --label env=prod",
-	.children = (const struct argp_child[]){ { &dw_record_argp, 0, "Recording:", 2 }, { 0 } },
+	.children = (const struct argp_child[]){ { &dw_record_target_argp, 0, "Recording:", 2 },
+						 { 0 } },
 };
 
 static void write_log(const char *line)

@@ -15,21 +15,22 @@ enum {
 	OPTION_KEEP,
 };
 
-static const struct argp_option options[] = {
-	{ "types", 't', "TYPES", 0, "Record these event types as well; see below" },
-	{ "only", OPTION_ONLY, "TYPES", 0, "Record only these event types" },
-	{ "syscalls", OPTION_SYSCALLS, "NAMES", 0,
-	  "Record these syscalls and no others, such as openat,fsync" },
+static const struct argp_option target_options[] = {
+	{ "only", OPTION_ONLY, "TYPES", 0, "Record only these event types, such as sample" },
 	{ "frequency", 'F', "HZ", 0,
 	  "Samples for each second of CPU time (1000; the agent takes 100)" },
 	{ "duration", 'd', "DURATION", 0, "Stop recording after this long, such as 10s or 500ms" },
 	{ "pid", 'p', "PIDS", 0, "Record these running processes, and all they start from now on" },
 	{ "all", 'a', NULL, 0, "Record every process and kernel thread" },
 	{ "cgroup", OPTION_CGROUP, "PATH", 0, "Record whatever is in or below this cgroup" },
-	{ "args", OPTION_ARGS, NULL, 0, "Store whole command lines, which can hold secrets" },
+	{ 0 },
+};
+
+static const struct argp_option tracing_options[] = {
+	{ "types", 't', "TYPES", 0, "Record these event types as well; see below" },
+	{ "syscalls", OPTION_SYSCALLS, "NAMES", 0,
+	  "Record these syscalls and no others, such as openat,fsync" },
 	{ "user", OPTION_USER, "USER", 0, "Run COMMAND as USER (by default, whoever ran sudo)" },
-	{ "verify-stacks", OPTION_VERIFY_STACKS, NULL, 0,
-	  "Unwind every stack a second way and count differences (slow)" },
 	{ 0 },
 };
 
@@ -56,7 +57,7 @@ static void complete(struct dw_record_request *request, const struct argp_state 
 	session->user = request->user ?: request->invoker;
 }
 
-static error_t parse(int key, char *argument, struct argp_state *state)
+static error_t parse_target_option(int key, char *argument, struct argp_state *state)
 {
 	struct dw_record_request *request = state->input;
 	uint64_t hz = 0;
@@ -67,20 +68,10 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 			request->session.recorder.sample_hz = DW_DEFAULT_HZ;
 		request->pids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 		return 0;
-	case 't':
-		dw_cli_check_usage(state, "-t",
-				   dw_recorder_parse_types(argument, &request->added_sources,
-							   &request->named_sources));
-		return 0;
 	case OPTION_ONLY:
 		dw_cli_check_usage(state, "--only",
 				   dw_recorder_parse_types(argument, &request->only_sources,
 							   &request->named_sources));
-		return 0;
-	case OPTION_SYSCALLS:
-		request->session.recorder.syscalls = argument;
-		request->added_sources |= DW_SOURCE_SYSCALL;
-		request->named_sources |= DW_SOURCE_SYSCALL;
 		return 0;
 	case 'F':
 		dw_cli_check_usage(state, "-F", dw_number_parse(argument, 1, DW_MAX_HZ, &hz));
@@ -102,16 +93,6 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 	case OPTION_CGROUP:
 		request->session.recorder.cgroup = argument;
 		return 0;
-	case OPTION_ARGS:
-		request->session.recorder.keep_args = true;
-		return 0;
-	case OPTION_USER:
-		g_clear_pointer(&request->user, dw_user_free);
-		dw_cli_check_usage(state, "--user", dw_user_find(argument, &request->user));
-		return 0;
-	case OPTION_VERIFY_STACKS:
-		request->session.recorder.verify_stacks = true;
-		return 0;
 	case ARGP_KEY_ARG:
 		/* The rest are the command's, options too. */
 		request->session.command = &state->argv[state->next - 1];
@@ -119,6 +100,35 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		return 0;
 	case ARGP_KEY_END:
 		complete(request, state);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+const struct argp dw_record_target_argp = { target_options, parse_target_option };
+
+static error_t parse_tracing_option(int key, char *argument, struct argp_state *state)
+{
+	struct dw_record_request *request = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = request;
+		return 0;
+	case 't':
+		dw_cli_check_usage(state, "-t",
+				   dw_recorder_parse_types(argument, &request->added_sources,
+							   &request->named_sources));
+		return 0;
+	case OPTION_SYSCALLS:
+		request->session.recorder.syscalls = argument;
+		request->added_sources |= DW_SOURCE_SYSCALL;
+		request->named_sources |= DW_SOURCE_SYSCALL;
+		return 0;
+	case OPTION_USER:
+		g_clear_pointer(&request->user, dw_user_free);
+		dw_cli_check_usage(state, "--user", dw_user_find(argument, &request->user));
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -139,9 +149,10 @@ static char *list_types(int key, const char *text, void *input)
 }
 
 const struct argp dw_record_argp = {
-	.options = options,
-	.parser = parse,
+	.options = tracing_options,
+	.parser = parse_tracing_option,
 	.doc = "\v ",
+	.children = (const struct argp_child[]){ { &dw_record_target_argp }, { 0 } },
 	.help_filter = list_types,
 };
 
@@ -179,6 +190,12 @@ static error_t parse_file_option(int key, char *argument, struct argp_state *sta
 	case 'o':
 		session->path = argument;
 		return 0;
+	case OPTION_ARGS:
+		session->recorder.keep_args = true;
+		return 0;
+	case OPTION_VERIFY_STACKS:
+		session->recorder.verify_stacks = true;
+		return 0;
 	case OPTION_KEEP:
 		dw_cli_check_usage(state, "--keep", parse_keep(argument, &session->recorder.keep));
 		return 0;
@@ -195,6 +212,10 @@ const struct argp dw_record_to_file_argp = {
 			  "); an earlier one becomes FILE.old" },
 			{ "keep", OPTION_KEEP, "AMOUNT", 0,
 			  "Keep only the latest part, in memory: a time (30s, 5m) or a size (64M)" },
+			{ "args", OPTION_ARGS, NULL, 0,
+			  "Store whole command lines, which can hold secrets" },
+			{ "verify-stacks", OPTION_VERIFY_STACKS, NULL, 0,
+			  "Unwind every stack a second way and count differences (slow)" },
 			{ 0 },
 		},
 	.parser = parse_file_option,

@@ -18,11 +18,11 @@ struct dw_record_request {
 };
 
 /*
- * The input of both is a struct dw_record_request, which is zero at first. Parse with
- * ARGP_IN_ORDER. The first has the target, the types and COMMAND; the second has -o and --keep as
- * well.
+ * The input of each is a struct dw_record_request, which is zero at first. Parse with
+ * ARGP_IN_ORDER. The first has the target and the rate; the second adds further types and what goes
+ * with COMMAND; the third adds what only a file has use for.
  */
-extern const struct argp dw_record_argp, dw_record_to_file_argp;
+extern const struct argp dw_record_target_argp, dw_record_argp, dw_record_to_file_argp;
 
 void dw_record_request_clear(struct dw_record_request *request);
 

@@ -348,7 +348,8 @@ def test_a_limited_run_fails_if_profiles_did_not_arrive(agent, sleeper):
         ("--push {url} --spool public", 1, "other users can write"),
         ("--push {url} --label __name__=x", 2, "NAME=VALUE"),
         ("--push {url} --interval 1ms", 2, "between"),
-        ("--push {url} -t syscall", 2, "only the types"),
+        ("--push {url} --only syscall", 2, "only the types"),
+        ("--push {url} --args", 2, "unrecognized option"),
         ("--push {url} -- true", 2, "runs no command"),
     ],
 )
