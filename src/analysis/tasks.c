@@ -181,6 +181,18 @@ const struct dw_process *dw_tasks_process(const struct dw_tasks *tasks, uint64_t
 	return roster_find(&tasks->processes, id);
 }
 
+bool dw_tasks_number(const struct dw_tasks *tasks, enum dw_field_type type, uint64_t id,
+		     uint32_t *number)
+{
+	const struct dw_thread *thread =
+		type == DW_FIELD_THREAD ? dw_tasks_thread(tasks, id) : NULL;
+	const struct dw_process *process =
+		type == DW_FIELD_PROCESS ? dw_tasks_process(tasks, id) : NULL;
+
+	*number = thread ? thread->tid : process ? process->pid : 0;
+	return thread || process;
+}
+
 const GPtrArray *dw_tasks_threads(const struct dw_tasks *tasks)
 {
 	return tasks->threads.records;

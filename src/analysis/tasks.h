@@ -43,6 +43,10 @@ const struct dw_thread *dw_tasks_apply(struct dw_tasks *tasks, const struct dw_e
 const struct dw_thread *dw_tasks_thread(const struct dw_tasks *tasks, uint64_t id);
 const struct dw_process *dw_tasks_process(const struct dw_tasks *tasks, uint64_t id);
 
+/* The tid or pid that an event's field of a thread or process stands for. False if unknown. */
+bool dw_tasks_number(const struct dw_tasks *tasks, enum dw_field_type type, uint64_t id,
+		     uint32_t *number);
+
 /* By index. Index 0 is a blank with id 0, which stands for "no thread" and "no process". */
 const GPtrArray *dw_tasks_threads(const struct dw_tasks *tasks);
 const GPtrArray *dw_tasks_processes(const struct dw_tasks *tasks);

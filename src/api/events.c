@@ -1,12 +1,12 @@
 /* Hands out events. Fields and frames are looked up only when they are asked for. */
-#include "analysis/functions.h"
+#include "analysis/places.h"
 #include "api/api.h"
 
 struct visit {
 	struct dwell_event shown; /* first, so that it leads back here */
 	const struct dw_event *event;
 	struct dw_scan *scan;
-	struct dw_functions *functions;
+	struct dw_places *places;
 	GArray *frames;
 	uint32_t frames_stack; /* that they are of */
 	dwell_event_visitor *visitor;
@@ -47,14 +47,14 @@ struct dwell_error *dwell_read_events(struct dwell_file *file, const struct dwel
 				      dwell_event_visitor *visitor, void *context)
 {
 	struct visit visit = {
-		.functions = dw_functions_new(file->trace),
+		.places = dw_places_new(file->trace),
 		.frames = g_array_new(FALSE, FALSE, sizeof(struct dwell_frame)),
 		.visitor = visitor,
 		.context = context,
 	};
 	struct dw_error *error = dw_api_read(file, query, read_events, &visit);
 
-	dw_functions_free(visit.functions);
+	dw_places_free(visit.places);
 	g_array_unref(visit.frames);
 	return dw_api_error(error);
 }
@@ -67,8 +67,8 @@ static struct dwell_value number_if(bool is_known, uint64_t number)
 static struct dwell_value value_of(const struct dw_scan *scan, const struct dw_field *field,
 				   uint64_t value)
 {
-	const struct dw_thread *thread;
-	const struct dw_process *process;
+	uint32_t number = 0;
+	bool is_known = false;
 
 	switch (field->type) {
 	case DW_FIELD_SIGNED:
@@ -83,11 +83,9 @@ static struct dwell_value value_of(const struct dw_scan *scan, const struct dw_f
 		return (struct dwell_value){ DWELL_VALUE_TEXT,
 					     .text = dw_field_value_name(field, value) };
 	case DW_FIELD_THREAD:
-		thread = dw_tasks_thread(scan->tasks, value);
-		return number_if(thread, thread ? thread->tid : 0);
 	case DW_FIELD_PROCESS:
-		process = dw_tasks_process(scan->tasks, value);
-		return number_if(process, process ? process->pid : 0);
+		is_known = dw_tasks_number(scan->tasks, field->type, value, &number);
+		return number_if(is_known, number);
 	case DW_FIELD_STACK:
 		return number_if(false, 0);
 	default:
@@ -107,28 +105,26 @@ struct dwell_value dwell_event_field(const struct dwell_event *event, const char
 	return number_if(false, 0);
 }
 
-static void add_frames(struct visit *visit, uint32_t id)
+static void list_frames(struct visit *visit, uint32_t stack)
 {
-	struct dw_frame frame = dw_trace_frame(visit->scan->trace, id);
-	const struct dw_location *location = dw_trace_location(visit->scan->trace, frame);
-	uint32_t count;
-	const uint32_t *functions = dw_functions_at(visit->functions, id, &count);
+	uint32_t count = 0;
+	const uint32_t *ids = dw_places_of(visit->places, stack, &count);
 
+	g_array_set_size(visit->frames, 0);
+	visit->frames_stack = stack;
 	for (uint32_t i = 0; i < count; i++) {
-		const struct dw_function *function =
-			dw_functions_get(visit->functions, functions[i]);
-		struct dw_name name = location && i < location->name_count
-					      ? location->names[i]
-					      : (struct dw_name){ .file = "" };
+		const struct dw_place *place = dw_places_get(visit->places, ids[i]);
+		const struct dw_function *function = dw_place_function(visit->places, place);
 		struct dwell_frame shown = { function->name,
 					     function->module,
-					     name.file,
-					     name.line,
-					     frame.offset,
-					     i + 1 < count,
+					     place->file,
+					     place->line,
+					     dw_place_offset(visit->places, place),
+					     place->inline_depth > 0,
 					     function->kind == DW_FUNCTION_KERNEL };
 
-		g_array_append_val(visit->frames, shown);
+		if (place->frame)
+			g_array_append_val(visit->frames, shown);
 	}
 }
 
@@ -136,14 +132,8 @@ const struct dwell_frame *dwell_event_frame(const struct dwell_event *event, siz
 {
 	struct visit *visit = (void *)event;
 
-	if (visit->frames_stack != visit->event->stack) {
-		g_array_set_size(visit->frames, 0);
-		visit->frames_stack = visit->event->stack;
-		for (struct dw_stack stack =
-			     dw_trace_stack(visit->scan->trace, visit->frames_stack);
-		     stack.frame; stack = dw_trace_stack(visit->scan->trace, stack.caller))
-			add_frames(visit, stack.frame);
-	}
+	if (visit->frames_stack != visit->event->stack)
+		list_frames(visit, visit->event->stack);
 	return index < visit->frames->len ? &g_array_index(visit->frames, struct dwell_frame, index)
 					  : NULL;
 }

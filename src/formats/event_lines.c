@@ -71,8 +71,8 @@ static void append_stack(struct dw_event_lines *printer, const char *key, uint32
 static void append_field(struct dw_event_lines *printer, const struct dw_field *field,
 			 uint64_t value)
 {
-	const struct dw_thread *thread = NULL;
-	const struct dw_process *process = NULL;
+	uint32_t number = 0;
+	bool is_known = false;
 	GString *out = printer->out;
 
 	if (field->type != DW_FIELD_STRING && field->type != DW_FIELD_STACK)
@@ -98,12 +98,9 @@ static void append_field(struct dw_event_lines *printer, const struct dw_field *
 		append_stack(printer, field->name, value);
 		break;
 	case DW_FIELD_THREAD:
-		thread = dw_tasks_thread(printer->scan->tasks, value);
-		append_optional(out, thread, thread ? thread->tid : 0);
-		break;
 	case DW_FIELD_PROCESS:
-		process = dw_tasks_process(printer->scan->tasks, value);
-		append_optional(out, process, process ? process->pid : 0);
+		is_known = dw_tasks_number(printer->scan->tasks, field->type, value, &number);
+		append_optional(out, is_known, number);
 		break;
 	case DW_FIELD_EVENT_TYPE:
 	case DW_FIELD_ENUM:

@@ -39,8 +39,7 @@ static void append_function(struct dw_event_text *printer, uint32_t stack)
 static void append_value(struct dw_event_text *printer, const struct dw_field *field,
 			 uint64_t value)
 {
-	const struct dw_thread *thread = NULL;
-	const struct dw_process *process = NULL;
+	uint32_t number = 0;
 	GString *line = printer->line;
 
 	switch (field->type) {
@@ -64,12 +63,9 @@ static void append_value(struct dw_event_text *printer, const struct dw_field *f
 		append_function(printer, value);
 		break;
 	case DW_FIELD_THREAD:
-		thread = dw_tasks_thread(printer->scan->tasks, value);
-		g_string_append_printf(line, "%u", thread ? thread->tid : 0);
-		break;
 	case DW_FIELD_PROCESS:
-		process = dw_tasks_process(printer->scan->tasks, value);
-		g_string_append_printf(line, "%u", process ? process->pid : 0);
+		dw_tasks_number(printer->scan->tasks, field->type, value, &number);
+		g_string_append_printf(line, "%u", number);
 		break;
 	case DW_FIELD_EVENT_TYPE:
 	case DW_FIELD_ENUM:

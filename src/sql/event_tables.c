@@ -43,8 +43,8 @@ static unsigned count_common_columns(const struct dw_event_kind *kind)
 
 static union dw_cell field_cell(struct dw_feed *feed, const struct dw_field *field, uint64_t value)
 {
-	const struct dw_thread *thread = NULL;
-	const struct dw_process *process = NULL;
+	uint32_t number = 0;
+	bool is_known = false;
 
 	switch (field->type) {
 	case DW_FIELD_STRING:
@@ -55,11 +55,9 @@ static union dw_cell field_cell(struct dw_feed *feed, const struct dw_field *fie
 	case DW_FIELD_STACK:
 		return value ? dw_catalog_stack(feed->catalog, value) : dw_cell_if(false, 0);
 	case DW_FIELD_THREAD:
-		thread = dw_tasks_thread(feed->scan->tasks, value);
-		return dw_cell_if(thread, thread ? thread->tid : 0);
 	case DW_FIELD_PROCESS:
-		process = dw_tasks_process(feed->scan->tasks, value);
-		return dw_cell_if(process, process ? process->pid : 0);
+		is_known = dw_tasks_number(feed->scan->tasks, field->type, value, &number);
+		return dw_cell_if(is_known, number);
 	default:
 		return (union dw_cell){ value };
 	}
