@@ -9,8 +9,9 @@
 struct side {
 	struct dw_profile *profile;
 	struct dw_tree *tree;
-	GHashTable *build_ids; /* by the base names of modules */
-	uint32_t *keys;        /* from its own functions to the diff's */
+	GHashTable *build_ids;    /* by the base names of modules */
+	uint32_t *keys;           /* from its own functions to the diff's */
+	bool begins_with_threads; /* the first level of `tree` is no code, and is passed over */
 };
 
 struct dw_error *dw_diff_collect(struct dw_scan *scan, const struct dw_measure *measure,
@@ -37,6 +38,34 @@ static GHashTable *list_build_ids(const struct dw_trace *trace)
 	return build_ids;
 }
 
+/* Folded stacks do not say whether their first names are threads', but the other file may. */
+static bool begins_with_threads_of(const struct side *side, struct dw_profile *other)
+{
+	if (!dw_trace_was_folded(side->profile->scan->trace) ||
+	    dw_trace_was_folded(other->scan->trace))
+		return false;
+
+	g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+	const GArray *weights = dw_profile_weights(other);
+	const struct dw_node *nodes = side->tree->nodes;
+
+	for (unsigned i = 0; i < weights->len; i++)
+		g_hash_table_add(names,
+				 (void *)dw_scan_task_name(
+					 other->scan,
+					 g_array_index(weights, struct dw_weight, i).thread_name));
+	for (uint32_t i = 1; i < side->tree->count; i = nodes[i].end)
+		if (g_hash_table_contains(
+			    names, dw_functions_get(side->profile->functions, nodes[i].key)->name))
+			return true;
+	return false;
+}
+
+static bool is_thread(const struct side *side, const struct dw_node *node)
+{
+	return side->begins_with_threads && !node->parent && !node->self;
+}
+
 /* "app+0x1230" is another function after a rebuild, so all such names of the module become one. */
 static bool has_moved(const struct dw_function *function, const struct side *sides)
 {
@@ -46,6 +75,15 @@ static bool has_moved(const struct dw_function *function, const struct side *sid
 	return before && after && strcmp(before, after) != 0 &&
 	       g_str_has_prefix(function->name, function->module) &&
 	       g_str_has_prefix(function->name + strlen(function->module), "+0x");
+}
+
+/* In an imported file, dwell's marks are names like any other. */
+static enum dw_function_kind kind_of(const struct dw_function *function)
+{
+	bool is_mark = g_str_equal(function->name, DW_INCOMPLETE_NAME) ||
+		       g_str_equal(function->name, DW_UNSAMPLED_NAME);
+
+	return is_mark ? DW_FUNCTION_MARK : function->kind;
 }
 
 static uint32_t *match_functions(struct dw_diff *diff, const struct side *sides, enum dw_side side)
@@ -58,7 +96,7 @@ static uint32_t *match_functions(struct dw_diff *diff, const struct side *sides,
 		g_autofree char *lump = has_moved(function, sides)
 						? g_strconcat(function->module, "+?", NULL)
 						: NULL;
-		uint32_t key = dw_functions_intern(diff->functions, function->kind,
+		uint32_t key = dw_functions_intern(diff->functions, kind_of(function),
 						   lump ? lump : function->name, function->module);
 
 		keys[id] = dw_functions_get(diff->functions, key)->namesake;
@@ -76,6 +114,8 @@ static struct dw_tree *merge_trees(const struct side *sides)
 		for (uint32_t i = 1; i < side->tree->count; i++) {
 			const struct dw_node *node = &side->tree->nodes[i];
 
+			if (is_thread(side, node))
+				continue;
 			merged[i] = dw_tree_builder_child(builder, merged[node->parent],
 							  side->keys[node->key]);
 			dw_tree_builder_weigh(builder, merged[i], node->self);
@@ -99,7 +139,7 @@ static void weigh_nodes(struct dw_diff *diff, const struct side *sides)
 		for (uint32_t i = 0; i < tree->count; i++) {
 			const struct dw_node *node = &tree->nodes[i];
 
-			if (i)
+			if (i && !is_thread(&sides[side], node))
 				merged[i] = dw_idmap_get(&children, merged[node->parent],
 							 sides[side].keys[node->key]);
 			diff->by_node[merged[i]].self.amounts[side] += node->self;
@@ -190,6 +230,8 @@ struct dw_diff *dw_diff_new(const struct dw_diff_input inputs[DW_SIDE_COUNT],
 
 		sides[side] = (struct side){ profile, dw_profile_tree(profile, 0),
 					     list_build_ids(profile->scan->trace) };
+		sides[side].begins_with_threads =
+			begins_with_threads_of(&sides[side], inputs[!side].profile);
 	}
 	if (options->normalize)
 		normalize(diff, sides[DW_BEFORE].tree, sides[DW_AFTER].tree->nodes[0].total);

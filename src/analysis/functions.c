@@ -107,7 +107,7 @@ uint32_t dw_functions_stand_in(struct dw_functions *functions, uint32_t stack)
 		return dw_functions_intern(functions, DW_FUNCTION_USER, "[unknown]", "");
 	return dw_functions_intern(
 		functions, DW_FUNCTION_MARK,
-		dw_stack_is_unsampled(stack) ? DW_UNSAMPLED_NAME : "[incomplete]", "");
+		dw_stack_is_unsampled(stack) ? DW_UNSAMPLED_NAME : DW_INCOMPLETE_NAME, "");
 }
 
 /* Only in a file does an offset identify code. Elsewhere, all that is known is the module. */

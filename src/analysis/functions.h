@@ -5,6 +5,7 @@
 
 /* Stands for the stack in running time that no sample tells about. */
 #define DW_STACK_UNSAMPLED UINT32_MAX
+#define DW_INCOMPLETE_NAME "[incomplete]"
 #define DW_UNSAMPLED_NAME "[unsampled]"
 
 static inline bool dw_stack_is_unsampled(uint32_t stack)

@@ -170,5 +170,10 @@ struct dw_error *dw_measure_find(struct dw_scan *scan, const char *name,
 			     dw_trace_info(scan->trace)->header.origin, name, list);
 
 	error->is_bad_usage = unknown;
+	if (!unknown && dw_trace_was_folded(scan->trace))
+		return dw_error_hint(
+			error,
+			"if that is what its values are, say so with 'dwell import --measure %s'",
+			name);
 	return error;
 }

@@ -172,12 +172,14 @@ struct dw_tree *dw_profile_tree(struct dw_profile *profile, unsigned shape)
 	g_autoptr(GArray) pending = DW_SLOTS_NEW(uint32_t);
 	struct planter planter = { profile, shape, dw_tree_builder_new(), .pending = pending };
 	const GArray *weights = dw_profile_weights(profile);
+	bool adds_thread_names =
+		(shape & DW_BY_THREAD_NAME) && !dw_trace_was_folded(profile->scan->trace);
 
 	for (unsigned i = 0; i < weights->len; i++) {
 		const struct dw_weight *weight = &g_array_index(weights, struct dw_weight, i);
 		uint32_t top = 0;
 
-		if (shape & DW_BY_THREAD_NAME)
+		if (adds_thread_names)
 			top = descend_without_frame(
 				&planter, 0,
 				dw_functions_intern(

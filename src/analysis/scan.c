@@ -96,18 +96,38 @@ static struct selection *selection_of(const struct dw_scan *scan, const struct d
 	return DW_SLOT(scan->selections, struct selection, thread->index);
 }
 
+/* In folded stacks, it may be the thread's. */
+static const char *outermost_name(const struct dw_scan *scan, uint32_t stack)
+{
+	struct dw_stack top = dw_trace_stack(scan->trace, stack);
+
+	while (top.caller >= DW_STACK_ROOT_COUNT)
+		top = dw_trace_stack(scan->trace, top.caller);
+
+	const struct dw_location *location =
+		top.frame ? dw_trace_location(scan->trace, dw_trace_frame(scan->trace, top.frame))
+			  : NULL;
+
+	return location && location->name_count ? location->names[location->name_count - 1].function
+						: "";
+}
+
 static bool select_event(struct dw_scan *scan, const struct dw_event *event,
 			 const struct dw_thread *thread)
 {
 	struct selection *selection = selection_of(scan, thread);
 	bool in_range = event->time_ns >= scan->filter->from_ns;
+	bool is_named_by_stack =
+		scan->filter->thread_names->len && dw_trace_was_folded(scan->trace);
 
-	if (!selection->is_known || event->type == DW_EVENT_THREAD_START ||
+	if (!selection->is_known || is_named_by_stack || event->type == DW_EVENT_THREAD_START ||
 	    event->type == DW_EVENT_THREAD_RENAME) {
 		selection->is_known = true;
 		selection->was_allowed_in_range |= selection->is_allowed && in_range;
 		selection->is_allowed = dw_filter_allows_thread(
-			scan->filter, thread, dw_trace_string(scan->trace, thread->name));
+			scan->filter, thread,
+			is_named_by_stack ? outermost_name(scan, event->stack)
+					  : dw_trace_string(scan->trace, thread->name));
 		selection->was_refused |= !selection->is_allowed;
 	}
 

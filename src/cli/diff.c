@@ -1,6 +1,7 @@
 #include "analysis/diff.h"
 
 #include <math.h>
+#include <signal.h>
 #include <string.h>
 
 #include "base/io.h"
@@ -76,6 +77,9 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 	case ARGP_KEY_END:
 		if (state->arg_num != DW_SIDE_COUNT)
 			argp_error(state, "give two files, BEFORE and AFTER");
+		else if (g_str_equal(request->paths[DW_BEFORE], "-") &&
+			 g_str_equal(request->paths[DW_AFTER], "-"))
+			argp_error(state, "only one of the two can be standard input");
 		dw_cli_check_measure(state, request->measure_name, request->paths[DW_BEFORE]);
 		for (enum dw_side side = DW_BEFORE; request->svg_path && side < DW_SIDE_COUNT;
 		     side++)
@@ -210,6 +214,7 @@ static struct dw_error *compare(struct dw_scan *after, void *context)
 
 	DW_TRY(check_counts(request, diff));
 	DW_TRY(write_results(request, diff));
+	DW_TRY(dw_cli_flush_output());
 	if (isinf(request->options.limit))
 		return NULL;
 	/* A check that looked at nothing must not pass. */
@@ -224,7 +229,7 @@ static struct dw_error *read_after(struct dw_scan *before, void *context)
 	struct request *request = context;
 
 	request->scans[DW_BEFORE] = before;
-	return dw_cli_read(request->paths[DW_AFTER], request->filter, compare, request);
+	return dw_cli_read_by_name(request->paths[DW_AFTER], request->filter, compare, request);
 }
 
 int dw_command_diff(int argc, char **argv)
@@ -233,8 +238,10 @@ int dw_command_diff(int argc, char **argv)
 	struct request request = { .filter = filter, .options.limit = INFINITY };
 
 	dw_cli_parse(&command_line, argc, argv, 0, DW_EXIT_USAGE, &request);
+	signal(SIGPIPE, SIG_DFL);
 
-	int status = dw_cli_run_reader(request.paths[DW_BEFORE], filter, read_after, &request);
+	int status = dw_cli_report(
+		dw_cli_read_by_name(request.paths[DW_BEFORE], filter, read_after, &request));
 
 	return dw_cli_report(request.regression) ?: status;
 }

@@ -11,30 +11,30 @@
 #define DEFAULT_TERMINAL_WIDTH 80
 
 /* Prints those after the first `shown`, and returns how many there are. */
-static unsigned show_trace_warnings(const struct dw_trace *trace, unsigned shown)
+static unsigned show_trace_warnings(const char *lead, const struct dw_trace *trace, unsigned shown)
 {
 	const char *const *warnings = dw_trace_warnings(trace);
 
 	for (; warnings[shown]; shown++)
-		dw_cli_warn("%s", warnings[shown]);
+		dw_cli_warn("%s%s", lead, warnings[shown]);
 	return shown;
 }
 
-static void warn_of_losses(const struct dw_losses *losses)
+static void warn_of_losses(const char *lead, const struct dw_losses *losses)
 {
 	g_autoptr(GPtrArray) sentences = dw_losses_describe(losses);
 
 	for (unsigned i = 0; i < sentences->len; i++)
-		dw_cli_warn("%s", (const char *)sentences->pdata[i]);
+		dw_cli_warn("%s%s", lead, (const char *)sentences->pdata[i]);
 }
 
-static void warn_of_empty_selection(const struct dw_scan *scan)
+static void warn_of_empty_selection(const char *lead, const struct dw_scan *scan)
 {
 	if (scan->selected_events || !dw_filter_limits_anything(scan->filter))
 		return;
-	dw_cli_warn("no event matches the filters; the recording lasts %s, and "
+	dw_cli_warn("%sno event matches the filters; the recording lasts %s, and "
 		    "'dwell info --limit 0' lists its threads",
-		    dw_duration_format(dw_trace_info(scan->trace)->duration_ns).text);
+		    lead, dw_duration_format(dw_trace_info(scan->trace)->duration_ns).text);
 }
 
 struct dw_error *dw_cli_open(const char *path, const struct dw_user *user, struct dw_trace **trace)
@@ -56,8 +56,10 @@ struct dw_error *dw_cli_open(const char *path, const struct dw_user *user, struc
 	return NULL;
 }
 
-struct dw_error *dw_cli_read(const char *path, const struct dw_filter *filter, dw_scan_user *use,
-			     void *context)
+/* Each warning begins with `lead`. */
+static struct dw_error *read_and_warn(const char *lead, const char *path,
+				      const struct dw_filter *filter, dw_scan_user *use,
+				      void *context)
 {
 	g_autoptr(dw_trace) trace = NULL;
 
@@ -65,15 +67,36 @@ struct dw_error *dw_cli_read(const char *path, const struct dw_filter *filter, d
 	dw_trace_fold(trace, !filter->is_native);
 
 	/* Early, since a closed pipe ends the program in the midst of its output. */
-	unsigned shown = show_trace_warnings(trace, 0);
+	unsigned shown = show_trace_warnings(lead, trace, 0);
 	g_autoptr(dw_scan) scan = dw_scan_new(trace, filter);
 	struct dw_error *error = use(scan, context);
 
-	show_trace_warnings(trace, shown);
-	warn_of_losses(&scan->losses);
+	show_trace_warnings(lead, trace, shown);
+	warn_of_losses(lead, &scan->losses);
 	if (scan->has_run)
-		warn_of_empty_selection(scan);
+		warn_of_empty_selection(lead, scan);
 	return error;
+}
+
+struct dw_error *dw_cli_read(const char *path, const struct dw_filter *filter, dw_scan_user *use,
+			     void *context)
+{
+	return read_and_warn("", path, filter, use, context);
+}
+
+struct dw_error *dw_cli_read_by_name(const char *path, const struct dw_filter *filter,
+				     dw_scan_user *use, void *context)
+{
+	g_autofree char *lead = g_strconcat(path, ": ", NULL);
+
+	return read_and_warn(lead, path, filter, use, context);
+}
+
+struct dw_error *dw_cli_flush_output(void)
+{
+	if (fflush(stdout) || ferror(stdout))
+		return dw_error_os(errno, "cannot write to standard output");
+	return NULL;
 }
 
 struct writer {
@@ -87,9 +110,7 @@ static struct dw_error *use_and_flush(struct dw_scan *scan, void *context)
 	const struct writer *writer = context;
 
 	DW_TRY(writer->use(scan, writer->context));
-	if (fflush(stdout) || ferror(stdout))
-		return dw_error_os(errno, "cannot write to standard output");
-	return NULL;
+	return dw_cli_flush_output();
 }
 
 int dw_cli_run_reader(const char *path, const struct dw_filter *filter, dw_scan_user *use,

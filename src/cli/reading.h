@@ -60,7 +60,13 @@ typedef struct dw_error *dw_scan_user(struct dw_scan *scan, void *context);
 struct dw_error *dw_cli_read(const char *path, const struct dw_filter *filter, dw_scan_user *use,
 			     void *context);
 
-/* The same for a command that writes to standard output. Returns the exit status. */
+/* The same where several files are read, so that each warning names its own. */
+struct dw_error *dw_cli_read_by_name(const char *path, const struct dw_filter *filter,
+				     dw_scan_user *use, void *context);
+
+struct dw_error *dw_cli_flush_output(void);
+
+/* dw_cli_read() for a command that writes to standard output. Returns the exit status. */
 int dw_cli_run_reader(const char *path, const struct dw_filter *filter, dw_scan_user *use,
 		      void *context);
 

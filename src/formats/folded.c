@@ -26,10 +26,8 @@ static struct dw_error *write_folded(struct dw_scan *scan, const struct dw_measu
 
 	DW_TRY(dw_profile_collect(scan, measure, &profile));
 
-	/* Imported ones keep their first name, whether it is a thread's or not. */
-	bool was_folded = !strcmp(dw_trace_info(scan->trace)->header.origin, dw_export_folded.name);
 	g_autofree struct dw_tree *tree =
-		dw_profile_tree(profile, (was_folded ? 0 : DW_BY_THREAD_NAME) | DW_MERGE_NAMESAKES);
+		dw_profile_tree(profile, DW_BY_THREAD_NAME | DW_MERGE_NAMESAKES);
 	g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GArray) lengths = DW_SLOTS_NEW(size_t); /* of the line, by depth */
 	g_autoptr(GString) line = g_string_new(NULL);

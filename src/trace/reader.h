@@ -38,6 +38,13 @@ static inline bool dw_trace_is_imported(const struct dw_trace *trace)
 	return *dw_trace_info(trace)->header.origin;
 }
 
+/* Such a file has one thread, and the first name of each stack may be a thread's or a function's.
+ */
+static inline bool dw_trace_was_folded(const struct dw_trace *trace)
+{
+	return g_str_equal(dw_trace_info(trace)->header.origin, "folded");
+}
+
 /*
  * What the user should be told, NULL-terminated: that the file is cut off, which damaged parts were
  * skipped, and the recorder's notes. Reading may add more, which ends the loan of this array.

@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from importing import exported, perf_sample, perfcore_event, saved
 
 pytestmark = pytest.mark.xdist_group("diff")
 unprivileged = pytest.mark.unprivileged
@@ -235,3 +236,32 @@ def test_bad_usage(dwell, diff):
     assert "not a percentage" in diff(one, one, "--fail-above", "-5%", status=2).stderr
     assert "being compared" in diff(one, one, "--svg", "before", status=2).stderr
     assert "absent" in dwell.run("diff", "before", "absent", status=1).stderr
+
+
+@unprivileged
+def test_a_warning_names_its_file(dwell):
+    saved(perf_sample("f") + "app 7 2.000000: PERF_RECORD_LOST lost 41\n", "lossy")
+    saved(perf_sample("f"), "whole")
+    for paths in ("lossy", "whole"), ("whole", "lossy"):
+        (warning,) = dwell.run("diff", *paths).stderr.splitlines()
+        assert "lossy: 41 sample events were lost" in warning
+
+
+@unprivileged
+@pytest.mark.parametrize("format", ["folded", "pprof"])
+def test_a_file_does_not_differ_from_its_export(dwell, format):
+    text = perf_sample(["f", "main"], comm="one") * 200 + perf_sample(["g"], comm="two") * 200
+    source = saved(text + perf_sample([], comm="two") * 200)
+    paths = (source.path, exported(source, format, "--measure", "samples").path)
+    for order in paths, paths[::-1]:
+        result = dwell.run("diff", "--json", "--fail-above", "1%", "-m", "samples", *order)
+        assert {row["total_change"] for row in by_function(result).values()} == {0}
+
+
+@unprivileged
+def test_an_incomplete_stack_matches_its_export(dwell):
+    source = saved({"events": [perfcore_event("sample", [8] * 64)] * 200})
+    assert "[incomplete]" in source.read("export", "--format", "folded")
+    paths = (source.path, exported(source, "folded").path)
+    rows = json.loads(dwell.run("diff", "--json", "--by", "stack", *paths).stdout)
+    assert [row["change"] for row in rows] == [0]

@@ -5,7 +5,9 @@ import json
 import os
 import random
 import re
+import signal
 import stat
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -110,6 +112,32 @@ def test_folded_stacks_come_back_as_they_were():
     assert folded(source) == folded(source, "--measure", "samples") == STACKS
     assert self_costs(source) == {"parse": 7, "draw it": 4, "read": 3}
     assert source.samples()[0]["stack"][0]["kernel"]
+
+
+def test_the_first_name_of_a_folded_stack_may_be_a_thread():
+    source = saved("server;main;parse 5\nworker;main;server 2\nserver;main 1\n")
+    assert folded(source, "--comm", "server") == {"server;main;parse": 5, "server;main": 1}
+    assert folded(source, "--comm", "main") == {}
+    assert "[unknown]" not in source.read("export", "--format", "svg")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_import_leaves_nothing(dwell, number):
+    with subprocess.Popen([dwell.path, "import", "-"], stdin=subprocess.PIPE) as process:
+        # More than a pipe holds, so it has begun to read.
+        process.stdin.write(FOLDED.encode() * 10_000)
+        process.stdin.flush()
+        assert os.listdir()
+        process.send_signal(number)
+        assert process.wait(60) == -number
+    assert not os.listdir()
+
+
+def test_an_export_that_a_signal_ends_leaves_nothing(dwell):
+    script = 'ulimit -c 0 -f 64; exec "$0" export --format folded -o out "$1"'
+    dwell.run("import", saved(FOLDED.replace("draw it", "x" * 200_000)).path)
+    run("bash", "-c", script, dwell.path, "profile.dwell", status=-signal.SIGXFSZ)
+    assert sorted(os.listdir()) == ["input", "profile.dwell"]
 
 
 def test_folded_values_can_be_given_a_measure(dwell):
