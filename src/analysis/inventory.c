@@ -107,6 +107,6 @@ struct dw_error *dw_inventory_take(struct dw_scan *scan, struct dw_inventory **o
 
 void dw_inventory_free(struct dw_inventory *inventory)
 {
-	dw_table_free(inventory->threads);
+	g_clear_pointer(&inventory->threads, dw_table_free);
 	g_free(inventory);
 }

@@ -1,4 +1,5 @@
 #include "analysis/histogram.h"
+#include "analysis/inventory.h"
 #include "analysis/slots.h"
 #include "analysis/states.h"
 #include "analysis/view.h"
@@ -120,11 +121,24 @@ static struct dw_table *tabulate(const struct dw_scan *scan, const GArray *accou
 	return table;
 }
 
+/* Few imported files have switches, and none can be recorded again with them. */
+static struct dw_error *build_from_samples(struct dw_scan *scan, struct dw_table **out)
+{
+	g_autoptr(dw_inventory) inventory = NULL;
+
+	DW_TRY(dw_inventory_take(scan, &inventory));
+	*out = g_steal_pointer(&inventory->threads);
+	return NULL;
+}
+
 static struct dw_error *build(struct dw_scan *scan, const struct dw_view_options *options,
 			      struct dw_table **out)
 {
 	g_autoptr(GArray) accounts = DW_SLOTS_NEW(struct account);
 
+	if (dw_trace_is_imported(scan->trace) &&
+	    !dw_scan_has_sources(scan, DW_SOURCE_CONTEXT_SWITCH))
+		return build_from_samples(scan, out);
 	DW_TRY(dw_scan_require_sources(scan, DW_SOURCE_CONTEXT_SWITCH, "threads"));
 	g_array_set_clear_func(accounts, clear_account);
 	dw_selected_intervals_watch(scan, DW_ALL_STATES, see_interval, accounts);

@@ -97,6 +97,16 @@ def test_frames_of_a_bad_sample_join_no_other(dwell):
 
 
 @written_here
+def test_threads_are_reported_from_their_samples():
+    source = saved(
+        perf_sample("f", comm="idle", ids="7/7", period=500, event="cpu-clock")
+        + perf_sample("f", comm="busy", ids="7/8", period=1000, event="cpu-clock") * 3
+    )
+    rows = [(t["tid"], t["name"], t["samples"], t["cpu_ns"]) for t in source.report("threads")]
+    assert rows == [(8, "busy", 3, 3000), (7, "idle", 1, 500)]
+
+
+@written_here
 def test_losses_and_disorder_are_shown(dwell):
     lost = "app     7     2.000000: PERF_RECORD_LOST lost 41\n"
     source = saved(perf_sample("f", time=2) + lost + perf_sample("f", time=1))
