@@ -69,9 +69,13 @@ def test_figures_are_those_of_the_report(dwell, runs):
     rows = by_function(dwell.run("diff", "--json", *filters, runs[0].path, runs[1].path))
 
     for side, run in (("before", runs[0]), ("after", runs[1])):
-        for row in run.report("functions", *filters):
-            assert rows[row["function"]][side] == row["self"]
-            assert rows[row["function"]][f"total_{side}"] == row["total"]
+        report = run.report("functions", *filters)
+        for row in report:
+            # Matching is by name, so libc's clock_gettime and the vDSO's are one.
+            namesakes = [other for other in report if other["function"] == row["function"]]
+            assert rows[row["function"]][side] == sum(other["self"] for other in namesakes)
+            if len(namesakes) == 1:
+                assert rows[row["function"]][f"total_{side}"] == row["total"]
 
 
 def test_a_second_run_keeps_its_proportions(dwell, runs):

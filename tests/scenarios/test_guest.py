@@ -15,7 +15,7 @@ record() {{
 }}
 
 record launch -- spin 2000
-record kernel -- read_zeros 500
+record kernel -- read_zeros 1500
 
 spin {FOREVER_MS} >/dev/null &
 echo $! >attach.pid

@@ -470,6 +470,8 @@ def test_program_gives_up_on_a_stopped_recorder_and_the_loss_is_counted(start_re
     rounds.begin()
     rounds.wait()
     rounds.recorder.send_signal(signal.SIGCONT)
+    # Or the shell that follows could lose some too.
+    wait_until(lambda: rounds.recording.info()["events"]["heap_alloc"] > 1000, "the recorder")
     rounds.finish()
     lost = json.loads(rounds.recording.read("info", "--json"))["lost"]["heap_alloc"]
     kept = measure(rounds.recording, "allocs").through("churn").total
