@@ -84,6 +84,7 @@ struct counterpart {
 	const struct dw_thread *thread;
 	uint32_t name; /* under which it was last put to the filter */
 	bool is_allowed;
+	bool has_timed_out; /* on a futex, since the time range began */
 };
 
 struct replay {
@@ -105,18 +106,23 @@ static void replay_interval(struct replay *replay, struct counterpart *known)
 	if (!interval.thread)
 		return;
 
-	/* The scan knows of no name from after its range, nor of a run split before it. */
+	/* The scan knows of no name from after its range, nor of a run split or a timeout before
+	 * it. */
 	if (interval.to_ns >= filter->to_ns)
 		interval.thread_name = interval.thread->name;
-	if (interval.state != DW_STATE_BLOCKED && interval.from_ns <= filter->from_ns)
-		interval.is_sequel = false;
+	interval.is_sequel &= interval.state == DW_STATE_BLOCKED
+				      ? known->has_timed_out
+				      : interval.from_ns > filter->from_ns;
+	known->has_timed_out |=
+		interval.wait.kind == DW_WAIT_FUTEX && interval.waker.kind == DW_WAKER_TIMER &&
+		interval.to_ns > filter->from_ns && interval.from_ns < filter->to_ns;
 
-	if (!known->thread || known->name != interval.thread_name)
-		*known = (struct counterpart){
-			interval.thread, interval.thread_name,
-			dw_filter_allows_thread(filter, interval.thread,
-						dw_trace_string(scan->trace, interval.thread_name))
-		};
+	if (!known->thread || known->name != interval.thread_name) {
+		known->thread = interval.thread;
+		known->name = interval.thread_name;
+		known->is_allowed = dw_filter_allows_thread(
+			filter, interval.thread, dw_trace_string(scan->trace, known->name));
+	}
 	if (interval.is_sequel)
 		dw_sink_take_late_waker(&replay->sink, &interval);
 	dw_sink_take(&replay->sink, &interval, known->is_allowed);

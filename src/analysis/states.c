@@ -84,7 +84,8 @@ static void emit_earlier_names(struct dw_states *states, struct course *course, 
 	}
 }
 
-static void link_timeouts(struct course *course, uint64_t to_ns)
+/* A timeout before the time range is passed over, as reading may have begun after it. */
+static void link_timeouts(const struct dw_states *states, struct course *course, uint64_t to_ns)
 {
 	struct dw_interval *open = &course->open;
 	/* A condition variable alternates between two words. */
@@ -95,7 +96,8 @@ static void link_timeouts(struct course *course, uint64_t to_ns)
 		open->first_try_ns = course->timeout.first_try_ns;
 		course->timeout.address = 0;
 	}
-	if (address && open->waker.kind == DW_WAKER_TIMER) {
+	if (address && open->waker.kind == DW_WAKER_TIMER &&
+	    to_ns > states->scan->filter->from_ns) {
 		course->timeout.address = address;
 		course->timeout.away_ns = 0;
 		course->timeout.first_try_ns = open->is_sequel ? open->first_try_ns : open->from_ns;
@@ -121,7 +123,7 @@ static void end_interval(struct dw_states *states, struct course *course, uint64
 	if (course->queue)
 		open->waiters = (*DW_KEYED_AT(&states->queues, uint32_t, course->queue - 1))--;
 	course->queue = 0;
-	link_timeouts(course, to_ns);
+	link_timeouts(states, course, to_ns);
 	if (open->is_sequel)
 		dw_sink_take_late_waker(&states->sink, open);
 	if (course->renames)

@@ -468,9 +468,7 @@ static void a_digest_gives_what_the_file_gives(void **state)
 		uint32_t tid = PID_BASE + 1 + roll(world, THREADS);
 
 		assert_ok(dw_scan_run(pass));
-		/* Only the digest knows that a futex wait repeats one from an earlier segment. */
-		if (world->wait_kind != DW_WAIT_FUTEX)
-			s->filter->from_ns = roll(world, TICKS);
+		s->filter->from_ns = roll(world, TICKS);
 		s->filter->to_ns = s->filter->from_ns + 1 + roll(world, TICKS);
 		if (seed % 3 == 0)
 			g_array_append_val(s->filter->tids, tid);
