@@ -72,22 +72,22 @@ export function record(file, ...words) {
 	return serve(file);
 }
 
-function launch() {
+/** The one browser, which close() ends. */
+export async function launch(...flags) {
 	const executablePath = process.env.PATH.split(delimiter)
 		.map((folder) => join(folder, "chromium"))
 		.find(existsSync);
 	assert.ok(executablePath, "chromium is not on the PATH");
-	return chromium.launch({
+	return (browser ??= await chromium.launch({
 		executablePath,
 		ignoreDefaultArgs: ["--hide-scrollbars"],
-		args: ["--disable-gpu", "--disable-quic"],
-	});
+		args: ["--disable-gpu", "--disable-quic", ...flags],
+	}));
 }
 
 /** Gives `use` a laptop's window, and fails if the page throws or reaches for another host. */
 export async function withPage(use) {
-	browser ??= await launch();
-	const page = await browser.newPage({ viewport: { width: 1366, height: 768 } });
+	const page = await (await launch()).newPage({ viewport: { width: 1366, height: 768 } });
 	const faults = [];
 
 	page.setDefaultTimeout(TIMEOUT_MS);

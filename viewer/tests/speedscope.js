@@ -1,11 +1,11 @@
 // Opens each file in speedscope, and has it save what it understood as FILE.saved.
-import { chromium } from "playwright-core";
+import { close, launch } from "./harness.js";
 
 const app = new URL("../node_modules/speedscope/dist/release/index.html", import.meta.url);
-const browser = await chromium.launch({
-	executablePath: "/usr/bin/chromium",
-	args: ["--enable-unsafe-swiftshader", "--host-resolver-rules=MAP * ~NOTFOUND"],
-});
+const browser = await launch(
+	"--enable-unsafe-swiftshader",
+	"--host-resolver-rules=MAP * ~NOTFOUND",
+);
 try {
 	for (const path of process.argv.slice(2)) {
 		const page = await browser.newPage({ viewport: { width: 800, height: 150 } });
@@ -26,5 +26,5 @@ try {
 		await page.close();
 	}
 } finally {
-	await browser.close();
+	await close();
 }
