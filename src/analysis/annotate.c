@@ -80,10 +80,10 @@ static struct dw_error *choose_function(struct dw_listing *listing, const struct
 		}
 	}
 	if (!listing->function)
-		return dw_error_new("%s is not in %s, but in: %s", name, module, modules->str);
+		return dw_error_new("'%s' is not in %s, but in: %s", name, module, modules->str);
 	if (namesakes > 1 && !module)
 		g_ptr_array_add(result->notes,
-				g_strdup_printf("%s is in several modules (%s); this is the "
+				g_strdup_printf("'%s' is in several modules (%s); this is the "
 						"costliest, and --module chooses another",
 						name, modules->str));
 	return NULL;

@@ -232,7 +232,7 @@ static void see_loss(void *survey, const struct dw_sighting *sighting)
 	const struct dw_event *event = sighting->event;
 
 	if (sighting->selected)
-		add_mark(track_with_marks(survey, DW_TRACK_LOSSES, 0),
+		add_mark(track_with_marks(survey, DW_TRACK_LOSSES, event->lost.skipped != 0),
 			 (struct dw_mark){ MIN(event->lost.since_ns, event->time_ns),
 					   event->time_ns, (int64_t)event->lost.count,
 					   event->lost.type });
@@ -399,7 +399,7 @@ char *dw_chart_track_name(const struct dw_chart *chart, const struct dw_chart_tr
 	case DW_TRACK_HEAP:
 		return g_strdup("Live heap");
 	case DW_TRACK_LOSSES:
-		return g_strdup("Lost events");
+		return g_strdup(track->key ? "Skipped events" : "Lost events");
 	default:
 		return g_strdup(dw_scan_task_name(chart->scan, track->key));
 	}

@@ -30,7 +30,7 @@ struct dw_chart_track {
 	enum dw_chart_track_kind kind;
 	const struct dw_process *process; /* or NULL */
 	const struct dw_thread *thread;   /* or NULL */
-	uint32_t key;                     /* a CPU, or a counter's or a device's string */
+	uint32_t key; /* a CPU, a counter's or a device's string, or 1 for skipped events */
 	uint64_t cpu_ns;
 	int64_t floor, peak; /* the range of its height: in threads, or in its values */
 	uint32_t depth;      /* the most spans that are open at once */

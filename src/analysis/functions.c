@@ -140,7 +140,9 @@ static struct span resolve_frame(struct dw_functions *functions, struct dw_frame
 								      : frame.offset);
 
 		uint32_t id = dw_functions_intern(functions, kind, name, module->path);
+		struct dw_function *function = functions->functions->pdata[id];
 
+		function->is_script = module->kind == DW_MODULE_SCRIPT;
 		g_array_append_val(functions->frame_functions, id);
 	}
 	return span;

@@ -25,6 +25,7 @@ struct dw_function {
 	const char *module; /* the base name; "" if it is not code */
 	enum dw_function_kind kind;
 	uint32_t namesake; /* the first function of this name and kind, in any module */
+	bool is_script;    /* an interpreter runs it */
 };
 
 struct dw_functions;

@@ -271,6 +271,8 @@ static void draw_presence(const struct dw_chart *chart, struct dw_lane *lane,
 	g_autofree struct dw_raster_cell *cells =
 		g_new0(struct dw_raster_cell, viewport->width + 1);
 	bool is_device = track->kind == DW_TRACK_IO;
+	/* What the kernel skipped may be no loss at all. */
+	uint8_t ceiling = track->kind == DW_TRACK_LOSSES && track->key ? UINT8_MAX / 5 : UINT8_MAX;
 	uint64_t busy_from_ns = UINT64_MAX;
 
 	/* Backwards, so that a device's requests can be cut to what later ones do not cover. */
@@ -293,10 +295,12 @@ static void draw_presence(const struct dw_chart *chart, struct dw_lane *lane,
 				 dw_trace_string(chart->scan->trace, mark->name));
 	}
 	dw_raster_settle(cells, viewport->width);
-	for (unsigned column = 0; column < viewport->width; column++)
-		dw_lane_set(
-			lane, DW_SERIES_LEVEL, viewport, column,
-			dw_raster_shade((double)cells[column].sum, is_device ? DW_RASTER_FULL : 1));
+	for (unsigned column = 0; column < viewport->width; column++) {
+		uint8_t shade =
+			dw_raster_shade((double)cells[column].sum, is_device ? DW_RASTER_FULL : 1);
+
+		dw_lane_set(lane, DW_SERIES_LEVEL, viewport, column, MIN(shade, ceiling));
+	}
 }
 
 GArray *dw_lanes_draw(const struct dw_chart *chart, const struct dw_viewport *viewport,

@@ -265,7 +265,7 @@ static void probe_marks(struct probe *probe)
 		add_number(point, "Requests here", DW_CELL_COUNT, count);
 		break;
 	case DW_TRACK_LOSSES:
-		point->title = "lost events";
+		point->title = track->key ? "perhaps of other programs" : "lost events";
 		add_text(point, "Type", dw_loss_name(best->name));
 		add_number(point, "Count", DW_CELL_COUNT, sum);
 		break;

@@ -55,7 +55,8 @@ static void add_node(json_object *nodes, const struct dw_call_tree *calls, uint3
 	dw_json_put_number(object, "self", node->self);
 	dw_json_put_text(object, "function", function->name);
 	dw_json_put_text(object, "module", function->module);
-	dw_json_put_text(object, "kind", kind_names[function->kind]);
+	dw_json_put_text(object, "kind",
+			 function->is_script ? "script" : kind_names[function->kind]);
 	if (search && index && strcasestr(function->name, search))
 		dw_json_put_bool(object, "matches", true);
 }

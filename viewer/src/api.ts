@@ -152,7 +152,8 @@ export interface Lane {
 	unknown?: Series;
 	/**
 	 * Counter and heap: the highest value in the column, from `floor` to `peak`. I/O: the share
-	 * of time that it was busy. Markers that are not in `spans`, and losses: above 0 where any are.
+	 * of time that it was busy. Markers that are not in `spans`, and losses: above 0 where any are;
+	 * low for events that the kernel skipped.
 	 */
 	level?: Series;
 	/** What 255 stands for, and 0; they do not change with the viewport. */
@@ -274,7 +275,7 @@ export interface FlameNode {
 	self: number;
 	function: string;
 	module: string;
-	kind: "user" | "kernel" | "thread" | "mark";
+	kind: "user" | "script" | "kernel" | "thread" | "mark";
 	/** `search` matches its name. */
 	matches?: boolean;
 }

@@ -50,3 +50,10 @@ export function formatCell(type: CellType, cell: Cell | undefined, whole = 0): s
 export const baseName = (path: string) => path.slice(path.lastIndexOf("/") + 1);
 
 export const capitalised = (words: string) => words.charAt(0).toUpperCase() + words.slice(1);
+
+/** A closing piece of advice that only a terminal's user can follow. */
+const TERMINAL_ADVICE = /(;|, and) (see |leave out )?(--[a-z]|'dwell report)[^;]*$/;
+
+/** One of dwell's errors or notes, for the page. */
+export const asSentence = (message: string) =>
+	capitalised(printable(message.replace(TERMINAL_ADVICE, "").replaceAll("\n", " ")));

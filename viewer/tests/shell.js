@@ -19,6 +19,28 @@ const background = (page) =>
 		.locator("body")
 		.evaluate((body) => body.ownerDocument.defaultView.getComputedStyle(body).backgroundColor);
 
+/** The style sheet's colours as red, green and blue, once they have been through the screen. */
+async function coloursAsSeen(page, names) {
+	const body = page.locator("body");
+	await body.evaluate(({ ownerDocument: document }, names) => {
+		for (const [left, name] of names.entries())
+			document.body.appendChild(document.createElement("i")).style.cssText =
+				`position: fixed; inset: 0 0 0 ${left}px; z-index: 99; background: var(--${name})`;
+	}, names);
+	const png = await page.screenshot({ clip: { x: 0, y: 0, width: names.length, height: 1 } });
+
+	return body.evaluate(async ({ ownerDocument: document }, png) => {
+		const image = document.createElement("img");
+		const pen = document.createElement("canvas").getContext("2d");
+		image.src = `data:image/png;base64,${png}`;
+		await image.decode();
+		pen.drawImage(image, 0, 0);
+		return Array.from({ length: image.width }, (_, x) => [
+			...pen.getImageData(x, 0, 1, 1).data.slice(0, 3),
+		]);
+	}, png.toString("base64"));
+}
+
 export default {
 	async "the first screen names the top functions and waits"(page) {
 		const recording = await bank();
@@ -93,6 +115,39 @@ export default {
 		await eventually(async () => assert.notEqual(await background(page), light));
 		await button(page, "Light theme").click();
 		await eventually(async () => assert.equal(await background(page), light));
+	},
+
+	async "colour-blind people can tell the states and what is lit apart"(page) {
+		const names = ["user", "kernel", "runnable", "blocked", "unknown", "lit"];
+		const devtools = await page.context().newCDPSession(page);
+
+		for (const theme of ["light", "dark"]) {
+			await open(page, await bank(), { theme });
+			await page.locator(`[data-theme=${theme}]`).waitFor();
+			for (const type of ["protanopia", "deuteranopia", "tritanopia"]) {
+				await devtools.send("Emulation.setEmulatedVisionDeficiency", { type });
+				const seen = await coloursAsSeen(page, names);
+				for (const [i, one] of seen.entries())
+					for (const [j, other] of seen.slice(0, i).entries()) {
+						const distance = Math.hypot(...one.map((part, k) => part - other[k]));
+						assert.ok(
+							distance > 40,
+							`${theme}, ${type}: ${names[i]} is ${distance} from ${names[j]}`,
+						);
+					}
+			}
+		}
+	},
+
+	async "errors keep names as they are, and ask for no typing"(page) {
+		for (const [state, wanted] of [
+			[{ view: "flame", on: "x" }, /^'cpu' is not on any one thing$/],
+			[{ view: "source", function: "absent" }, /like 'absent'$/],
+			[{ view: "source", function: "transfer", module: "x" }, /^'transfer' is not in x/],
+		]) {
+			await open(page, await bank(), state);
+			await shows(page.locator("main .notice"), wanted);
+		}
 	},
 
 	async "long work shows its progress"(page) {

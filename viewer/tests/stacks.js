@@ -174,6 +174,12 @@ export default {
 		await assertRows(grid(page, "functions"), usual, COSTS);
 		await page.getByLabel("Native").check();
 		await assertRows(grid(page, "functions"), native, COSTS);
+
+		const { nodes } = await (
+			await page.request.get(`${recording.url}api/flame?width=1000`)
+		).json();
+		const kindOf = (name) => nodes.find((node) => node.function === name).kind;
+		assert.deepEqual(["count", "_start"].map(kindOf), ["script", "user"]);
 	},
 
 	async "a binary that has changed is refused"(page) {

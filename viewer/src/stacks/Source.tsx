@@ -2,7 +2,7 @@
 import { useMemo, useState } from "preact/hooks";
 
 import type { Annotation, Cost, Instruction, SourceLine, Unit } from "../api";
-import { baseName, capitalised, formatCell, formatShare, printable } from "../format";
+import { asSentence, baseName, capitalised, formatCell, formatShare, printable } from "../format";
 import { useQuery } from "../query";
 import { filterOf, findMeasure, useSession } from "../session";
 import { Share } from "../tables/columns";
@@ -181,7 +181,7 @@ export function Source({ name, module }: FunctionProps) {
 					</FunctionBar>
 					{answer.notes.map((note) => (
 						<p key={note} class="warning">
-							{capitalised(printable(note))}
+							{asSentence(note)}
 						</p>
 					))}
 					<Listings

@@ -52,6 +52,7 @@ export function neighboursOf(boxes: Box[], box: Box) {
 /** Hue, saturation, and lightness in the light theme. As on the timeline, the kernel stands out. */
 const TINTS: Record<FlameNode["kind"], [number, number, number]> = {
 	user: [198, 72, 74],
+	script: [32, 85, 67],
 	kernel: [208, 50, 30],
 	thread: [220, 0, 80],
 	mark: [220, 0, 80],

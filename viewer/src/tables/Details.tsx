@@ -27,9 +27,28 @@ export function Details({ title, leads, children }: Props) {
 /** "latency_max_ns" is "latency max". */
 export const nameOfKey = (key: string) => key.replace(/_ns$/, "").replaceAll("_", " ");
 
-export function titleOf({ columns }: Table, { cells }: Row): string {
+/** Its name, or else its first figure: "CPU 1". */
+export function titleOf({ columns, whole }: Table, { cells }: Row): string {
 	const index = columns.findLastIndex(({ title, type }) => title && type === "text");
-	return asText(cells[index]) ?? "Row";
+	const first = columns.findIndex(({ title }) => title);
+	const { title, type = "text" } = columns[first] ?? {};
+	return asText(cells[index]) ?? `${title ?? ""} ${formatCell(type, cells[first], whole)}`;
+}
+
+/** Innermost first, as everywhere else. */
+function FoldedStack({ text }: { text: string }) {
+	return (
+		<ol class="stack" aria-label="Stack">
+			{text
+				.split(";")
+				.toReversed()
+				.map((name, index) => (
+					<li key={index} title={printable(name)}>
+						<span class="cut">{printable(name)}</span>
+					</li>
+				))}
+		</ol>
+	);
 }
 
 /** All that `--json` has of a row, nested tables included. */
@@ -38,16 +57,22 @@ export function RowFacts({ table, row, isNested }: { table: Table; row: Row; isN
 	const keyed = table.columns.flatMap(({ key, type, role }, index) => {
 		const cell = row.cells[index];
 		const isShown = key && role !== "depth" && cell !== title && cell !== null && cell !== "";
-		return isShown ? [{ name: nameOfKey(key), type, cell, nested: asTable(cell) }] : [];
+		if (!isShown) return [];
+		const hasTwin = table.columns.some((other) => `${other.key ?? ""}_ns` === key);
+		return [
+			{ name: nameOfKey(key) + (hasTwin ? " time" : ""), type, cell, nested: asTable(cell) },
+		];
 	});
+	const stack = asText(keyed.find(({ name }) => name === "stack")?.cell);
 
 	return (
 		<>
 			<Facts
 				facts={keyed
-					.filter(({ nested }) => !nested)
+					.filter(({ name, nested }) => !nested && name !== "stack")
 					.map(({ name, type, cell }) => [name, formatCell(type, cell, table.whole)])}
 			/>
+			{stack && <FoldedStack text={stack} />}
 			{keyed.map(
 				({ name, nested }) =>
 					nested &&

@@ -98,10 +98,7 @@ export function Events() {
 							onScroll={setFirst}
 						/>
 						{selected && (
-							<Details
-								title={wordsOf(selected) || selected.type}
-								leads={leadsOf(session, selected)}
-							>
+							<Details title={selected.type} leads={leadsOf(session, selected)}>
 								{selected.stack && <Stack frames={selected.stack} />}
 								<Facts facts={factsOf(selected)} />
 							</Details>

@@ -11,7 +11,7 @@ import { Awaited } from "../ui/Awaited";
 import { Notice } from "../ui/controls";
 import { Grid, pageAround } from "../ui/Grid";
 import { findView, isStackView } from "../views";
-import { Caption } from "./Caption";
+import { Caption, linesOf } from "./Caption";
 import { gridColumns } from "./columns";
 import { Details, RowFacts, titleOf } from "./Details";
 import { depthOf, fieldsOf, functionOf } from "./fields";
@@ -123,18 +123,20 @@ export function Report({ view }: { view: string }) {
 
 	return (
 		<Awaited result={result}>
-			{({ answer: table, asked: { offset = 0, search } }) => (
-				<>
-					<Caption text={table.caption} />
-					{table.row_count ? (
+			{({ answer: table, asked: { offset = 0, search } }) =>
+				table.row_count ? (
+					<>
+						<Caption text={table.caption} />
 						<Rows {...{ view, table, offset, first }} onScroll={setFirst} />
-					) : (
-						<Notice>
-							{search ? "No row matches the search." : "There are none here."}
-						</Notice>
-					)}
-				</>
-			)}
+					</>
+				) : (
+					<Notice>
+						{search
+							? "No row matches the search."
+							: linesOf(table.caption).join(" ") || "There are none here."}
+					</Notice>
+				)
+			}
 		</Awaited>
 	);
 }

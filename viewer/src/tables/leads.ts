@@ -3,7 +3,7 @@ import { findMeasure, type Session } from "../session";
 import type { State } from "../state";
 import { type Lead, leadsAmong } from "../ui/Leads";
 import { findView, isStackView, openView } from "../views";
-import { asText, type Fields, functionOf } from "./fields";
+import { asNumber, asText, type Fields, functionOf } from "./fields";
 import { filterFor, placeOf, timeOf } from "./places";
 
 interface Topic {
@@ -52,10 +52,15 @@ function functionLeads({ overview, state }: Session, view: string, fields: Field
 }
 
 function reportLeads({ overview, state }: Session, view: string, fields: Fields): Lead[] {
+	// Another program's requests have no stacks, and no filter picks them out.
+	if (view === "io-threads" && asNumber(fields.tid) === undefined) return [];
+
 	const topic = TOPICS[view];
 	const wanted = findMeasure(overview, topic?.measure);
 	const measure = (wanted.missing ? findMeasure(overview) : wanted).name;
-	const name = asText(fields.function);
+	// A row of waits for a CPU sums them wherever they began.
+	const name =
+		view === "why" && fields.state === "runnable" ? undefined : asText(fields.function);
 	const on = asText(fields[topic?.on ?? ""]);
 	const marker = view === "markers" ? asText(fields.name) : undefined;
 	const isCase = !!timeOf(fields);

@@ -1,6 +1,6 @@
 /* The rows on screen: their names and their lanes. */
 import type { CriticalPath, Match } from "../api";
-import { capitalised } from "../format";
+import { asSentence } from "../format";
 import { useQuery } from "../query";
 import { findMeasure, type Session, useSession } from "../session";
 import { ProgressBar } from "../ui/Awaited";
@@ -56,9 +56,11 @@ export function Lanes({ stage, path, spot, onAnchor }: Props) {
 			pen.fillRect(Math.round(x(ns)), topOf(row), 1, row.height);
 		if (!row.level) pen.fillRect(0, topOf(row), width, 1);
 		if (timeline.latest && lane) drawLane(scene, row, lane, timeline.latest.asked);
-		if (matches.latest && FADING.includes(kind))
-			drawMatches(scene, row, matches.latest.answer.lanes[id], matches.latest.asked);
-		if (path && FADING.includes(kind)) drawPathOnRow(scene, row, path);
+		if (!FADING.includes(kind)) return;
+		if (path) drawPathOnRow(scene, row, path);
+		// Faded twice, a lane could not be read.
+		if (matches.latest)
+			drawMatches(scene, row, matches.latest.answer.lanes[id], matches.latest.asked, !path);
 	};
 	const draw = (pen: Pen) => {
 		const scene = { ...stage, pen, palette };
@@ -83,7 +85,7 @@ export function Lanes({ stage, path, spot, onAnchor }: Props) {
 			<Probe {...{ stage, spot, onAnchor }}>
 				<Canvas width={width} height={height} draw={draw} />
 				{(timeline.isStale || matches.isStale) && <ProgressBar key={timeline.latest} />}
-				{error && <Notice>{capitalised(error)}</Notice>}
+				{error && <Notice>{asSentence(error)}</Notice>}
 				{!rows.length && <Notice>No track matches.</Notice>}
 			</Probe>
 		</div>

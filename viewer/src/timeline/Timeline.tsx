@@ -1,7 +1,7 @@
 import { scaleLinear } from "d3-scale";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 
-import { capitalised } from "../format";
+import { asSentence } from "../format";
 import { useQuery } from "../query";
 import { filterOf, useSession } from "../session";
 import { ProgressBar } from "../ui/Awaited";
@@ -71,7 +71,7 @@ export function Timeline() {
 			style={{ "--label-width": `${LABEL_PX}px` }}
 		>
 			<Toolbar view={view} {...arrangement} isCrowded={!fits} anchor={() => anchor.current} />
-			{path.error && <p class="warning">{capitalised(path.error)}</p>}
+			{path.error && <p class="warning">{asSentence(path.error)}</p>}
 			<Ruler view={view} x={x} width={width} />
 			<div
 				ref={scroller}

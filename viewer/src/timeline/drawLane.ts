@@ -82,11 +82,11 @@ export function drawLane(scene: Scene, row: TrackRow, lane: Lane, asked: Viewpor
 		drawMarkerSpans(scene, lane.spans ?? [], band);
 		// Instants and narrow spans must show within wide ones too.
 		fillLevels(palette.level, band.top + band.height, () => TICK_PX);
-	} else if (kind === "losses") {
-		fillLevels(palette.loss, band.top + band.height, () => band.height);
 	} else if (lane.level) {
-		fillLevels(palette.level, band.top + band.height, (level) =>
-			Math.max(1, (level * band.height) / 255),
+		fillLevels(
+			kind === "losses" ? palette.loss : palette.level,
+			band.top + band.height,
+			(level) => Math.max(1, (level * band.height) / 255),
 		);
 	} else {
 		drawStates(scene, lane, asked, band);

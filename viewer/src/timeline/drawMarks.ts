@@ -60,12 +60,13 @@ export function drawMatches(
 	row: TrackRow,
 	series: Series | undefined,
 	asked: Viewport,
+	fadesRest: boolean,
 ) {
 	const { pen, palette } = scene;
 	const hits = decode(series);
 	const bottom = scene.topOf(row) + row.height;
 
-	pen.globalAlpha = DIMMING;
+	pen.globalAlpha = fadesRest ? DIMMING : 0;
 	pen.fillStyle = palette.background;
 	fillColumns(
 		scene,

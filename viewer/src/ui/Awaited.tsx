@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 
 import type { Queries } from "../api";
-import { capitalised } from "../format";
+import { asSentence } from "../format";
 import { type Result, useQuery } from "../query";
 import { Notice } from "./controls";
 
@@ -35,7 +35,7 @@ export function Awaited<N extends keyof Queries>({ result, children }: Props<N>)
 	return (
 		<div class="awaited" aria-busy={result.isStale}>
 			{result.isStale && <ProgressBar />}
-			{result.error && <Notice>{capitalised(result.error)}</Notice>}
+			{result.error && <Notice>{asSentence(result.error)}</Notice>}
 			{result.latest ? children(result.latest) : result.isStale && <Notice>Reading…</Notice>}
 		</div>
 	);
