@@ -5,10 +5,16 @@
 
 /* A copy's event follows within a round or two, unless it was lost. */
 #define ROUNDS_KEPT 64
+/* Under overload most are lost, and each round brings a whole ring of them. */
+#define CROWD_COPIES 1024
+#define CROWDED_ROUNDS_KEPT 1
+/* Blocks of this size are slow to get from malloc, and slow it down for all else. */
+#define SPARE_PAGES 1024
 
 struct dw_stack_copies {
 	GHashTable *by_id;
 	struct dw_stack_copy *taken, lent;
+	GPtrArray *spare_pages;
 	uint64_t round;
 };
 
@@ -33,6 +39,7 @@ struct dw_stack_copies *dw_stack_copies_new(void)
 	struct dw_stack_copies *copies = g_new0(struct dw_stack_copies, 1);
 
 	copies->by_id = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)dw_stack_copy_free);
+	copies->spare_pages = g_ptr_array_new_with_free_func(g_free);
 	return copies;
 }
 
@@ -40,7 +47,16 @@ void dw_stack_copies_free(struct dw_stack_copies *copies)
 {
 	g_hash_table_unref(copies->by_id);
 	dw_stack_copy_free(copies->taken);
+	g_ptr_array_unref(copies->spare_pages);
 	g_free(copies);
+}
+
+static struct dw_copy_page *new_page(struct dw_stack_copies *copies)
+{
+	GPtrArray *spares = copies->spare_pages;
+
+	return spares->len ? g_ptr_array_steal_index(spares, spares->len - 1)
+			   : g_new(struct dw_copy_page, 1);
 }
 
 static void keep_record(void *context, const void *record, size_t size_bytes)
@@ -58,13 +74,16 @@ static void keep_record(void *context, const void *record, size_t size_bytes)
 
 	copy = g_hash_table_lookup(copies->by_id, GUINT_TO_POINTER(page->copy));
 	if (copy)
-		g_ptr_array_add(copy->pages, g_memdup2(page, size_bytes));
+		g_ptr_array_add(copy->pages, memcpy(new_page(copies), page, size_bytes));
 }
 
-static gboolean is_orphan(void *id, void *copy, void *copies)
+static gboolean is_orphan(void *id, void *copy, void *context)
 {
-	return ((struct dw_stack_copy *)copy)->round + ROUNDS_KEPT <
-	       ((struct dw_stack_copies *)copies)->round;
+	const struct dw_stack_copies *copies = context;
+	bool is_crowded = g_hash_table_size(copies->by_id) > CROWD_COPIES;
+
+	return copies->round - ((struct dw_stack_copy *)copy)->round >
+	       (is_crowded ? CROWDED_ROUNDS_KEPT : ROUNDS_KEPT);
 }
 
 bool dw_stack_copies_collect(struct dw_stack_copies *copies, struct dw_ring *ring)
@@ -89,6 +108,9 @@ struct dw_stack_copy *dw_stack_copies_take(struct dw_stack_copies *copies, uint3
 {
 	if (id == DW_LENT_COPY)
 		return &copies->lent;
+	while (copies->taken && copies->taken->pages->len && copies->spare_pages->len < SPARE_PAGES)
+		g_ptr_array_add(copies->spare_pages,
+				g_ptr_array_steal_index_fast(copies->taken->pages, 0));
 	dw_stack_copy_free(copies->taken);
 	g_hash_table_steal_extended(copies->by_id, GUINT_TO_POINTER(id), NULL,
 				    (void **)&copies->taken);

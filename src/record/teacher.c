@@ -47,6 +47,8 @@ static void forget_lesson(struct dw_teacher *teacher, size_t lesson)
 
 void dw_teacher_release(struct dw_teacher *teacher, const struct dw_mapped_file *file)
 {
+	if (file->first_page)
+		memset(teacher->recent_rules, 0, sizeof(teacher->recent_rules));
 	for (size_t i = 0; file->first_page && i < lesson_count(file); i++) {
 		forget_lesson(teacher, file->first_page / DW_LESSON_PAGES + i);
 		teacher->is_taken[file->first_page / DW_LESSON_PAGES + i] = false;
@@ -189,8 +191,21 @@ void dw_teach(struct dw_teacher *teacher, struct dw_address_space *space, const 
 		dw_teacher_publish(teacher, space);
 }
 
-struct dw_rule dw_teacher_rule(const struct dw_teacher *teacher,
-			       const struct dw_address_space *space, uint64_t address)
+static struct dw_rule recall_rule(struct dw_teacher *teacher, uint64_t page, uint64_t offset)
+{
+	uint64_t place = page * DW_PAGE_BYTES + offset;
+	struct dw_recent_rule *recent = &teacher->recent_rules[(offset ^ page * 2654435761U) %
+							       G_N_ELEMENTS(teacher->recent_rules)];
+
+	/* A rich rule may stand for a page that has been taught since. */
+	if (recent->place != place || recent->rule.kind == DW_RULE_RICH)
+		*recent = (struct dw_recent_rule){ place,
+						   dw_cached_rule(teacher->cache, page, offset) };
+	return recent->rule;
+}
+
+struct dw_rule dw_teacher_rule(struct dw_teacher *teacher, const struct dw_address_space *space,
+			       uint64_t address)
 {
 	const struct dw_mapping *mapping = dw_address_space_find(space, address);
 
@@ -202,8 +217,8 @@ struct dw_rule dw_teacher_rule(const struct dw_teacher *teacher,
 
 	if (!dw_span_has(pages, page))
 		return (struct dw_rule){ .kind = DW_RULE_RICH };
-	return dw_cached_rule(teacher->cache, mapping->file->first_page + page - pages.start,
-			      address % DW_PAGE_BYTES);
+	return recall_rule(teacher, mapping->file->first_page + page - pages.start,
+			   address % DW_PAGE_BYTES);
 }
 
 void dw_teacher_forget(struct dw_teacher *teacher, struct dw_address_space *space)
