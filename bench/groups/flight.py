@@ -1,6 +1,7 @@
-"""A flight recorder, `dwell start -a --keep 30s`, in a pid namespace where churn.sh keeps two CPUs
-busy; it lasts 60 times as long as other runs. Memory is the recorder's resident size, plus its BPF
-maps, plus what it keeps; maps that it has mapped count twice. CPU is that of all its threads."""
+"""A flight recorder, `dwell start -a --keep 30s`, in a pid namespace where two CPUs are busy: for
+60 times as long as other runs under churn.sh, and for 15 times under storm.sh. Memory is the
+recorder's resident size, plus its BPF maps, plus what it keeps; maps that it has mapped count
+twice. CPU is that of all its threads, with its start-up."""
 
 import contextlib
 import json
@@ -16,7 +17,7 @@ from bench.profilers import DWELL
 from bench.settings import Settings
 from bench.table import print_columns
 
-CHURN = Path(__file__).parents[1] / "workloads/churn.sh"
+WORKLOADS = Path(__file__).parents[1] / "workloads"
 LOOKS = 10
 MIB = 1 << 20
 
@@ -26,9 +27,9 @@ def children_of(pid: int) -> list[int]:
 
 
 @contextlib.contextmanager
-def busy_namespace() -> Iterator[int]:
+def busy_namespace(script: Path) -> Iterator[int]:
     """Gives the pid of its first process."""
-    command = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child", "sh", str(CHURN)]
+    command = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child", "sh", str(script)]
     with subprocess.Popen(command) as unshare:
         try:
             time.sleep(1)
@@ -49,13 +50,22 @@ def cpu_s(process: Path) -> float:
     return sum(int(file.read_text().split()[0]) for file in process.glob("task/*/schedstat")) / 1e9
 
 
-def measure(settings: Settings) -> None:
-    step_s = 60 * settings.seconds / LOOKS
+def fly(script: Path, duration_s: float) -> None:
+    step_s = duration_s / LOOKS
     lines = [
-        ["after, s", "memory, MiB", "BPF", "kept", "descriptors", "CPU, %", "events/s", "lost"]
+        [
+            f"{script.name}, after s",
+            "memory, MiB",
+            "BPF",
+            "kept",
+            "descriptors",
+            "CPU, %",
+            "events/s",
+            "lost",
+        ]
     ]
     os.environ["DWELL_CONTROL_DIR"] = os.path.abspath("control")
-    with busy_namespace() as first:
+    with busy_namespace(script) as first:
         dwell = ["nsenter", f"--target={first}", "--pid", "--mount", "--wd", str(DWELL)]
         run([*dwell, "start", "-a", "--keep", "30s"])
         process = Path(f"/proc/{first}/root/proc") / str(
@@ -80,6 +90,7 @@ def measure(settings: Settings) -> None:
             )
             used_s, events = cpu_s(process), status["events"]
         dump = run([*dwell, "dump", "-o", "flight.dwell"])
+        run([*dwell, "discard"])
     print_columns(lines)
 
     info = json.loads(run([DWELL, "info", "--json", "flight.dwell"]).stdout)
@@ -88,3 +99,8 @@ def measure(settings: Settings) -> None:
         f"The dump took {dump.elapsed_s:.2f} s. It has {info['duration_ns'] / 1e9:.1f} s of "
         f"{info['process_count']} processes, and {complete:.2%} of its stacks are complete.\n"
     )
+
+
+def measure(settings: Settings) -> None:
+    fly(WORKLOADS / "churn.sh", 60 * settings.seconds)
+    fly(WORKLOADS / "storm.sh", 15 * settings.seconds)

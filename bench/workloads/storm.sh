@@ -1,5 +1,5 @@
 #!/bin/sh
-# Usage: churn.sh. Keeps two CPUs busy for ever with processes that come and go: interpreters,
+# Usage: storm.sh. Keeps two CPUs busy for ever with processes that come and go: interpreters,
 # compilers, pipelines, and programs that are built, run once and deleted.
 here=$(dirname "$0")
 
