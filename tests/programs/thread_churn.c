@@ -1,4 +1,5 @@
 /* Usage: thread_churn SCENARIO. Threads that come and go in ways that perf events tell poorly. */
+#include <sched.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -53,9 +54,15 @@ FRAME static void after_exec(void)
 /* Overfills the buffers while the recorder, its parent, is stopped. */
 FRAME static void flood(void)
 {
+	cpu_set_t here;
+
+	/* Each CPU has buffers of its own, and two might have room. */
+	CPU_ZERO(&here);
+	CPU_SET(sched_getcpu(), &here);
+	sched_setaffinity(0, sizeof(here), &here);
 	kill(getppid(), SIGSTOP);
 	SPIN(300);
-	for (int i = 0; i < 20000; i++)
+	for (int i = 0; i < 30000; i++)
 		usleep(1);
 	kill(getppid(), SIGCONT);
 	nap(500);

@@ -34,7 +34,11 @@ def folded(recording, *options):
 
 def self_costs(recording, *options):
     rows = recording.report("functions", *options)
-    return {row["function"]: row["self"] for row in rows if row["self"]}
+    # The loader and the program each have a _start.
+    costs = Counter()
+    for row in rows:
+        costs[row["function"]] += row["self"]
+    return dict(+costs)
 
 
 def perf_sample(frames, comm="app", ids="7", time=1.0, period="", event="cycles"):
