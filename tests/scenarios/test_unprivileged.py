@@ -204,6 +204,12 @@ def test_faults(dwell):
         "time.sleep(0.3)\n"
         "for page in range(50):\n"
         "    memory[page * 4096] = 1\n"
+        # Slowly, since the burst of faults as Python starts can overflow the buffer.
+        "kept = []\n"
+        "for _ in range(20):\n"
+        "    time.sleep(0.02)\n"
+        "    kept += [b'x' * (60000 + len(kept)), mmap.mmap(-1, 4096, mmap.MAP_PRIVATE)]\n"
+        "    kept[-1][0] = 1\n"
     )
     recording = dwell.record(PYTHON, "touch.py", options=("-t", "page_fault"))
     rows = {row["mapping"]: row for row in recording.report("faults-mappings")}
