@@ -40,8 +40,8 @@ def stripped(build_go):
     return build_go("stripped", "-buildmode=pie", "-ldflags=-s -w")
 
 
-def record(program, *work):
-    options = ("-t", "context_switch", "--verify-stacks", "-F", "2000")
+def record(program, *work, types="context_switch"):
+    options = ("-t", types, "--verify-stacks", "-F", "2000")
     recording = Dwell().record(program, 120, *work, options=options, output=f"{program}.dwell")
     counts = re.search(r"(\d+) stacks were unwound both ways; (\d+) differed", recording.stderr)
     assert int(counts[1]) >= 200 and int(counts[2]) == 0
@@ -51,7 +51,9 @@ def record(program, *work):
 
 @pytest.fixture(scope="module")
 def pure(stripped):
-    return record(stripped, "calls", "clock", "allocate", "grow", "signals", "signals")
+    # Copies for all its switches too would be more than a sanitized recorder can take in.
+    work = ("calls", "clock", "allocate", "grow", "signals", "signals")
+    return record(stripped, *work, types="sample")
 
 
 @pytest.fixture(scope="module")
@@ -124,8 +126,9 @@ def test_into_c_and_back(with_c):
     assert twice.total + foreign.total == stacks.through("main.leaf").total
 
 
-def test_waits(pure):
-    assert folded(pure, "blocked").through(*WORKER, "main.nap").total >= 90e6
+def test_waits(dwell, stripped):
+    recording = dwell.record(stripped, 120, "calls", options=("-t", "context_switch"))
+    assert folded(recording, "blocked").through(*WORKER, "main.nap").total >= 90e6
 
 
 def test_syscalls_of_a_short_program_from_its_first(dwell, build_go):
