@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "analysis/states.h"
+#include "analysis/threads/states.h"
 #include "base/packed.h"
 
 #define DW_DIGEST_EVENTS \

@@ -1,6 +1,6 @@
 #include "analysis/inventory.h"
 
-#include "analysis/cpu_time.h"
+#include "analysis/threads/cpu_time.h"
 
 struct counter {
 	const struct dw_trace *trace;

@@ -2,7 +2,7 @@
 
 #include "analysis/lapse.h"
 #include "analysis/marker_spans.h"
-#include "analysis/waits.h"
+#include "analysis/threads/waits.h"
 
 const struct dw_slice_kind dw_slice_kinds[DW_SLICE_TYPE_COUNT] = {
 	[DW_SLICE_MARKER] = { "markers", "note", "value" },

@@ -1,5 +1,5 @@
 /* Hands out events. Fields and frames are looked up only when they are asked for. */
-#include "analysis/places.h"
+#include "analysis/stacks/places.h"
 #include "api/api.h"
 
 struct visit {

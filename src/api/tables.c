@@ -1,6 +1,6 @@
 /* Builds the tables of `dwell report` and `dwell why`, and hands out their cells. */
-#include "analysis/view.h"
-#include "analysis/why.h"
+#include "analysis/path/why.h"
+#include "analysis/views/view.h"
 #include "api/api.h"
 #include "base/text.h"
 

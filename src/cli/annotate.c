@@ -1,4 +1,4 @@
-#include "analysis/annotate.h"
+#include "analysis/annotate/annotate.h"
 
 #include "cli/reading.h"
 

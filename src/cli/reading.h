@@ -1,7 +1,7 @@
 /* What the commands that read a recording share: their options, and opening and warning. */
 #pragma once
 
-#include "analysis/measure.h"
+#include "analysis/measures/measure.h"
 #include "base/user.h"
 #include "cli/cli.h"
 #include "formats/render.h"

@@ -9,8 +9,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/cli.h"
-#include "record/label.h"
 #include "record/resources.h"
+#include "record/tasks/label.h"
 
 void dw_cli_occupy_closed_streams(void)
 {

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "analysis/view.h"
+#include "analysis/views/view.h"
 #include "base/text.h"
 #include "cli/reading.h"
 

@@ -1,7 +1,7 @@
 /* One screen of `dwell top`: the tables of `dwell report`, on a piece of a running recording. */
 #pragma once
 
-#include "analysis/view.h"
+#include "analysis/views/view.h"
 #include "formats/render.h"
 #include "record/recorder.h"
 

@@ -1,4 +1,4 @@
-#include "analysis/why.h"
+#include "analysis/path/why.h"
 
 #include "cli/reading.h"
 

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "analysis/slots.h"
-#include "analysis/states.h"
+#include "analysis/threads/states.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "fleet/push.pb-c.h"

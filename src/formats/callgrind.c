@@ -5,9 +5,9 @@
  */
 #include <inttypes.h>
 
-#include "analysis/places.h"
 #include "analysis/slots.h"
-#include "analysis/sums.h"
+#include "analysis/stacks/places.h"
+#include "analysis/stacks/sums.h"
 #include "base/text.h"
 #include "formats/export.h"
 #include "trace/tables.h"

@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analysis/functions.h"
 #include "analysis/slots.h"
-#include "analysis/states.h"
+#include "analysis/stacks/functions.h"
+#include "analysis/threads/states.h"
 #include "formats/stack_json.h"
 #include "formats/text_buffer.h"
 

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "analysis/sites.h"
-#include "analysis/syscall_words.h"
+#include "analysis/stacks/sites.h"
+#include "analysis/views/syscall_words.h"
 #include "base/text.h"
 #include "base/units.h"
 

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "analysis/profile.h"
+#include "analysis/stacks/profile.h"
 
 struct dw_export_format {
 	const char *name;

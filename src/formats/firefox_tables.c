@@ -1,8 +1,8 @@
 /* A frame there is a place here, and has its index. */
 #include "formats/firefox_tables.h"
 
-#include "analysis/places.h"
 #include "analysis/slots.h"
+#include "analysis/stacks/places.h"
 #include "formats/text_buffer.h"
 #include "trace/tables.h"
 

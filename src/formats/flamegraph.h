@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "analysis/diff.h"
+#include "analysis/diff/diff.h"
 
 /* Write errors stay in the stream, for ferror(). */
 void dw_flamegraph_write_diff(const struct dw_diff *diff, FILE *stream);

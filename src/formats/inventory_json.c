@@ -1,4 +1,4 @@
-#include "analysis/functions.h"
+#include "analysis/stacks/functions.h"
 #include "formats/inventory.h"
 #include "formats/render.h"
 

@@ -1,6 +1,6 @@
 #include <stdarg.h>
 
-#include "analysis/functions.h"
+#include "analysis/stacks/functions.h"
 #include "formats/inventory.h"
 
 __attribute__((format(printf, 3, 4))) static void say(struct dw_table *table, const char *topic,

@@ -4,7 +4,7 @@
  */
 #include "analysis/slices.h"
 #include "analysis/slots.h"
-#include "analysis/states.h"
+#include "analysis/threads/states.h"
 #include "base/text.h"
 #include "formats/export.h"
 #include "formats/perfetto_packets.h"

@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "analysis/places.h"
 #include "analysis/scan.h"
+#include "analysis/stacks/places.h"
 #include "formats/perfetto.pb-c.h"
 #include "formats/protobuf.h"
 #include "trace/tables.h"

@@ -1,8 +1,8 @@
 /* Writes pprof's format: a protocol buffer in gzip. */
 #pragma once
 
-#include "analysis/places.h"
-#include "analysis/sums.h"
+#include "analysis/stacks/places.h"
+#include "analysis/stacks/sums.h"
 
 #define DW_PPROF_THREAD_LABEL "thread"
 

@@ -1,6 +1,6 @@
 /* speedscope's own JSON: a sampled profile for each track, and then the frames that they share. */
-#include "analysis/places.h"
 #include "analysis/slots.h"
+#include "analysis/stacks/places.h"
 #include "formats/export.h"
 #include "formats/text_buffer.h"
 #include "formats/tracks.h"

@@ -1,7 +1,7 @@
 #include "formats/stack_json.h"
 
-#include "analysis/places.h"
 #include "analysis/slots.h"
+#include "analysis/stacks/places.h"
 #include "formats/text_buffer.h"
 
 enum member {

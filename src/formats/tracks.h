@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/profile.h"
+#include "analysis/stacks/profile.h"
 #include "formats/packed_rows.h"
 
 enum dw_track_column {

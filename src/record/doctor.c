@@ -7,16 +7,16 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "record/call_plans.h"
-#include "record/capture.h"
-#include "record/heap_keeper.h"
-#include "record/label.h"
-#include "record/perf_events.h"
-#include "record/perf_feed.h"
+#include "record/capture/capture.h"
+#include "record/capture/perf_events.h"
+#include "record/heap/heap_keeper.h"
+#include "record/perf/perf_feed.h"
 #include "record/privileges.h"
-#include "record/procfs.h"
 #include "record/resources.h"
 #include "record/session.h"
+#include "record/sources/call_plans.h"
+#include "record/tasks/label.h"
+#include "record/tasks/procfs.h"
 
 /* Enough for whole stack copies at the usual rate. */
 #define MORE_LOCKED_MEMORY "sudo sysctl kernel.perf_event_mlock_kb=4096"

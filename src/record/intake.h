@@ -2,10 +2,10 @@
  */
 #pragma once
 
-#include "record/capture.h"
-#include "record/heap.h"
-#include "record/heap_keeper.h"
-#include "record/sources.h"
+#include "record/capture/capture.h"
+#include "record/heap/heap.h"
+#include "record/heap/heap_keeper.h"
+#include "record/sources/sources.h"
 
 /* All borrowed. */
 struct dw_intake_inputs {

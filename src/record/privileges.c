@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "record/label.h"
-#include "record/procfs.h"
+#include "record/tasks/label.h"
+#include "record/tasks/procfs.h"
 
 /* The inode of the machine's own user namespace. */
 #define FIRST_USER_NAMESPACE 0xeffffffdU

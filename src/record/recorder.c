@@ -7,14 +7,14 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "record/beacon.h"
-#include "record/call_plans.h"
-#include "record/cgroups.h"
+#include "record/capture/perf_events.h"
 #include "record/intake.h"
-#include "record/perf_events.h"
 #include "record/privileges.h"
-#include "record/procfs.h"
 #include "record/resources.h"
-#include "record/runtime_python.h"
+#include "record/runtimes/runtime_python.h"
+#include "record/sources/call_plans.h"
+#include "record/tasks/cgroups.h"
+#include "record/tasks/procfs.h"
 
 /* With the time it takes to write, a kill loses less than a second. */
 #define FLUSH_INTERVAL_NS (900 * DW_MILLISECOND_NS)

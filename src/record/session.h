@@ -1,7 +1,7 @@
 /* A recording as a user asks for it: the recorder, the command beside it, and the file. */
 #pragma once
 
-#include "record/heap_keeper.h"
+#include "record/heap/heap_keeper.h"
 #include "record/output.h"
 #include "record/recorder.h"
 #include "trace/event.h"

@@ -1,8 +1,8 @@
 #include <string.h>
 
-#include "analysis/annotate.h"
-#include "analysis/call_tree.h"
+#include "analysis/annotate/annotate.h"
 #include "analysis/slots.h"
+#include "analysis/stacks/call_tree.h"
 #include "serve/answers.h"
 #include "serve/call_trees.h"
 

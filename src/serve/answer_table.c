@@ -1,8 +1,8 @@
 #include <string.h>
 
+#include "analysis/path/why.h"
 #include "analysis/slots.h"
 #include "analysis/table_order.h"
-#include "analysis/why.h"
 #include "base/text.h"
 #include "serve/answers.h"
 #include "serve/call_trees.h"

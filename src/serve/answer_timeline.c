@@ -1,6 +1,6 @@
-#include "analysis/matches.h"
-#include "analysis/point.h"
-#include "analysis/stays.h"
+#include "analysis/chart/matches.h"
+#include "analysis/chart/point.h"
+#include "analysis/chart/stays.h"
 #include "formats/event_lines.h"
 #include "serve/answers.h"
 

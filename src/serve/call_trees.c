@@ -1,6 +1,6 @@
 #include "serve/call_trees.h"
 
-#include "analysis/call_tree.h"
+#include "analysis/stacks/call_tree.h"
 
 /* With what it needs of its scan, which it outlives. */
 struct kept_calls {

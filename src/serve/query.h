@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "analysis/raster.h"
-#include "analysis/view.h"
+#include "analysis/chart/raster.h"
+#include "analysis/views/view.h"
 #include "formats/render.h"
 #include "serve/viewing.h"
 

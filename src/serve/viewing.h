@@ -1,7 +1,7 @@
 /* A recording as the server has it. One pass, on a thread of its own, makes its tracks. */
 #pragma once
 
-#include "analysis/chart.h"
+#include "analysis/chart/chart.h"
 #include "serve/cache.h"
 
 /* How far some reading has come. */

@@ -1,10 +1,10 @@
 /* The tables that SQL sees, and what they share while a query runs. */
 #pragma once
 
-#include "analysis/places.h"
 #include "analysis/slots.h"
-#include "analysis/view.h"
-#include "analysis/waits.h"
+#include "analysis/stacks/places.h"
+#include "analysis/threads/waits.h"
+#include "analysis/views/view.h"
 
 /* What a condition on a column can spare the table's reading. SQLite still checks every row. */
 enum dw_sql_hint {

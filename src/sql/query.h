@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "analysis/measure.h"
+#include "analysis/measures/measure.h"
 
 struct dw_sql_query;
 

@@ -1,8 +1,8 @@
 /* `threads`, and `states`: the intervals into which their lives divide. */
 #include <string.h>
 
-#include "analysis/cpu_time.h"
-#include "analysis/whole_waits.h"
+#include "analysis/threads/cpu_time.h"
+#include "analysis/threads/whole_waits.h"
 #include "sql/feed.h"
 
 static const struct dw_sql_column thread_columns[] = {

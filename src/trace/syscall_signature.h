@@ -8,6 +8,6 @@
  *	p pointer	s path		f descriptor	d the directory of the path after it
  *	o open flags	m file mode	P protection	M mmap flags	S signal
  *
- * Any other letter is an int, whose constants analysis/syscall_flags.c names.
+ * Any other letter is an int, whose constants analysis/views/syscall_flags.c names.
  */
 const char *dw_syscall_signature(const char *name);

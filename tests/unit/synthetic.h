@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "analysis/view.h"
+#include "analysis/views/view.h"
 #include "base/cleanup.h"
 #include "trace/writer.h"
 

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "record/address_space.h"
+#include "record/tasks/address_space.h"
 
 #define PAGES 40
 

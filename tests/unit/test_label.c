@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "record/label.h"
+#include "record/tasks/label.h"
 
 static void labels(void **state)
 {

@@ -5,7 +5,7 @@
 #include <fcntl.h>
 
 #include "analysis/coverage.h"
-#include "analysis/syscall_words.h"
+#include "analysis/views/syscall_words.h"
 #include "formats/event_text.h"
 
 #define STRING(text) dw_writer_string(s->writer, text)

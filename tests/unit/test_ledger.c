@@ -1,7 +1,7 @@
 /* The ledger against a naive one, which copies every site at each peak. */
 #include "synthetic.h"
 
-#include "analysis/heap.h"
+#include "analysis/memory/heap.h"
 
 #define PROCESSES 3
 #define ALLOCATORS 2

@@ -1,7 +1,7 @@
 /* `--marker` and the markers view, on random spans, against a count of every millisecond. */
 #include "synthetic.h"
 
-#include "analysis/states.h"
+#include "analysis/threads/states.h"
 
 #define THREADS 3 /* each is a process, and the child of the one before */
 #define STEPS 60

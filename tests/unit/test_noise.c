@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "analysis/noise.h"
+#include "analysis/diff/noise.h"
 #include "synthetic.h"
 
 static double binomial_tail(int count, int least, double share)

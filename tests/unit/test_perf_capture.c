@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "record/perf_capture.h"
+#include "record/perf/perf_capture.h"
 
 #define RING_BYTES ((size_t)1 << 16)
 #define PERIOD_NS 1000

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 #include <glib.h>
 
-#include "record/queue.h"
+#include "record/capture/queue.h"
 #include "trace/event.h"
 
 #define CPUS 3

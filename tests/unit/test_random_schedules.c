@@ -2,8 +2,8 @@
 #include "synthetic.h"
 
 #include "analysis/digest.h"
-#include "analysis/path.h"
-#include "analysis/why.h"
+#include "analysis/path/path.h"
+#include "analysis/path/why.h"
 #include "formats/render.h"
 
 enum {

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "analysis/histogram.h"
+#include "analysis/path/why.h"
 #include "analysis/slots.h"
-#include "analysis/why.h"
 #include "formats/render.h"
 
 /* `path` is like "main|c:read", outermost first; "c:" puts a function in libc. */

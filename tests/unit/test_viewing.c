@@ -1,8 +1,8 @@
 /* The parts under the viewer: packed rows, rasters, busy histograms and reading ahead. */
 #include "synthetic.h"
 
+#include "analysis/chart/raster.h"
 #include "analysis/histogram.h"
-#include "analysis/raster.h"
 #include "base/packed.h"
 
 #define SEEDS 200

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "analysis/measure.h"
+#include "analysis/measures/measure.h"
 #include "base/text.h"
 #include "base/units.h"
 

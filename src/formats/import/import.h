@@ -1,7 +1,7 @@
 /* Turns other tools' profiles into recordings. The format is recognised by content. */
 #pragma once
 
-#include "analysis/measure.h"
+#include "analysis/measures/measure.h"
 
 struct dw_import_options {
 	const char *sysroot;              /* holds the programs of a perfcore file */

@@ -1,0 +1,124 @@
+#include "analysis/stacks/tree.h"
+
+#include <stdlib.h>
+
+#include "analysis/slots.h"
+#include "base/idmap.h"
+
+struct draft {
+	uint32_t key, parent;
+	uint32_t descendants;
+	uint32_t position; /* among its parent's descendants at first, then in the tree */
+	uint64_t self, total;
+};
+
+/* A parent's id is always below its children's. */
+struct dw_tree_builder {
+	GArray *drafts;
+	struct dw_idmap children;
+};
+
+struct dw_tree_builder *dw_tree_builder_new(void)
+{
+	struct dw_tree_builder *builder = g_new0(struct dw_tree_builder, 1);
+
+	builder->drafts = g_array_set_size(DW_SLOTS_NEW(struct draft), 1);
+	return builder;
+}
+
+uint32_t dw_tree_builder_child(struct dw_tree_builder *builder, uint32_t parent, uint32_t key)
+{
+	uint32_t child = dw_idmap_intern(&builder->children, parent, key, builder->drafts->len);
+
+	if (child == builder->drafts->len) {
+		struct draft draft = { .key = key, .parent = parent };
+
+		g_array_append_val(builder->drafts, draft);
+	}
+	return child;
+}
+
+void dw_tree_builder_weigh(struct dw_tree_builder *builder, uint32_t node, uint64_t weight)
+{
+	struct draft *draft = &g_array_index(builder->drafts, struct draft, node);
+
+	draft->self += weight;
+	draft->total += weight;
+}
+
+static int compare_weights(const void *a, const void *b, void *context)
+{
+	const struct draft *drafts = context;
+	uint32_t first = *(const uint32_t *)a;
+	uint32_t second = *(const uint32_t *)b;
+	int order = DW_COMPARE(drafts[second].total, drafts[first].total);
+
+	return order ? order : DW_COMPARE(first, second);
+}
+
+static void place_siblings(struct draft *drafts, uint32_t count, enum dw_tree_order order)
+{
+	g_autofree uint32_t *ids = g_new(uint32_t, count);
+	g_autofree uint32_t *placed = g_new0(uint32_t, count);
+
+	for (uint32_t i = 0; i < count; i++)
+		ids[i] = i;
+	if (order == DW_HEAVIEST_FIRST)
+		qsort_r(ids + 1, count - 1, sizeof(*ids), compare_weights, drafts);
+	for (uint32_t i = 1; i < count; i++) {
+		struct draft *draft = &drafts[ids[i]];
+
+		draft->position = placed[draft->parent];
+		placed[draft->parent] += 1 + draft->descendants;
+	}
+}
+
+struct dw_tree *dw_tree_builder_finish(struct dw_tree_builder *builder, enum dw_tree_order order)
+{
+	uint32_t count = builder->drafts->len;
+	g_autofree struct draft *drafts = (void *)g_array_free(builder->drafts, FALSE);
+
+	dw_idmap_clear(&builder->children);
+	g_free(builder);
+
+	for (uint32_t i = count - 1; i > 0; i--) {
+		drafts[drafts[i].parent].total += drafts[i].total;
+		drafts[drafts[i].parent].descendants += 1 + drafts[i].descendants;
+	}
+	place_siblings(drafts, count, order);
+
+	struct dw_tree *tree = g_malloc(sizeof(*tree) + count * sizeof(*tree->nodes));
+
+	tree->count = count;
+	for (uint32_t i = 0; i < count; i++) {
+		struct draft *draft = &drafts[i];
+		uint32_t parent = drafts[draft->parent].position;
+
+		draft->position += i ? parent + 1 : 0;
+		tree->nodes[draft->position] = (struct dw_node){
+			.key = draft->key,
+			.parent = parent,
+			.end = draft->position + 1 + draft->descendants,
+			.depth = i ? tree->nodes[parent].depth + 1 : 0,
+			.self = draft->self,
+			.total = draft->total,
+		};
+	}
+	return tree;
+}
+
+struct dw_tree *dw_tree_invert(const struct dw_tree *tree)
+{
+	struct dw_tree_builder *builder = dw_tree_builder_new();
+
+	for (uint32_t leaf = 0; leaf < tree->count; leaf++) {
+		uint32_t inverted = 0;
+
+		if (!tree->nodes[leaf].self)
+			continue;
+		for (uint32_t i = leaf; i; i = tree->nodes[i].parent)
+			inverted = dw_tree_builder_child(builder, inverted, tree->nodes[i].key);
+		dw_tree_builder_weigh(builder, inverted, tree->nodes[leaf].self);
+	}
+	return dw_tree_builder_finish(builder, DW_HEAVIEST_FIRST);
+}

@@ -1,0 +1,493 @@
+/* Loads and attaches the BPF programs, and reads the memory that they share with us. */
+#include "record/capture/capture.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "bpf/dwell.skel.h"
+#include "record/capture/hooks.h"
+#include "record/capture/mmap_watch.h"
+#include "record/capture/perf_events.h"
+#include "record/privileges.h"
+#include "trace/event.h"
+#include "trace/model.h"
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define ITERATOR_READ_BYTES (64 * KIB)
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+struct bpf_capture {
+	struct dw_capture base;
+	struct dw_bpf *bpf;
+	GPtrArray *links; /* those that the skeleton does not hold */
+	struct dw_status *status;
+	struct dw_lanes lanes;
+	struct dw_ring control_ring, copy_ring;
+	struct dw_mmap_watch *mmaps;
+	struct dw_queue *queue;
+	bool is_polling;
+	uint64_t drained_ns;
+};
+
+/* The power of two at or below `bytes`, within bounds. */
+static size_t buffer_size(size_t bytes, size_t least, size_t most)
+{
+	return (size_t)1 << (g_bit_storage(CLAMP(bytes, least, most)) - 1);
+}
+
+static struct bpf_program *program_of(const struct bpf_capture *capture, const struct dw_hook *hook)
+{
+	return bpf_object__find_program_by_name(capture->bpf->obj, hook->program);
+}
+
+/* Beyond this many CPUs, the lanes share a fixed amount of memory. */
+#define CPUS_WITH_WHOLE_LANES 16
+
+static struct dw_lane_layout lay_out_lanes(const struct dw_capture_options *options)
+{
+	size_t wanted[DW_CONTEXT_COUNT] = { 0 };
+	struct dw_lane_layout layout = { 0 };
+
+	for (const struct dw_hook *hook = dw_hooks; hook->program; hook++) {
+		/* The timer's is sized for the usual rate. */
+		size_t scale = hook->kind == DW_RECORD_SAMPLE && options->sample_hz > 2000 ? 4 : 1;
+
+		if (dw_hook_is_needed(hook, options->sources))
+			wanted[hook->context] =
+				MAX(wanted[hook->context], scale * hook->lane_mib * MIB);
+	}
+	for (int context = 0; context < DW_CONTEXT_COUNT; context++) {
+		size_t share = wanted[context] * CPUS_WITH_WHOLE_LANES / options->cpus->len;
+
+		if (wanted[context])
+			dw_lane_layout_add(&layout, context,
+					   buffer_size(share, 256 * KIB, wanted[context]));
+	}
+	return layout;
+}
+
+/* Buffers take time to set up, so they are only as large as the sources can need. */
+static void size_buffers(struct bpf_capture *capture, const struct dw_capture_options *options)
+{
+	struct dw_bpf *bpf = capture->bpf;
+	struct dw_settings *settings = &bpf->rodata->settings;
+	size_t cpu_count = options->cpus->len;
+	bool is_tracing =
+		options->sources & ~(DW_SOURCE_SAMPLE | DW_SOURCE_CONTEXT_SWITCH | DW_SOURCE_HEAP);
+
+	capture->lanes.layout = settings->lanes = lay_out_lanes(options);
+	capture->lanes.cpu_count = g_array_index(options->cpus, uint32_t, cpu_count - 1) + 1;
+	settings->control_ring_bytes =
+		buffer_size(cpu_count * 512 * KIB, (is_tracing ? 8 : 1) * MIB, 32 * MIB);
+
+	bpf_map__set_max_entries(bpf->maps.lanes, capture->lanes.cpu_count);
+	bpf_map__set_value_size(bpf->maps.lanes, settings->lanes.cpu_bytes);
+	bpf_map__set_max_entries(bpf->maps.control_ring, settings->control_ring_bytes);
+	bpf_map__set_max_entries(
+		bpf->maps.copy_ring,
+		buffer_size(cpu_count * 4 * MIB, (is_tracing ? 16 : 8) * MIB, 64 * MIB));
+	bpf_map__set_max_entries(bpf->maps.targets, MAX(options->target_count, 1));
+	bpf_map__set_autocreate(bpf->maps.allocated, options->sources & DW_SOURCE_KMALLOC);
+}
+
+static struct dw_error *configure(struct bpf_capture *capture,
+				  const struct dw_capture_options *options)
+{
+	struct dw_bpf *bpf = capture->bpf;
+	struct dw_settings *settings = &bpf->rodata->settings;
+	struct stat pid_namespace;
+
+	if (stat("/proc/self/ns/pid", &pid_namespace) != 0)
+		return dw_error_hint(dw_error_os(errno, "cannot find /proc/self/ns/pid"),
+				     "mount this pid namespace's proc on /proc");
+	settings->pid_namespace = (uint32_t)pid_namespace.st_ino;
+	settings->scope = options->scope;
+	settings->cgroup_id = options->cgroup_id;
+	settings->own_pids[0] = (uint32_t)getpid();
+	settings->own_pids[1] = options->keeper_pid;
+	settings->hides_privileged = !dw_may_watch_all();
+	settings->verify_stacks = options->verify_stacks;
+	settings->records_switches = (options->sources & DW_SOURCE_CONTEXT_SWITCH) != 0;
+	settings->records_calls = (options->sources & DW_SOURCE_SYSCALL) != 0;
+	settings->records_heap = (options->sources & DW_SOURCE_HEAP) != 0;
+	memcpy(settings->call_plans, options->call_plans, sizeof(settings->call_plans));
+	bpf->bss->status.wake_for = DW_NEWS;
+
+	size_buffers(capture, options);
+	for (const struct dw_hook *hook = dw_hooks; hook->program; hook++)
+		bpf_program__set_autoload(program_of(capture, hook),
+					  dw_hook_is_needed(hook, options->sources));
+	return NULL;
+}
+
+/* Says why in words of its own, but has the code of a refusal. */
+static struct dw_error *refusal(int code, const char *message)
+{
+	struct dw_error *error = dw_error_new("%s", message);
+
+	error->os_code = code;
+	return error;
+}
+
+/* These take no time to check, unlike a load that fails. */
+static struct dw_error *check_prerequisites(void)
+{
+	if (!dw_may_load_bpf())
+		return refusal(
+			EPERM,
+			geteuid() != 0
+				? "BPF needs root, or CAP_BPF and CAP_PERFMON; run dwell with sudo, or see "
+				  "'dwell doctor'"
+				: "BPF needs CAP_BPF and CAP_PERFMON outside any user namespace; run dwell "
+				  "on the host, or in a privileged container");
+	if (access(KERNEL_BTF, R_OK) != 0)
+		return refusal(ENOSYS, KERNEL_BTF " is missing: BPF needs a kernel built with "
+						  "CONFIG_DEBUG_INFO_BTF, and sysfs on /sys");
+	return NULL;
+}
+
+static struct dw_error *explain_refusal(int code, const char *action)
+{
+	struct dw_error *error = dw_error_os(code, "cannot %s the BPF programs", action);
+
+	if (code == EPERM)
+		return dw_error_hint(error, "a seccomp filter, a security module or the kernel's "
+					    "lockdown forbids it");
+	return dw_error_hint(error, "dwell needs Linux 6.1 or later with CONFIG_BPF_EVENTS; "
+				    "set DWELL_DEBUG=1 to see the kernel's reasons");
+}
+
+static size_t array_bytes(const struct bpf_map *map)
+{
+	return (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
+}
+
+static struct dw_error *map_array(const struct bpf_map *map, void **out)
+{
+	void *memory = mmap(NULL, array_bytes(map), PROT_READ | PROT_WRITE, MAP_SHARED,
+			    bpf_map__fd(map), 0);
+
+	if (memory == MAP_FAILED)
+		return dw_error_os(errno, "cannot map the BPF array %s", bpf_map__name(map));
+	*out = memory;
+	return NULL;
+}
+
+static struct dw_error *map_ring(const struct bpf_map *map, struct dw_ring *ring)
+{
+	return dw_ring_map(ring, bpf_map__fd(map), bpf_map__max_entries(map));
+}
+
+/* Runs `program` each time a software counter has counted `period` more, on every CPU. */
+static struct dw_error *attach_counter(struct bpf_capture *capture, const GArray *cpus,
+				       struct bpf_program *program, enum perf_sw_ids counter,
+				       uint64_t period, uint64_t cookie)
+{
+	struct perf_event_attr attributes = {
+		.config = counter, .sample_period = period, .disabled = true, .exclude_idle = true
+	};
+	LIBBPF_OPTS(bpf_perf_event_opts, link_options, .bpf_cookie = cookie);
+
+	for (guint i = 0; i < cpus->len && bpf_program__autoload(program); i++) {
+		dw_autofd int fd = -1;
+
+		DW_TRY(dw_perf_event_open(attributes, -1, g_array_index(cpus, uint32_t, i), &fd));
+
+		struct bpf_link *link =
+			bpf_program__attach_perf_event_opts(program, fd, &link_options);
+
+		if (!link)
+			return explain_refusal(errno, "attach");
+		g_steal_fd(&fd);
+		g_ptr_array_add(capture->links, link);
+	}
+	return NULL;
+}
+
+static struct dw_error *attach_counters(struct bpf_capture *capture,
+					const struct dw_capture_options *options)
+{
+	struct bpf_program *on_fault = capture->bpf->progs.on_fault_handled;
+
+	DW_TRY(attach_counter(capture, options->cpus, on_fault, PERF_COUNT_SW_PAGE_FAULTS_MIN, 1,
+			      0));
+	DW_TRY(attach_counter(capture, options->cpus, on_fault, PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1,
+			      DW_FAULT_MAJOR));
+	/*
+	 * A timer for each CPU rather than for each thread: a thread's own would start afresh in
+	 * every new process, never fire in a short one, and be reprogrammed at every switch.
+	 */
+	return attach_counter(capture, options->cpus, capture->bpf->progs.on_timer,
+			      PERF_COUNT_SW_CPU_CLOCK, dw_sample_period_ns(options->sample_hz), 0);
+}
+
+static struct dw_error *attach_hook(struct bpf_capture *capture, const struct dw_hook *hook)
+{
+	struct bpf_program *program = program_of(capture, hook);
+
+	for (const char *const *name = hook->tracepoints; *name && bpf_program__autoload(program);
+	     name++) {
+		struct bpf_link *link = bpf_program__attach_raw_tracepoint(program, *name);
+
+		if (link)
+			g_ptr_array_add(capture->links, link);
+		else if (errno != ENOENT)
+			return explain_refusal(errno, "attach");
+	}
+	return NULL;
+}
+
+static struct dw_error *start(struct bpf_capture *capture, const struct dw_capture_options *options)
+{
+	struct dw_bpf *bpf = capture->bpf = dw_bpf__open();
+
+	if (!bpf)
+		return explain_refusal(errno, "open");
+	DW_TRY(configure(capture, options));
+	if (dw_bpf__load(bpf) != 0)
+		return explain_refusal(errno, "load");
+
+	capture->status = &bpf->bss->status;
+	capture->base.symbol_oracle =
+		(struct dw_symbol_oracle){ bpf_program__fd(bpf->progs.name_address),
+					   bpf->bss->symbol_text };
+	capture->base.python = dw_python_programs_new(bpf->obj);
+	capture->base.file_epoch = &capture->status->file_epoch;
+	capture->base.code_tables_fd = bpf_map__fd(bpf->maps.code_tables);
+	DW_TRY(map_array(bpf->maps.lanes, (void **)&capture->lanes.memory));
+	DW_TRY(map_array(bpf->maps.rule_cache, (void **)&capture->base.rule_cache));
+	DW_TRY(map_ring(bpf->maps.control_ring, &capture->control_ring));
+	DW_TRY(map_ring(bpf->maps.copy_ring, &capture->copy_ring));
+
+	if (dw_bpf__attach(bpf) != 0)
+		return explain_refusal(errno, "attach");
+	for (const struct dw_hook *hook = dw_hooks; hook->program; hook++)
+		DW_TRY(attach_hook(capture, hook));
+	DW_TRY(attach_counters(capture, options));
+	capture->queue = dw_queue_new(capture->lanes);
+	return dw_mmap_watch_open(options->cpus, &capture->mmaps);
+}
+
+static void destroy_link(void *link)
+{
+	bpf_link__destroy(link);
+}
+
+static void close_capture(struct dw_capture *base)
+{
+	struct bpf_capture *capture = (void *)base;
+
+	dw_python_programs_free(capture->base.python);
+	dw_queue_free(capture->queue);
+	dw_mmap_watch_close(capture->mmaps);
+	g_ptr_array_unref(capture->links);
+	dw_ring_unmap(&capture->control_ring);
+	dw_ring_unmap(&capture->copy_ring);
+	if (capture->lanes.memory)
+		munmap(capture->lanes.memory, array_bytes(capture->bpf->maps.lanes));
+	if (capture->base.rule_cache)
+		munmap(capture->base.rule_cache, array_bytes(capture->bpf->maps.rule_cache));
+	dw_bpf__destroy(capture->bpf);
+	g_free(capture);
+}
+
+/* Threads */
+
+static struct dw_error *follow_exec(struct dw_capture *base, uint32_t pid, int pidfd)
+{
+	struct bpf_capture *capture = (void *)base;
+	struct dw_task task = { .starts_at_exec = true };
+
+	if (bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.tasks), &pidfd, &task, BPF_ANY) != 0)
+		return dw_error_os(errno, "cannot mark the command for recording");
+	return NULL;
+}
+
+static void queue_marker(struct dw_queue *queue, uint16_t kind)
+{
+	struct dw_record marker = { dw_now_ns(), .size_bytes = sizeof(marker), .kind = kind };
+
+	dw_queue_add(queue, &marker);
+}
+
+static struct dw_error *run_iterator(struct bpf_link *link, struct dw_queue *queue)
+{
+	dw_autofd int fd = bpf_iter_create(bpf_link__fd(link));
+	/* More than the kernel's buffer, which holds whole records: so every read does too. */
+	g_autofree uint8_t *bytes = g_malloc(ITERATOR_READ_BYTES);
+	ssize_t size;
+
+	while ((size = read(fd, bytes, ITERATOR_READ_BYTES)) != 0) {
+		if (size < 0 && errno != EAGAIN && errno != EINTR)
+			return dw_error_os(errno, "cannot list the recorded threads");
+		for (ssize_t at = 0; at < size;
+		     at += ((struct dw_record *)(bytes + at))->size_bytes)
+			dw_queue_add(queue, (struct dw_record *)(bytes + at));
+	}
+	return NULL;
+}
+
+static struct dw_error *list_threads(struct bpf_capture *capture)
+{
+	queue_marker(capture->queue, DW_RECORD_SNAPSHOT_BEGIN);
+	DW_TRY(run_iterator(capture->bpf->links.take_snapshot, capture->queue));
+	queue_marker(capture->queue, DW_RECORD_SNAPSHOT_END);
+	return NULL;
+}
+
+static struct dw_error *list_states(struct bpf_capture *capture)
+{
+	struct bpf_link *link = capture->bpf->links.take_state_snapshot;
+
+	return link ? run_iterator(link, capture->queue) : NULL;
+}
+
+static struct dw_error *snapshot(struct dw_capture *base, bool needs_states)
+{
+	struct bpf_capture *capture = (void *)base;
+
+	DW_TRY(list_threads(capture));
+	return needs_states ? list_states(capture) : NULL;
+}
+
+static struct dw_error *attach(struct dw_capture *base, const GArray *pids)
+{
+	struct bpf_capture *capture = (void *)base;
+	int targets = bpf_map__fd(capture->bpf->maps.targets);
+	uint32_t attached;
+
+	for (guint i = 0; pids && i < pids->len; i++) {
+		const uint32_t *pid = &g_array_index(pids, uint32_t, i);
+
+		if (bpf_map_update_elem(targets, pid, pid, BPF_ANY) != 0)
+			return dw_error_os(errno, "cannot attach to process %u", *pid);
+	}
+	capture->bpf->bss->is_scope_open = true;
+	/* A thread that was not yet recorded may have started others behind the iterator's back. */
+	do {
+		attached = capture->status->attach_count;
+		DW_TRY(list_threads(capture));
+	} while (capture->status->attach_count != attached);
+
+	/* The pids may be reused. */
+	for (guint i = 0; pids && i < pids->len; i++)
+		bpf_map_delete_elem(targets, &g_array_index(pids, uint32_t, i));
+	return list_states(capture);
+}
+
+/* Reading */
+
+static void set_polling(struct dw_capture *base, bool is_polling)
+{
+	struct bpf_capture *capture = (void *)base;
+
+	capture->is_polling = is_polling;
+	dw_mmap_watch_mute(capture->mmaps, is_polling);
+}
+
+static uint64_t doze(struct dw_capture *base, struct pollfd fds[DW_CAPTURE_FDS])
+{
+	struct bpf_capture *capture = (void *)base;
+
+	fds[0] = (struct pollfd){ capture->control_ring.fd, POLLIN };
+	fds[1] = (struct pollfd){ dw_mmap_watch_fd(capture->mmaps), POLLIN };
+	__atomic_store_n(&capture->status->wake_for, capture->is_polling ? DW_URGENT : DW_NEWS,
+			 __ATOMIC_SEQ_CST);
+	return INT64_MAX;
+}
+
+struct control_reading {
+	struct dw_queue *queue;
+	struct dw_file_names *files;
+};
+
+static void take_control_record(void *context, const void *bytes, size_t size_bytes)
+{
+	const struct control_reading *reading = context;
+	const struct dw_record *record = bytes;
+
+	/* Anything shorter was only sent to wake us. */
+	if (size_bytes < sizeof(*record))
+		return;
+	if (record->kind == DW_RECORD_FILE)
+		dw_file_names_add(reading->files, bytes);
+	else
+		dw_queue_add(reading->queue, record);
+}
+
+static void begin_drain(struct dw_capture *base, const struct dw_capture_sink *sink,
+			uint64_t now_ns)
+{
+	struct bpf_capture *capture = (void *)base;
+
+	__atomic_store_n(&capture->status->wake_for, DW_READER_BUSY, __ATOMIC_SEQ_CST);
+	dw_queue_begin_drain(capture->queue, now_ns);
+	dw_losses_add(sink->losses, DW_EVENT_MAPPING,
+		      dw_mmap_watch_collect(capture->mmaps, capture->queue), capture->drained_ns);
+	dw_ring_drain(&capture->control_ring, take_control_record,
+		      &(struct control_reading){ capture->queue, sink->files });
+	base->news += dw_stack_copies_collect(sink->copies, &capture->copy_ring);
+	dw_losses_poll_dropped(sink->losses, capture->status);
+	capture->drained_ns = now_ns;
+}
+
+static void end_drain(struct dw_capture *base, const struct dw_capture_sink *sink)
+{
+	dw_queue_end_drain(((struct bpf_capture *)base)->queue, sink->visit, sink->context);
+}
+
+/* How often the kernel has not run a hook because it was already running. */
+static void poll_losses(struct dw_capture *base, struct dw_losses *losses)
+{
+	const struct bpf_capture *capture = (void *)base;
+	uint64_t counts[DW_RECORD_KIND_COUNT] = { 0 };
+
+	for (const struct dw_hook *hook = dw_hooks; hook->program; hook++) {
+		const struct bpf_program *program = program_of(capture, hook);
+		struct bpf_prog_info info = { 0 };
+		uint32_t size = sizeof(info);
+
+		if (bpf_program__autoload(program) &&
+		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+			counts[hook->kind] += info.recursion_misses;
+	}
+	dw_losses_update_skipped(losses, counts);
+}
+
+static const struct dw_capture_driver driver = {
+	.close = close_capture,
+	.follow_exec = follow_exec,
+	.attach = attach,
+	.snapshot = snapshot,
+	.set_polling = set_polling,
+	.doze = doze,
+	.begin_drain = begin_drain,
+	.end_drain = end_drain,
+	.poll_losses = poll_losses,
+};
+
+struct dw_error *dw_bpf_capture_open(const struct dw_capture_options *options,
+				     struct dw_capture **out)
+{
+	DW_TRY(check_prerequisites());
+
+	struct bpf_capture *capture = g_new0(struct bpf_capture, 1);
+
+	if (!g_getenv("DWELL_DEBUG"))
+		libbpf_set_print(NULL);
+	capture->base = (struct dw_capture){ &driver, options->sources };
+	capture->links = g_ptr_array_new_with_free_func(destroy_link);
+
+	struct dw_error *error = start(capture, options);
+
+	if (error)
+		close_capture(&capture->base);
+	else
+		*out = &capture->base;
+	return error;
+}
