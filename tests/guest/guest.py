@@ -90,16 +90,21 @@ def _make_initramfs(scratch, dwell, script, files, units):
 
 def _boot(initramfs, disk, cpus, arguments):
     """Returns what the kernel printed."""
+    # With a thread for each CPU, QEMU can keep a stale translation of code that another CPU patches,
+    # as attaching to a tracepoint does. The guest then spins for ever on a breakpoint that is gone.
     # fmt: off
     command = [
-        "qemu-system-x86_64", "-accel", "tcg", "-m", "1536", "-smp", str(cpus),
+        "qemu-system-x86_64", "-accel", "tcg,thread=single", "-m", "1536", "-smp", str(cpus),
         "-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot",
         "-kernel", next(KERNEL.glob("boot/vmlinuz-*")), "-initrd", initramfs,
         "-append", f"console=ttyS0 quiet panic=-1 no_timer_check cryptomgr.notests {arguments}",
         "-drive", f"file={disk},format=raw,if=none,id=out", "-device", "nvme,drive=out,serial=out",
     ]
     # fmt: on
-    console = subprocess.check_output(command, stdin=subprocess.DEVNULL, timeout=TIMEOUT_S)
+    try:
+        console = subprocess.check_output(command, stdin=subprocess.DEVNULL, timeout=TIMEOUT_S)
+    except subprocess.TimeoutExpired as expiry:
+        console = (expiry.output or b"")[:20_000]
     return console.decode(errors="replace")
 
 
