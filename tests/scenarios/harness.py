@@ -21,6 +21,7 @@ TIMEOUT_S = 120
 FOREVER_MS = 1000 * TIMEOUT_S
 
 SHARED = ("-shared", "-fPIC")
+ON_ONE_CPU = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
 NEW_PID_NAMESPACE = ("unshare", "--pid", "--fork", "--mount-proc")
 
 

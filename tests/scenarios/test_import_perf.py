@@ -5,7 +5,7 @@ import shutil
 from collections import Counter
 
 import pytest
-from harness import Recording, run
+from harness import ON_ONE_CPU, Recording, run
 from importing import folded, perf_sample, saved, self_costs
 
 written_here = pytest.mark.unprivileged
@@ -136,7 +136,8 @@ def perf_data(build, scratch):
     path = scratch / "import-perf.data"
     options = ("-N", "--no-bpf-event", "-F", 400, "--call-graph", "dwarf", "--sample-cpu")
     events = ("-e", "cpu-clock", "-e", "page-faults")
-    run("perf", "record", *options, *events, "-o", path, build("spin.c"), 150)
+    # With --show-round-events, perf prints each CPU's events in turn, and not by time.
+    run(*ON_ONE_CPU, "perf", "record", *options, *events, "-o", path, build("spin.c"), 150)
     return path
 
 

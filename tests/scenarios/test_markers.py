@@ -5,11 +5,10 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import DWELL, PROGRAMS, SHARED, Recording, run
+from harness import ON_ONE_CPU, DWELL, PROGRAMS, SHARED, Recording, run
 
 MS = 1_000_000
 SWITCHES = ("-t", "context_switch")
-ONE_CPU = ("taskset", "-c", min(os.sched_getaffinity(0)))
 STRICT = ("-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Wundef", "-Werror")
 
 
@@ -161,7 +160,7 @@ def test_attaching(dwell, program, start_ready):
 
 def test_span_across_checkpoints(dwell, program):
     # Sharing its CPU, the program cannot outrun the recorder.
-    recording = dwell.record(program, "many", options=SWITCHES, prefix=ONE_CPU)
+    recording = dwell.record(program, "many", options=SWITCHES, prefix=ON_ONE_CPU)
     rows = by_name(recording)
     assert (rows["one"]["count"], rows["all"]["count"]) == (600000, 1)
     (whole,) = recording.report("markers", "--slowest", "1")
@@ -170,7 +169,7 @@ def test_span_across_checkpoints(dwell, program):
 
 
 def test_lost_markers_are_counted_and_join_no_spans(dwell, program):
-    recording = dwell.record(*ONE_CPU, program, "flood")
+    recording = dwell.record(*ON_ONE_CPU, program, "flood")
     rows = by_name(recording)
     lost = recording.info()["lost"]["marker"]
     assert lost > 0 and rows["flood"]["count"] + lost == 200000 + 2

@@ -13,12 +13,11 @@ from pathlib import Path
 
 import harness
 import pytest
-from harness import Recording, Stacks
+from harness import ON_ONE_CPU, Recording, Stacks
 from tracing import loop_device
 
 MS = 10**6
 WITH_SWITCHES = ("-t", "context_switch")
-ON_ONE_CPU = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
 STATES = ("running_ns", "runnable_ns", "blocked_ns", "unknown_ns")
 
 
