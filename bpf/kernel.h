@@ -57,7 +57,7 @@ struct maple_tree {
 
 struct mm_struct {
 	struct maple_tree mm_mt;
-	unsigned long start_brk, brk, start_stack;
+	unsigned long start_code, start_brk, brk, start_stack;
 	struct {
 		void *vdso;
 	} context;

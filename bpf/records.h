@@ -77,6 +77,7 @@ struct dw_task_record {
 	__u64 cpu_ns; /* in the thread's whole life */
 	__u64 process_start_ns;
 	__u64 tid_address; /* the futex that its joiner waits on */
+	__u64 stack_start; /* tells its image from a later one in /proc; 0 if unknown */
 	struct dw_sched_counts counts;
 	__u32 cpu;
 	__u32 space;
@@ -331,6 +332,6 @@ _Static_assert(sizeof(struct dw_call_record) == 112, "no padding");
 _Static_assert(sizeof(struct dw_switch_record) == 56, "no padding");
 _Static_assert(sizeof(struct dw_waking_record) == 72, "no padding");
 _Static_assert(sizeof(struct dw_record) == 16, "no padding");
-_Static_assert(sizeof(struct dw_task_record) == 128, "no padding");
+_Static_assert(sizeof(struct dw_task_record) == 136, "no padding");
 _Static_assert(sizeof(struct dw_raw_stack) == 16, "no padding");
 _Static_assert(sizeof(struct dw_copy_start) == 160, "no padding");

@@ -52,6 +52,9 @@ static __always_inline void describe_task(struct dw_task_record *record, enum dw
 		.parent_pid = visible_id(
 			(__u64)BPF_CORE_READ(task, real_parent, group_leader, thread_pid)),
 	};
+	/* An exec moves the stack about until it has set this. */
+	if (BPF_CORE_READ(task, mm, start_code))
+		record->stack_start = BPF_CORE_READ(task, mm, start_stack);
 	begin_record(&record->head, kind, state->id, sizeof(*record));
 	bpf_probe_read_kernel_str(record->name, sizeof(record->name), task->comm);
 }

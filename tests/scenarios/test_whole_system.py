@@ -187,6 +187,22 @@ def test_cgroup_has_its_members_and_no_others(build, cgroup):
     assert f"/{cgroup.name}/inner" in recording.read("report", "processes")
 
 
+def test_a_process_that_enters_and_execs_before_dwell_looks(dwell, build, cgroup, start):
+    """As a container starts. What /proc says by then is of the second program."""
+    recorder = start(dwell.path, "record", "--cgroup", cgroup)
+    wait_until(Path("profile.dwell").exists, "the recording")
+    recorder.send_signal(signal.SIGSTOP)
+    enter = 'echo $$ >"$0/cgroup.procs"; exec "$@"'
+    start("sh", "-c", enter, cgroup, build("spin.c"), FOREVER_MS).stdout.readline()
+    recorder.send_signal(signal.SIGCONT)
+    recorder.send_signal(signal.SIGINT)
+    finish(recorder)
+
+    (arrival,), (exec,) = (of_type(recorded(), f"process_{what}") for what in ("start", "exec"))
+    assert (arrival["label"], exec["label"]) == ("sh", "spin")
+    assert all(event["time_ns"] >= exec["time_ns"] for event in of_type(recorded(), "mapping"))
+
+
 def test_moves_into_within_and_out_of_a_cgroup(dwell, build, cgroup, start_ready):
     pid = start_ready(build("many_threads.c"), 3, 0, FOREVER_MS).pid
     places = (cgroup, cgroup / "inner", cgroup.parent)

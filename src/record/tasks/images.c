@@ -33,6 +33,7 @@ void dw_images_begin(struct dw_live_process *process, const struct dw_live_proce
 	process->label = g_strdup(original ? original->label : record->name);
 	process->executable = g_strdup(original ? original->executable : "");
 	process->args = g_strdup(original ? original->args : "");
+	process->stack_start = record->stack_start;
 	dw_address_space_init(&process->space, record->space, original ? &original->space : NULL);
 }
 
@@ -78,6 +79,8 @@ bool dw_images_follow_space(struct dw_images *images, struct dw_live_process *pr
 			    const struct dw_task_record *record)
 {
 	/* Ids only grow, and a thread that the exec killed still has the old one. */
+	if (record->space >= process->space.id)
+		process->stack_start = record->stack_start;
 	if (record->space <= process->space.id)
 		return false;
 	drop_code(images, process);
@@ -109,12 +112,25 @@ void dw_images_describe(const struct dw_images *images, const struct dw_live_thr
 			     g_strconcat(thread->process->args, "...", NULL));
 }
 
+/* /proc shows the present, and the process may have run another program since the record in hand.
+ */
+static bool has_later_image(const struct dw_live_process *process, uint32_t tid)
+{
+	struct dw_proc_stat stat;
+
+	return process->stack_start && dw_proc_stat(tid, &stat) &&
+	       stat.stack_start != process->stack_start && dw_proc_may_inspect(tid);
+}
+
 void dw_images_read_description(const struct dw_images *images, const struct dw_live_thread *thread)
 {
 	uint32_t tid = dw_proc_living_thread(thread->process->identity.pid);
+	g_autofree char *executable = dw_proc_executable(tid);
+	g_auto(GStrv) args = dw_proc_args(tid);
+	bool is_stale = has_later_image(thread->process, tid);
 
-	replace_text(&thread->process->executable, dw_proc_executable(tid));
-	label_process(images, thread, dw_proc_args(tid));
+	replace_text(&thread->process->executable, g_strdup(is_stale ? "" : executable));
+	label_process(images, thread, is_stale ? g_new0(char *, 1) : g_steal_pointer(&args));
 }
 
 void dw_images_map(struct dw_images *images, struct dw_task_log log,
@@ -176,8 +192,11 @@ static void map_listed(void *context, struct dw_mmap_record *record)
 void dw_images_read_mappings(struct dw_images *images, struct dw_task_log log,
 			     const struct dw_live_thread *thread)
 {
-	dw_proc_visit_mappings(dw_proc_living_thread(thread->process->identity.pid), false,
-			       map_listed, &(struct maps_reading){ images, log, thread });
+	uint32_t tid = dw_proc_living_thread(thread->process->identity.pid);
+
+	if (!has_later_image(thread->process, tid))
+		dw_proc_visit_mappings(tid, false, map_listed,
+				       &(struct maps_reading){ images, log, thread });
 }
 
 struct dw_jit *dw_images_jit(struct dw_images *images, struct dw_live_process *process)

@@ -19,6 +19,7 @@ struct dw_live_process {
 	GQueue threads;
 	GHashTable *joinable; /* its threads, by tid_address */
 	struct dw_address_space space;
+	uint64_t stack_start; /* of that image; 0 if unknown */
 	bool is_in_exec;    /* its mappings are not written until we know that it may be watched */
 	struct dw_jit *jit; /* once generated code has been seen */
 	struct dw_gil gil;

@@ -61,6 +61,7 @@ enum stat_field {
 	STAT_PARENT = 4,
 	STAT_FLAGS = 9,
 	STAT_START_TICKS = 22,
+	STAT_STACK_START = 28,
 	STAT_EXIT_CODE = 52,
 	STAT_FIELD_COUNT
 };
@@ -100,6 +101,7 @@ bool dw_proc_stat(uint32_t tid, struct dw_proc_stat *stat)
 		.state = (char)fields[STAT_STATE],
 		.parent_pid = (uint32_t)fields[STAT_PARENT],
 		.start_ns = dw_now_ns() - age_ns,
+		.stack_start = fields[STAT_STACK_START],
 	};
 	g_strlcpy(stat->name, name, sizeof(stat->name));
 	return true;

@@ -26,7 +26,8 @@ struct dw_proc_stat {
 	char name[DW_NAME_BYTES];
 	char state; /* as ps shows it */
 	uint32_t parent_pid;
-	uint64_t start_ns; /* monotonic */
+	uint64_t start_ns;    /* monotonic */
+	uint64_t stack_start; /* 0 if we may not inspect it */
 };
 
 bool dw_proc_stat(uint32_t tid, struct dw_proc_stat *stat);
