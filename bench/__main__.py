@@ -22,6 +22,7 @@ from bench.groups import (
     python,
     sampling,
     startup,
+    timer,
     tracing,
     unprivileged,
     viewer,
@@ -33,6 +34,7 @@ from bench.settings import Settings
 
 GROUPS = {
     "startup": startup,
+    "timer": timer,
     "sampling": sampling,
     "unprivileged": unprivileged,
     "agreement": agreement,

@@ -15,6 +15,17 @@ from bench.stacks import Profile, Stack
 
 HZ = 1000
 DWELL = Path(__file__).resolve().parents[1] / "build/dwell"
+# Real programs have a few places from which no tool can unwind.
+MAY_CUT = 0.001
+
+
+def flaw_of(recording: Path) -> str | None:
+    """Why a run of dwell's does not count: losing events or cutting stacks would save it time."""
+    info = json.loads(run([DWELL, "info", "--json", recording]).stdout)
+    if lost := sum(info["lost"].values()):
+        return f"lost {lost:,} events"
+    incomplete, total = info["stacks"]["incomplete"], info["stacks"]["total"]
+    return f"cut {incomplete:,} of {total:,} stacks" if incomplete > total * MAY_CUT else None
 
 
 class Profiler(ABC):
@@ -22,7 +33,7 @@ class Profiler(ABC):
     files: tuple[Path, ...]  # what a recording consists of
 
     @abstractmethod
-    def record(self, command: Command) -> Command:
+    def record(self, command: Command, hz: int = HZ) -> Command:
         """The command that samples `command`."""
 
     @abstractmethod
@@ -32,6 +43,10 @@ class Profiler(ABC):
     @abstractmethod
     def profile(self) -> Profile:
         """The samples of the last recording."""
+
+    def flaw(self) -> str | None:
+        """Why the last recording does not count. The peers get the benefit of the doubt."""
+        return None
 
     def size_bytes(self) -> int:
         return sum(file.stat().st_size for file in self.files)
@@ -54,11 +69,14 @@ class Dwell(Profiler):
     name = "dwell"
     files = (Path("profile.dwell"),)
 
-    def record(self, command: Command) -> Command:
-        return [DWELL, "record", "--only", "sample", "-F", HZ, "--", *command]
+    def record(self, command: Command, hz: int = HZ) -> Command:
+        return [DWELL, "record", "--only", "sample", "-F", hz, "--", *command]
 
     def report(self) -> Command:
         return [DWELL, "report"]
+
+    def flaw(self) -> str | None:
+        return flaw_of(self.files[0])
 
     def profile(self) -> Profile:
         events = map(json.loads, run([DWELL, "events"]).stdout.splitlines())
@@ -79,16 +97,20 @@ class Perf(Profiler):
     name = "perf"
     files = (Path("perf.data"),)
     READING = ("--no-inline", "--max-stack", "1024")
+    SCRIPT = ("perf", "script", "-F", "comm,ip,sym", *READING)
 
-    def record(self, command: Command) -> Command:
+    def record(self, command: Command, hz: int = HZ) -> Command:
         options = "--call-graph dwarf,65528 -z -m 64M --no-bpf-event --no-buildid -N".split()
-        return ["perf", "record", "-e", "cpu-clock", "-F", HZ, *options, "--", *command]
+        return ["perf", "record", "-e", "cpu-clock", "-F", hz, *options, "--", *command]
 
     def report(self) -> Command:
         return ["perf", "report", "--stdio", "--children", "-g", "none", *self.READING]
 
     def profile(self) -> Profile:
-        text = run(["perf", "script", "-F", "comm,ip,sym", *self.READING]).stdout
+        return self.parse(run(self.SCRIPT).stdout)
+
+    @staticmethod
+    def parse(text: str) -> Profile:
         return Counter(
             _stack(
                 (name.replace("[unknown]", ""), len(address) == 16)
@@ -106,9 +128,9 @@ class Samply(Profiler):
     name = "samply"
     files = (Path("samply.json.gz"), Path("samply.json.syms.json"))
 
-    def record(self, command: Command) -> Command:
+    def record(self, command: Command, hz: int = HZ) -> Command:
         options: Command = ["--save-only", "--unstable-presymbolicate", "-o", self.files[0]]
-        return ["samply", "record", "--rate", HZ, *options, "--", *command]
+        return ["samply", "record", "--rate", hz, *options, "--", *command]
 
     def report(self) -> None:
         return None

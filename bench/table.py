@@ -10,6 +10,7 @@ class Row:
     label: str
     decimals: int = 2
     higher_is_better: bool = False
+    has_ratio: bool = True
 
 
 def print_columns(lines: list[list[str]]) -> None:
@@ -17,6 +18,13 @@ def print_columns(lines: list[list[str]]) -> None:
     for line in lines:
         print("  ".join(cell.ljust(width) for cell, width in zip(line, widths)).rstrip())
     print(flush=True)
+
+
+def _spread(values: list[float], decimals: int) -> str:
+    if not values:
+        return "-"
+    middle, low, high = (f"{x:.{decimals}f}" for x in (median(values), min(values), max(values)))
+    return f"{middle} ({low}..{high})" if len(values) > 1 else middle
 
 
 class Table:
@@ -31,6 +39,13 @@ class Table:
     def add(self, row: Row, tool: str, value: float) -> None:
         self._rows[row][tool].append(value)
 
+    def add_run(self, tool: str, figures: dict[Row, float], flaw: str | None = None) -> None:
+        if flaw:
+            print(f"{self._title}: a run of {tool} does not count, as it {flaw}")
+            return
+        for row, value in figures.items():
+            self.add(row, tool, value)
+
     def median(self, row: Row, tool: str) -> float:
         return median(self._rows[row][tool])
 
@@ -42,19 +57,19 @@ class Table:
         print_columns(lines)
 
     def _cell(self, row: Row, tool: str) -> str:
-        values = self._rows[row].get(tool)
-        if not values:
-            return "-"
-        middle, low, high = (
-            f"{value:.{row.decimals}f}" for value in (median(values), min(values), max(values))
-        )
-        return f"{middle} ({low}..{high})" if len(values) > 1 else middle
+        return _spread(self._rows[row].get(tool, []), row.decimals)
+
+    def _better_peer(self, row: Row) -> str | None:
+        peers = {tool: self.median(row, tool) for tool in self._rows[row].keys() - self._not_peers}
+        better = max if row.higher_is_better else min
+        return better(peers, key=peers.__getitem__) if peers else None
+
+    def ratios(self, row: Row) -> list[float]:
+        """Of each run of dwell's to the better peer's run beside it."""
+        peer, runs = self._better_peer(row), self._rows[row]
+        pairs = zip(runs.get("dwell", []), runs[peer]) if peer and row.has_ratio else ()
+        return [ours / theirs for ours, theirs in pairs if theirs > 0]
 
     def _ratio(self, row: Row) -> str:
-        peers = {tool: self.median(row, tool) for tool in self._rows[row].keys() - self._not_peers}
-        if not peers or "dwell" not in self._rows[row]:
-            return "-"
-        better = (max if row.higher_is_better else min)(peers, key=peers.__getitem__)
-        if peers[better] <= 0:
-            return "-"
-        return f"{self.median(row, 'dwell') / peers[better]:.2f} ({better})"
+        ratios = self.ratios(row)
+        return f"{_spread(ratios, 2)} {self._better_peer(row)}" if ratios else "-"

@@ -1,4 +1,7 @@
-"""Sampling at 1000 Hz with whole stacks.
+"""Real programs, sampled at 1000 Hz with whole stacks.
+
+These runs are long, so there is one for every three repeats; the last table has the median and the
+spread of each ratio over the programs.
 
 A workload's CPU time varies from run to run by as much as a profiler adds, so the added CPU is
 not taken as a difference of runs. It is the sum of two parts, each as a share of the workload's:
@@ -20,13 +23,14 @@ A stack is complete if it reaches the entry code of the C library or loader, or 
 fork, exec or exit. samply has no text report, so its time and CPU end when its files are written.
 """
 
-from pathlib import Path
+import math
+from dataclasses import replace
 from statistics import median
 from subprocess import DEVNULL, PIPE, Popen
 
 from bench.process import BenchError, Command, run
 from bench.profilers import HZ, Profiler
-from bench.programs import built, lasting
+from bench.programs import built, last_times, lasting, timed
 from bench.settings import Settings
 from bench.table import Row, Table
 
@@ -53,7 +57,7 @@ def _gaps_of_bystander(profiler: Profiler, gaps: Command) -> float:
 
 
 def _measure_interrupts(settings: Settings) -> Table:
-    gaps: Command = [built("gaps.c"), int(300 * settings.seconds)]
+    gaps: Command = [built("gaps.c"), int(50 * settings.seconds), 30]
     alone = median(float(run(gaps).stdout) for _ in range(settings.repeats))
     table = Table("interrupts")
     for profiler in settings.turns():
@@ -65,37 +69,41 @@ def _measure_interrupts(settings: Settings) -> Table:
 
 
 def _measure_run(table: Table, profiler: Profiler, command: Command, sample_us: float) -> None:
-    # Static, since perf 6.1 cannot unwind a child that inherited another mapping of its libc.
-    stopwatch = built("stopwatch.c", "-static-pie")
-    steps = [run(profiler.record([stopwatch, "times", *command]))]
+    steps = [run(profiler.record(timed(command)))]
     if report := profiler.report():
         steps.append(run(report))
-    workload_cpu_s, workload_ended_s = map(float, Path("times").read_text().split())
+    workload = last_times()
 
     profile = profiler.profile()
     samples = profile.total()
     complete = sum(count for stack, count in profile.items() if stack.is_complete())
-    own = sum(step.cpu_s for step in steps) / workload_cpu_s - 1
-    inside = samples * sample_us / 1e6 / workload_cpu_s
-    for row, value in {
-        SAMPLES: samples / workload_cpu_s,
+    own = sum(step.cpu_s for step in steps) / workload.cpu_s - 1
+    inside = samples * sample_us / 1e6 / workload.cpu_s
+    figures = {
+        SAMPLES: samples / workload.cpu_s,
         COMPLETE: 100 * complete / samples,
-        WORKLOAD_CPU: workload_cpu_s,
+        WORKLOAD_CPU: workload.cpu_s,
         OWN_CPU: 100 * own,
         INSIDE_CPU: 100 * inside,
         ADDED_CPU: 100 * (own + inside),
         SIZE: profiler.size_bytes() / samples,
-        TO_REPORT: steps[-1].ended_s - workload_ended_s,
-    }.items():
-        table.add(row, profiler.name, value)
+        TO_REPORT: steps[-1].ended_s - workload.ended_s,
+    }
+    table.add_run(profiler.name, figures, profiler.flaw())
 
 
 def measure(settings: Settings) -> None:
     interrupts = _measure_interrupts(settings)
     interrupts.print()
+    long_runs = replace(settings, repeats=math.ceil(settings.repeats / 3))
+    summary = Table("all programs")
     for workload in settings.workloads:
         command = lasting(workload, settings.seconds)
         table = Table(workload)
-        for profiler in settings.turns():
+        for profiler in long_runs.turns():
             _measure_run(table, profiler, command, interrupts.median(PER_SAMPLE, profiler.name))
         table.print()
+        for row in (ADDED_CPU, SIZE, TO_REPORT):
+            for ratio in table.ratios(row):
+                summary.add(Row(f"ratio of {row.label.split(',')[0]}"), "dwell", ratio)
+    summary.print()

@@ -1,13 +1,14 @@
-"""Every syscall, context switch and page fault with its stack, 19 frames deep, beside perf.
+"""Every syscall, context switch and page fault with its stack, beside perf.
 
-The added time is the program's own elapsed time, less what it takes unprofiled, over the events of
-all its threads. The added CPU is that of the whole process tree, from the profiler's start to its
-finished file; perf has not unwound anything by then. Lost events cost less, so a peer that loses
-over 1% is left out of the ratios.
+The added time is the program's own CPU time, less what it takes unprofiled. The added CPU is that
+of the whole process tree, from the profiler's start to its printed table of functions. Loops make
+one kind of event; of real programs all three are recorded together.
 
-perf copies its usual 8 KB of stack, and as "perf 1K" little more than this program needs. It takes
-no kernel stacks, and has a 256 MB ring for each CPU. Like dwell, it also records the end of each
-syscall, and each wake-up.
+perf is at its cheapest for whole stacks: it copies little more of the stack than the program
+needs, takes no kernel stacks, and has a 256 MB ring for each CPU. Like dwell, it also records the
+end of each syscall, and each wake-up. Its report takes long, so that is timed in the first run
+only, and its complete stacks are counted among the first few thousand. The last row is from a
+longer run of dwell alone.
 """
 
 import json
@@ -15,87 +16,142 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.process import Command, Finished, run
-from bench.profilers import DWELL
-from bench.programs import built
+from bench.process import Command, run
+from bench.profilers import DWELL, Perf, flaw_of
+from bench.programs import SHAPES, Shape, cpu_alone_s, last_times, lasting, timed
 from bench.settings import Settings
 from bench.table import Row, Table
 
 ADDED_TIME = Row("added time, ns per event", 0)
-ADDED_CPU = Row("added CPU, ns per event", 0)
-LOST = Row("lost, %", 1)
-SIZE = Row("bytes per event", 1)
+ADDED_CPU = Row("added CPU to the report, ns per event", 0)
+LOST = Row("lost, %", 1, has_ratio=False)
+COMPLETE = Row("complete stacks, %", 1, has_ratio=False)
+SIZE = Row("bytes per event", 1, has_ratio=False)
+LONG_SIZE = Row("bytes per event, of a million", 1)
 
-# perf writes up to 16 KB for each.
-EVENTS_PER_SECOND = 30_000
-THREADS = (1, 4)
+EVENTS_PER_SECOND = 20_000
 FILE = Path("recording")
-PERF_COPY_BYTES = {"perf": 8192, "perf 1K": 1024}
+SCRIPT_LINES = 100_000
 
 MOUNT_TRACEFS = 'cd /sys/kernel; [ -d tracing/events ] || mount -t tracefs none tracing; cd "$0"'
 
 
 @dataclass(frozen=True)
 class Kind:
-    name: str
+    action: str
     dwell_type: str
-    perf_events: tuple[str, ...]  # the first is the one that is counted
+    measure: str
+    perf_events: str
 
 
 KINDS = (
-    Kind("syscall", "syscall", ("raw_syscalls:sys_enter", "raw_syscalls:sys_exit/call-graph=no/")),
-    Kind("switch", "context_switch", ("sched:sched_switch", "sched:sched_waking")),
-    Kind("fault", "page_fault", ("page-faults",)),
+    Kind(
+        "syscall",
+        "syscall",
+        "syscalls",
+        "raw_syscalls:sys_enter,raw_syscalls:sys_exit/call-graph=no/",
+    ),
+    Kind("switch", "context_switch", "blocked", "sched:sched_switch,sched:sched_waking"),
+    Kind("fault", "page_fault", "faults", "page-faults"),
 )
 
-
-def _dwell(kind: Kind, command: Command) -> tuple[Finished, int]:
-    finished = run([DWELL, "record", "--only", kind.dwell_type, "-o", FILE, "--", *command])
-    info = json.loads(run([DWELL, "info", "--json", FILE]).stdout)
-    return finished, info["events"][kind.dwell_type]
+# The share of a run's length that each takes, and the stack that perf must copy for it.
+PROGRAMS = {"redis": (0.05, 2048), "node": (0.1, 16384), "make": (0.1, 8192)}
 
 
-def _perf(kind: Kind, command: Command, copy_bytes: int) -> tuple[Finished, int]:
+@dataclass(frozen=True)
+class Case:
+    title: str
+    kinds: tuple[Kind, ...]
+    command: Command
+    copy_bytes: int
+
+
+def _record_with_dwell(case: Case, command: Command) -> tuple[float, int]:
+    """Gives all CPU time, and the events."""
+    types = [kind.dwell_type for kind in case.kinds]
+    cpu_s = run([DWELL, "record", "--only", ",".join(types), "-o", FILE, "--", *command]).cpu_s
+    counts = json.loads(run([DWELL, "info", "--json", FILE]).stdout)["events"]
+    return cpu_s, sum(counts[name] for name in types)
+
+
+def _dwell_report_s(case: Case) -> float:
+    report: Command = [DWELL, "report", "functions", FILE, "--measure"]
+    return sum(run([*report, kind.measure]).cpu_s for kind in case.kinds)
+
+
+def _record_with_perf(case: Case) -> float:
     prefix: Command = ["unshare", "--mount", "sh", "-ec", f'{MOUNT_TRACEFS}; exec "$@"', Path.cwd()]
-    options = f"--call-graph dwarf,{copy_bytes} --user-callchains -c 1 -m 256M"
-    options += f" --no-bpf-event --no-buildid -N -o {FILE} -e {','.join(kind.perf_events)}"
-    finished = run([*prefix, "perf", "record", *options.split(), "--", *command])
-    statistics = run(["perf", "report", "--stats", "-i", FILE]).stdout
-    (count,) = re.findall(rf"{kind.perf_events[0]} stats:\s+SAMPLE events:\s+(\d+)", statistics)
-    return finished, int(count)
+    options = f"--call-graph dwarf,{case.copy_bytes} --user-callchains -c 1 -m 256M --no-bpf-event"
+    options += f" --no-buildid -N -o {FILE} -e {','.join(kind.perf_events for kind in case.kinds)}"
+    return run([*prefix, "perf", "record", *options.split(), "--", *timed(case.command)]).cpu_s
 
 
-def _outcome(finished: Finished) -> tuple[float, int]:
-    took_s, events = finished.stdout.split()
-    return float(took_s), int(events)
+def _perf_lost_percent() -> float:
+    each_event = run(["perf", "report", "--stats", "-i", FILE]).stdout.split(" stats:", 2)[2]
+    kept, lost = (
+        sum(map(int, re.findall(rf" {name} events:\s+(\d+)", each_event)))
+        for name in ("SAMPLE", "LOST_SAMPLES")
+    )
+    return 100 * lost / (kept + lost)
 
 
-def _measure_case(settings: Settings, kind: Kind, threads: int) -> None:
-    count = int(EVENTS_PER_SECOND * settings.seconds / threads)
-    command: Command = [built("enter_kernel.c", "-pthread"), kind.name, threads, count]
-    table = Table(f"{kind.name}, threads {threads}")
+def _perf_complete_percent() -> float:
+    script = f'"$@" -i {FILE} | head -n {SCRIPT_LINES}'
+    profile = Perf.parse(run(["sh", "-c", script, "sh", *Perf.SCRIPT]).stdout)
+    stacks = {stack: count for stack, count in profile.items() if stack.user}
+    return (
+        100 * sum(stacks[stack] for stack in stacks if stack.is_complete()) / sum(stacks.values())
+    )
+
+
+def _measure(settings: Settings, case: Case) -> Table:
+    table = Table(case.title)
+    perf_report_s = None
     for _ in range(settings.repeats):
-        alone = run(command)
-        for tool in ("dwell", *PERF_COPY_BYTES):
-            finished, recorded = (
-                _dwell(kind, command)
-                if tool == "dwell"
-                else _perf(kind, command, PERF_COPY_BYTES[tool])
-            )
-            took_s, events = _outcome(finished)
-            table.add(ADDED_TIME, tool, 1e9 * (took_s - _outcome(alone)[0]) / events)
-            table.add(ADDED_CPU, tool, 1e9 * (finished.cpu_s - alone.cpu_s) / events)
-            # The program also counts a few switches from before the recording.
-            table.add(LOST, tool, round(100 * max(0, 1 - recorded / events), 1))
-            table.add(SIZE, tool, FILE.stat().st_size / recorded)
-            FILE.unlink()
-    for tool in PERF_COPY_BYTES:
-        if table.median(LOST, tool) > 1:
-            table.leave_out_of_ratios(tool)
+        alone_s = cpu_alone_s(case.command)
+        cpu_s, events = _record_with_dwell(case, timed(case.command))
+
+        def figures(all_cpu_s: float) -> dict[Row, float]:
+            return {
+                ADDED_TIME: 1e9 * (last_times().cpu_s - alone_s) / events,
+                ADDED_CPU: 1e9 * (all_cpu_s - alone_s) / events,
+                SIZE: FILE.stat().st_size / events,
+            }
+
+        table.add_run("dwell", figures(cpu_s + _dwell_report_s(case)), flaw_of(FILE))
+        FILE.unlink()
+
+        cpu_s = _record_with_perf(case)
+        if perf_report_s is None:
+            perf_report_s = run([*Perf().report(), "-i", FILE]).cpu_s
+            table.add(COMPLETE, "perf", _perf_complete_percent())
+        table.add_run("perf", figures(cpu_s + perf_report_s) | {LOST: _perf_lost_percent()})
+        FILE.unlink()
+    return table
+
+
+def _measure_loop(settings: Settings, kind: Kind, shape: Shape) -> None:
+    is_deep = shape.frames > Shape().frames
+    count = EVENTS_PER_SECOND * settings.seconds / (4 if is_deep else 1)
+    # Each of a pair of threads switches once a turn.
+    turns = 1 / 2 if kind.action == "switch" and shape.threads == 1 else 1
+    command = shape.command(kind.action, count * turns)
+    case = Case(f"{kind.action}: {shape}", (kind,), command, 8192 if is_deep else 1024)
+    table = _measure(settings, case)
+
+    million = shape.command(kind.action, 100_000 * settings.seconds * turns)
+    events = _record_with_dwell(case, million)[1]
+    table.add_run("dwell", {LONG_SIZE: FILE.stat().st_size / events}, flaw_of(FILE))
+    FILE.unlink()
     table.print()
 
 
 def measure(settings: Settings) -> None:
     for kind in KINDS:
-        for threads in THREADS:
-            _measure_case(settings, kind, threads)
+        for shape in SHAPES:
+            _measure_loop(settings, kind, shape)
+    for name, (share, copy_bytes) in PROGRAMS.items():
+        if name in settings.workloads:
+            command = lasting(name, share * settings.seconds)
+            _measure(settings, Case(name, KINDS, command, copy_bytes)).print()

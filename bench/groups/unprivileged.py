@@ -20,10 +20,10 @@ PLAIN_USER = ["prlimit", f"--memlock={8 << 20}", "setpriv", "--bounding-set=-all
 class UserPerf(Perf):
     """With a ring as large as the one that dwell has for samples on two CPUs."""
 
-    def record(self, command: Command) -> Command:
+    def record(self, command: Command, hz: int = HZ) -> Command:
         options = "--call-graph dwarf,65528 -z -m 2M --no-bpf-event --no-buildid -N".split()
         event = ["-e", "cpu-clock:u", "--user-callchains"]
-        return ["perf", "record", *event, "-F", HZ, *options, "--", *command]
+        return ["perf", "record", *event, "-F", hz, *options, "--", *command]
 
 
 class Unprivileged(Profiler):
@@ -32,8 +32,8 @@ class Unprivileged(Profiler):
         self.name = profiler.name
         self.files = profiler.files
 
-    def record(self, command: Command) -> Command:
-        return [*PLAIN_USER, *self.profiler.record(command)]
+    def record(self, command: Command, hz: int = HZ) -> Command:
+        return [*PLAIN_USER, *self.profiler.record(command, hz)]
 
     def report(self) -> Command | None:
         return self.profiler.report()

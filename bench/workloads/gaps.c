@@ -1,5 +1,5 @@
 /*
- * Usage: gaps MS. Reads the time stamp counter in a tight loop, below a stack of ordinary size, and
+ * Usage: gaps MS FRAMES. Reads the time stamp counter in a tight loop, below that many frames, and
  * prints the share of its running time that interrupts took from it.
  */
 #include <stdint.h>
@@ -9,7 +9,6 @@
 #include <x86intrin.h>
 
 enum {
-	FRAMES = 30,
 	FRAME_BYTES = 256,
 	/* A turn of the loop takes some 10 ns; an interrupt is far longer. */
 	SHORTEST_GAP_NS = 250,
@@ -49,7 +48,7 @@ static double interrupted_share(long ms)
 	return (double)interrupted / running;
 }
 
-__attribute__((noinline)) static double descend(int frames, long ms)
+__attribute__((noinline)) static double descend(long frames, long ms)
 {
 	volatile char locals[FRAME_BYTES] = { 0 };
 	return (frames ? descend(frames - 1, ms) : interrupted_share(ms)) + locals[0];
@@ -57,8 +56,8 @@ __attribute__((noinline)) static double descend(int frames, long ms)
 
 int main(int argc, char **argv)
 {
-	if (argc != 2)
+	if (argc != 3)
 		return 2;
-	printf("%.7f\n", descend(FRAMES, strtol(argv[1], NULL, 10)));
+	printf("%.7f\n", descend(strtol(argv[2], NULL, 10), strtol(argv[1], NULL, 10)));
 	return 0;
 }
