@@ -80,6 +80,14 @@ dwell = executable('dwell', cli_sources, dependencies: libdwell, install: true)
 install_headers('include/dwell/dwell.h', 'include/dwell/marker.h', subdir: 'dwell')
 subdir('examples')
 subdir('systemd')
+subdir('completions')
+subdir('man')
+
+documentation = get_option('datadir') / 'doc/dwell'
+install_data('README.md', 'CONTRIBUTING.md', install_dir: documentation)
+foreach folder : ['clickhouse', 'docs', 'examples']
+  install_subdir(folder, install_dir: documentation, exclude_files: 'meson.build')
+endforeach
 
 if get_option('tests')
   subdir('tests/unit')

@@ -54,11 +54,12 @@ need_program() {
 	"$1" --version >/dev/null 2>&1 || need_packages "$2"
 }
 
+# The Debian package has the list.
 need_build_packages() {
-	need_packages gcc libc6-dev meson ninja-build pkg-config clang llvm bpftool libbpf-dev \
-		libelf-dev libdw-dev libdebuginfod-dev libdeflate-dev libzstd-dev libxxhash-dev \
-		libiberty-dev libglib2.0-dev libjson-c-dev zlib1g-dev libyajl-dev liblzma-dev libcapstone-dev libsqlite3-dev libprotobuf-c-dev \
-		protobuf-c-compiler libmicrohttpd-dev libcurl4-openssl-dev
+	local packages
+	mapfile -t packages < <(sed -n '/^Build-Depends:/,/^$/ s/^ \([^ ,]*\).*/\1/p' debian/control |
+		grep -vx -e debhelper-compat -e npm)
+	need_packages gcc libc6-dev "${packages[@]}"
 	need_program npm npm
 }
 

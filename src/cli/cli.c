@@ -2,8 +2,10 @@
 
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
+#include "cli/complete.h"
 
 static void print_message(const char *prefix, const char *message)
 {
@@ -41,6 +43,10 @@ int dw_cli_report(struct dw_error *error)
 void dw_cli_parse(const struct argp *argp, int argc, char **argv, unsigned argp_flags,
 		  int usage_status, void *input)
 {
+	if (argc > 2 && !strcmp(argv[1], DW_COMPLETE_WORDS)) {
+		dw_complete_command(argp, argv + 2);
+		exit(0);
+	}
 	argp_err_exit_status = usage_status;
 
 	error_t code = argp_parse(argp, argc, argv, argp_flags, NULL, input);

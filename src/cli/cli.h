@@ -41,7 +41,7 @@ __attribute__((format(printf, 1, 2))) void dw_cli_warn(const char *format, ...);
 /* Prints and frees `error`, and returns the exit status for it: 0 if it is NULL. */
 int dw_cli_report(struct dw_error *error);
 
-/* argp_parse(), which exits after --help, and with `usage_status` on bad usage. */
+/* argp_parse(), which exits after --help or completing, and with `usage_status` on bad usage. */
 void dw_cli_parse(const struct argp *argp, int argc, char **argv, unsigned argp_flags,
 		  int usage_status, void *input);
 

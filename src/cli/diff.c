@@ -92,7 +92,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 }
 
 static const struct argp_option command_options[] = {
-	{ "by", OPTION_BY, "WHAT", 0, "Compare each function (default) or stack" },
+	{ "by", OPTION_BY, "function|stack", 0, "What to compare (function)" },
 	{ "svg", OPTION_SVG, "OUT", 0, "Also write a differential flame graph; - prints it alone" },
 	{ "fail-above", OPTION_FAIL_ABOVE, "PERCENT", 0,
 	  "Exit with 1 if the whole or a function grew, beyond noise, by more than this share of "

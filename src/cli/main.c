@@ -3,18 +3,19 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/complete.h"
 #include "record/privileges.h"
 
 struct command {
 	const char *name;
-	int (*run)(int argc, char **argv);
 	const char *summary;
+	int (*run)(int argc, char **argv);
 };
 
 #define COMMAND(name, summary) \
 	&(const struct command) \
 	{ \
-#name, dw_command_##name, summary \
+#name, summary, dw_command_##name \
 	}
 
 static const struct command *const commands[] = {
@@ -33,9 +34,9 @@ static const struct command *const commands[] = {
 	COMMAND(symbolize, "add names from debug files or debuginfod"),
 	COMMAND(start, "record in the background, or keep a flight recorder running"),
 	COMMAND(status, "show what is recording in the background"),
-	COMMAND(dump, "write what it holds so far"),
-	COMMAND(stop, "end it, and write its file"),
-	COMMAND(discard, "end it, and drop what it holds"),
+	COMMAND(dump, "write what the background recording holds so far"),
+	COMMAND(stop, "end the background recording, and write its file"),
+	COMMAND(discard, "end the background recording, and drop what it holds"),
 	COMMAND(mark, "put a marker into the recording, from a script"),
 	COMMAND(doctor, "show what you can record here, and how to get the rest"),
 	COMMAND(agent, "record without end, and push profiles to Pyroscope"),
@@ -70,6 +71,18 @@ static int run_command(int argc, char **argv)
 	return commands[index]->run(argc, argv);
 }
 
+/* `argv` starts with DW_COMPLETE_WORDS, which goes behind the subcommand's name for it to see. */
+static int complete(int argc, char **argv)
+{
+	if (argc == 2 || (argc == 3 && !strcmp(argv[1], "help"))) {
+		dw_complete_choices(commands);
+		return 0;
+	}
+	argv[0] = argv[1];
+	argv[1] = DW_COMPLETE_WORDS;
+	return run_command(argc, argv);
+}
+
 int main(int argc, char **argv)
 {
 	if (dw_cli_report(dw_check_not_set_id()))
@@ -78,6 +91,8 @@ int main(int argc, char **argv)
 		print_help(stderr);
 		return DW_EXIT_USAGE;
 	}
+	if (!strcmp(argv[1], DW_COMPLETE_WORDS) && argc > 2)
+		return complete(argc - 1, argv + 1);
 	if (!strcmp(argv[1], "help") && argc > 2)
 		return run_command(2, (char *[]){ argv[2], "--help", NULL });
 

@@ -2,6 +2,7 @@ cli_sources = files(
   'agent.c',
   'annotate.c',
   'cli.c',
+  'complete.c',
   'control.c',
   'diff.c',
   'discard.c',

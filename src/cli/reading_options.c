@@ -175,7 +175,7 @@ char *dw_cli_list_choices(const char *heading, const void *table, const char *te
 	GString *help = g_string_new(heading);
 
 	for (const char *const *const *row = table; *row; row++)
-		g_string_append_printf(help, "\n  %-11s%s", (*row)[0], (*row)[1]);
+		g_string_append_printf(help, "\n  %-16s %s", (*row)[0], (*row)[1]);
 	g_string_append_printf(help, "\n\n%s", text);
 	return g_string_free(help, FALSE);
 }

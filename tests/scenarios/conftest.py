@@ -78,6 +78,15 @@ def dwell():
 
 
 @pytest.fixture(scope="session")
+def installed(scratch):
+    """The root of a tree that `meson install` has filled. Its users share a worker's group."""
+    root = Path(tempfile.mkdtemp(dir=scratch))
+    root.chmod(0o755)
+    harness.run("meson", "install", "-C", harness.DWELL.parent, "--no-rebuild", "--destdir", root)
+    return root
+
+
+@pytest.fixture(scope="session")
 def build(scratch):
     """build(SOURCE, FLAG..., name=) compiles a file of tests/programs, once, and gives its path.
 

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import DWELL, TOP, Recording, finish, run
+from harness import TOP, Recording, finish, run
 from test_unprivileged import as_user
 from test_unprivileged import pytestmark as needs_perf_events
 from tracing import of_type
@@ -16,14 +16,6 @@ from tracing import of_type
 pytestmark = pytest.mark.xdist_group("library")
 
 HEADER = TOP / "include/dwell/dwell.h"
-
-
-@pytest.fixture(scope="module")
-def installed(scratch):
-    root = Path(tempfile.mkdtemp(dir=scratch))
-    root.chmod(0o755)
-    run("meson", "install", "-C", DWELL.parent, "--no-rebuild", "--destdir", root)
-    return root
 
 
 @pytest.fixture(scope="module")
