@@ -16,7 +16,6 @@ struct stack_buffer {
 	__u64 frames[DW_USER_FRAMES + DW_KERNEL_FRAMES];
 };
 
-#define DESCRIBED_KEYS 512
 #define RECENT_RULES 256
 
 /* A context's working memory on one CPU: too much for the BPF stack. */
@@ -67,7 +66,6 @@ struct scratch {
 	/* Of describing files. */
 	struct dw_file_record file;
 	__u64 text_bytes, dentry, mount;
-	__u64 described[DESCRIBED_KEYS];
 };
 
 struct {

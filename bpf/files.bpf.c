@@ -7,6 +7,18 @@
 
 #define MAX_PATH_DEPTH 512
 #define MAX_COMPONENT_BYTES 256
+#define DESCRIBED_KEYS 65536
+
+/*
+ * Keys that the recorder knows, by their hash. All CPUs share it, and it outnumbers a server's
+ * sockets, or nearly every wait would take the control ring's lock.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, DESCRIBED_KEYS);
+	__type(key, __u32);
+	__type(value, __u64);
+} described_files SEC(".maps");
 
 __noinline int find_file(__u64 task_address, int fd, __u64 *file)
 {
@@ -193,9 +205,10 @@ __noinline int describe_file(struct scratch *scratch, __u64 file_address)
 		climb_path(scratch, path, false);
 
 	__u64 key = scratch->file.key = (scratch->file.key | 2) & ~DW_FILE_KEY_ONCE;
-	__u64 *described = &scratch->described[(key >> 32) % DESCRIBED_KEYS];
+	__u32 slot = (key >> 32) % DESCRIBED_KEYS;
+	__u64 *described = bpf_map_lookup_elem(&described_files, &slot);
 
-	if (*described == key)
+	if (!described || *described == key)
 		return 0;
 	scratch->file.filesystem = BPF_CORE_READ(inode, i_sb, s_magic);
 	if (!is_socket)

@@ -4,7 +4,7 @@
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 const volatile struct dw_settings settings = { 0 };
-struct dw_status status = { 0 };
+struct dw_status status;
 
 /* By CPU; see struct dw_lane_layout. The recorder sets their number and size. */
 struct {
@@ -14,6 +14,12 @@ struct {
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(struct dw_lane));
 } lanes SEC(".maps");
+
+/* It carries nothing, but wakes the recorder's rescuer. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096);
+} alarm_ring SEC(".maps");
 
 #define MAX_RECORD_BYTES (sizeof(((struct scratch *)0)->record_words))
 
@@ -37,14 +43,15 @@ __noinline int wake_reader(int urgency)
 
 __noinline int count_loss(int kind)
 {
+	struct dw_loss_tally *tally = &status.tallies[bpf_get_smp_processor_id() % DW_LOSS_TALLIES];
 	__u64 index = (__u32)kind;
 
 	barrier_var(index);
 	if (index >= DW_RECORD_KIND_COUNT)
 		return 0;
+	__sync_fetch_and_add(&tally->lost[index], 1);
 	if (!status.losing_since_ns[index])
 		status.losing_since_ns[index] = bpf_ktime_get_ns();
-	__sync_fetch_and_add(&status.lost[index], 1);
 	return 0;
 }
 
@@ -98,6 +105,9 @@ __noinline int try_lane(struct scratch *scratch, int with_stack)
 	/* x86 keeps stores in order, so this one publishes the record. */
 	*(volatile __u64 *)&lane->head += size_bytes;
 
+	/* Only for the record that takes the lane past half. */
+	if (used_bytes - lane_bytes / 2 < size_bytes)
+		bpf_ringbuf_output(&alarm_ring, place, sizeof(__u64), BPF_RB_FORCE_WAKEUP);
 	if (used_bytes > lane_bytes / 4)
 		wake_reader(DW_URGENT);
 	else if (with_stack && stack->copy)

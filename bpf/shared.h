@@ -84,14 +84,25 @@ enum dw_urgency {
 	DW_READER_BUSY = 3, /* so nothing is worth a wake-up */
 };
 
+#define DW_CACHE_LINE __attribute__((aligned(64)))
+
+/* Under overload every CPU counts losses at once, and would queue for one cache line. */
+#define DW_LOSS_TALLIES 128
+
 struct dw_status {
-	__u32 last_id;      /* of threads and address spaces */
-	__u32 last_copy;    /* of stack copies */
-	__u32 wake_for;     /* the least enum dw_urgency that wakes the reader */
-	__u32 attach_count; /* threads that snapshots have added */
-	__u64 file_epoch;   /* the reader changes it to have all files described anew */
-	__u64 lost[DW_RECORD_KIND_COUNT];
-	__u64 losing_since_ns[DW_RECORD_KIND_COUNT]; /* the reader resets it to 0 */
+	/* Every CPU reads these, so they lie apart from what is often written. */
+	__u32 wake_for;   /* the least enum dw_urgency that wakes the reader */
+	__u64 file_epoch; /* the reader changes it to have all files described anew */
+	/* Set after a loss is counted; the reader resets it to 0 before it adds the tallies up. */
+	__u64 losing_since_ns[DW_RECORD_KIND_COUNT];
+
+	DW_CACHE_LINE __u32 last_id; /* of threads and address spaces */
+	__u32 last_copy;             /* of stack copies */
+	__u32 attach_count;          /* threads that snapshots have added */
+
+	struct dw_loss_tally {
+		DW_CACHE_LINE __u64 lost[DW_RECORD_KIND_COUNT];
+	} tallies[DW_LOSS_TALLIES]; /* by CPU */
 };
 
 struct dw_kernel_mapping {

@@ -137,6 +137,12 @@ static __always_inline bool send_registers(const struct task_struct *task,
 __noinline int send_stack_copy(struct scratch *scratch, struct dw_task *state)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+
+	/* In a cold start all CPUs find it full, and need not queue for its lock to learn that. */
+	if (bpf_ringbuf_query(&copy_ring, BPF_RB_AVAIL_DATA) + sizeof(struct dw_copy_page) >
+	    bpf_ringbuf_query(&copy_ring, BPF_RB_RING_SIZE))
+		return 0;
+
 	__u32 id = __sync_fetch_and_add(&status.last_copy, 1) + 1;
 
 	if (!scratch || !state || !send_registers(task, &scratch->regs, id))

@@ -48,6 +48,7 @@ static void begin_segment(struct dw_intake *intake)
 
 	dw_writer_begin_segment(intake->services.writer);
 	dw_stacks_forget(intake->services.stacks);
+	dw_kernel_frames_forget(intake->services.kernel);
 	if (intake->heap)
 		dw_heap_forget(intake->heap);
 	dw_roster_restate(intake->services.roster, time_ns);

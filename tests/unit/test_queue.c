@@ -69,6 +69,8 @@ static void merges_in_time_order(void **state)
 				send_record(random, lanes, queue, ++time_ns);
 			horizon_ns += g_rand_int_range(random, 0, (int)(time_ns - horizon_ns) + 1);
 			dw_queue_begin_drain(queue, horizon_ns);
+			if (g_rand_boolean(random))
+				dw_queue_rescue(queue);
 			dw_queue_end_drain(queue, check_record, &reading);
 			assert_int_equal(reading.next_ns, horizon_ns + 1);
 		}
@@ -76,9 +78,63 @@ static void merges_in_time_order(void **state)
 	}
 }
 
+struct race {
+	struct dw_lanes lanes;
+	struct dw_queue *queue;
+	uint64_t sent_ns;
+};
+
+#define RACE_RECORDS 200000
+#define RACE_LANE_BYTES 4096
+
+/* It never waits for the reader, so that only rescues make room. */
+static void *send_and_rescue(void *context)
+{
+	struct race *race = context;
+
+	for (uint64_t time_ns = 1; time_ns <= RACE_RECORDS; time_ns++) {
+		uint32_t cpu = time_ns * time_ns % 127 % race->lanes.cpu_count;
+		struct dw_lane *lane = dw_lane_of(&race->lanes, cpu, contexts[0]);
+		struct dw_record *record = (void *)&lane->bytes[lane->head % RACE_LANE_BYTES];
+		uint16_t size = 24 + 8 * (time_ns % 9);
+
+		if (lane->head - __atomic_load_n(&lane->tail, __ATOMIC_ACQUIRE) >
+		    RACE_LANE_BYTES / 2)
+			dw_queue_rescue(race->queue);
+		memset(record, (uint8_t)time_ns, size);
+		*record = (struct dw_record){ time_ns, cpu, size };
+		__atomic_store_n(&lane->head, lane->head + size, __ATOMIC_RELEASE);
+		__atomic_store_n(&race->sent_ns, time_ns, __ATOMIC_RELEASE);
+	}
+	return NULL;
+}
+
+static void rescues_while_it_drains(void **state)
+{
+	struct race race = { .lanes.cpu_count = 100 };
+	struct reading reading = { 1 };
+
+	dw_lane_layout_add(&race.lanes.layout, contexts[0], RACE_LANE_BYTES);
+	race.lanes.memory = g_malloc0_n(race.lanes.cpu_count, race.lanes.layout.cpu_bytes);
+	race.queue = dw_queue_new(race.lanes);
+
+	GThread *kernel = g_thread_new("kernel", send_and_rescue, &race);
+
+	while (reading.next_ns <= RACE_RECORDS) {
+		dw_queue_begin_drain(race.queue, __atomic_load_n(&race.sent_ns, __ATOMIC_ACQUIRE));
+		dw_queue_end_drain(race.queue, check_record, &reading);
+	}
+	g_thread_join(kernel);
+	dw_queue_free(race.queue);
+	g_free(race.lanes.memory);
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(merges_in_time_order) };
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(merges_in_time_order),
+		cmocka_unit_test(rescues_while_it_drains),
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

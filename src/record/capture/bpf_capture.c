@@ -12,6 +12,7 @@
 #include "record/capture/hooks.h"
 #include "record/capture/mmap_watch.h"
 #include "record/capture/perf_events.h"
+#include "record/capture/rescuer.h"
 #include "record/privileges.h"
 #include "trace/event.h"
 #include "trace/model.h"
@@ -27,9 +28,10 @@ struct bpf_capture {
 	GPtrArray *links; /* those that the skeleton does not hold */
 	struct dw_status *status;
 	struct dw_lanes lanes;
-	struct dw_ring control_ring, copy_ring;
+	struct dw_ring control_ring, copy_ring, alarm_ring;
 	struct dw_mmap_watch *mmaps;
 	struct dw_queue *queue;
+	struct dw_rescuer *rescuer;
 	bool is_polling;
 	uint64_t drained_ns;
 };
@@ -263,6 +265,7 @@ static struct dw_error *start(struct bpf_capture *capture, const struct dw_captu
 	DW_TRY(map_array(bpf->maps.rule_cache, (void **)&capture->base.rule_cache));
 	DW_TRY(map_ring(bpf->maps.control_ring, &capture->control_ring));
 	DW_TRY(map_ring(bpf->maps.copy_ring, &capture->copy_ring));
+	DW_TRY(map_ring(bpf->maps.alarm_ring, &capture->alarm_ring));
 
 	if (dw_bpf__attach(bpf) != 0)
 		return explain_refusal(errno, "attach");
@@ -283,11 +286,13 @@ static void close_capture(struct dw_capture *base)
 	struct bpf_capture *capture = (void *)base;
 
 	dw_python_programs_free(capture->base.python);
+	dw_rescuer_stop(capture->rescuer);
 	dw_queue_free(capture->queue);
 	dw_mmap_watch_close(capture->mmaps);
 	g_ptr_array_unref(capture->links);
 	dw_ring_unmap(&capture->control_ring);
 	dw_ring_unmap(&capture->copy_ring);
+	dw_ring_unmap(&capture->alarm_ring);
 	if (capture->lanes.memory)
 		munmap(capture->lanes.memory, array_bytes(capture->bpf->maps.lanes));
 	if (capture->base.rule_cache)
@@ -298,6 +303,14 @@ static void close_capture(struct dw_capture *base)
 
 /* Threads */
 
+/* After the threads are chosen, or a program that records itself would have this one among them. */
+static struct dw_error *start_rescuer(struct bpf_capture *capture)
+{
+	return capture->rescuer
+		       ? NULL
+		       : dw_rescuer_start(capture->queue, &capture->alarm_ring, &capture->rescuer);
+}
+
 static struct dw_error *follow_exec(struct dw_capture *base, uint32_t pid, int pidfd)
 {
 	struct bpf_capture *capture = (void *)base;
@@ -305,7 +318,7 @@ static struct dw_error *follow_exec(struct dw_capture *base, uint32_t pid, int p
 
 	if (bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.tasks), &pidfd, &task, BPF_ANY) != 0)
 		return dw_error_os(errno, "cannot mark the command for recording");
-	return NULL;
+	return start_rescuer(capture);
 }
 
 static void queue_marker(struct dw_queue *queue, uint16_t kind)
@@ -377,6 +390,7 @@ static struct dw_error *attach(struct dw_capture *base, const GArray *pids)
 	/* The pids may be reused. */
 	for (guint i = 0; pids && i < pids->len; i++)
 		bpf_map_delete_elem(targets, &g_array_index(pids, uint32_t, i));
+	DW_TRY(start_rescuer(capture));
 	return list_states(capture);
 }
 

@@ -67,19 +67,17 @@ void dw_losses_add_orphan(struct dw_losses *losses, const struct dw_record *reco
 void dw_losses_poll_dropped(struct dw_losses *losses, struct dw_status *status)
 {
 	for (int kind = 0; kind < DW_RECORD_KIND_COUNT; kind++) {
-		uint64_t count = __atomic_load_n(&status->lost[kind], __ATOMIC_ACQUIRE);
-
-		if (count == losses->kernel_lost[kind])
+		if (!__atomic_load_n(&status->losing_since_ns[kind], __ATOMIC_RELAXED))
 			continue;
 
-		/* It is 0 if we took it while this very loss was being counted. */
 		uint64_t since_ns =
-			__atomic_exchange_n(&status->losing_since_ns[kind], 0, __ATOMIC_ACQ_REL);
+			__atomic_exchange_n(&status->losing_since_ns[kind], 0, __ATOMIC_SEQ_CST);
+		uint64_t count = 0;
 
-		if (since_ns)
-			losses->kernel_since_ns[kind] = since_ns;
+		for (int i = 0; i < DW_LOSS_TALLIES; i++)
+			count += __atomic_load_n(&status->tallies[i].lost[kind], __ATOMIC_RELAXED);
 		dw_losses_add(losses, event_types[kind], count - losses->kernel_lost[kind],
-			      losses->kernel_since_ns[kind]);
+			      since_ns);
 		losses->kernel_lost[kind] = count;
 	}
 }

@@ -17,7 +17,6 @@ struct dw_losses {
 
 	/* The kernel's counts, as last seen. */
 	uint64_t kernel_lost[DW_RECORD_KIND_COUNT], kernel_skipped[DW_RECORD_KIND_COUNT];
-	uint64_t kernel_since_ns[DW_RECORD_KIND_COUNT];
 	uint64_t skips_polled_ns;
 };
 

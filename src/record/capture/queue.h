@@ -1,10 +1,7 @@
 /* Merges the records of all CPUs and sources into one stream, in time order. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
-
-#include "bpf/shared.h"
+#include "record/capture/lanes.h"
 
 /* Kinds of record that the recorder adds itself. */
 enum {
@@ -12,28 +9,6 @@ enum {
 	DW_RECORD_SNAPSHOT_BEGIN,
 	DW_RECORD_SNAPSHOT_END,
 };
-
-/* The memory of the `lanes` map. */
-struct dw_lanes {
-	uint8_t *memory;
-	uint32_t cpu_count;
-	struct dw_lane_layout layout;
-};
-
-/* Adds a lane of `size_bytes` for `context`. */
-static inline void dw_lane_layout_add(struct dw_lane_layout *layout, enum dw_context context,
-				      uint32_t size_bytes)
-{
-	layout->places[context] = (struct dw_lane_place){ layout->cpu_bytes, size_bytes };
-	layout->cpu_bytes += sizeof(struct dw_lane) + size_bytes + DW_LANE_SPARE_BYTES;
-}
-
-static inline struct dw_lane *dw_lane_of(const struct dw_lanes *lanes, uint32_t cpu,
-					 enum dw_context context)
-{
-	return (void *)(lanes->memory + (size_t)cpu * lanes->layout.cpu_bytes +
-			lanes->layout.places[context].offset);
-}
 
 struct dw_queue;
 
@@ -53,3 +28,6 @@ typedef void dw_record_visitor(void *context, const struct dw_record *record, ui
  */
 void dw_queue_begin_drain(struct dw_queue *queue, uint64_t now_ns);
 void dw_queue_end_drain(struct dw_queue *queue, dw_record_visitor *visit, void *context);
+
+/* Empties crowded lanes into memory, up to a limit. One other thread may call it at any time. */
+void dw_queue_rescue(struct dw_queue *queue);

@@ -1,11 +1,16 @@
 #include "record/stacks/kernel_frames.h"
 
+#include <xxhash.h>
+
+#include "base/idmap.h"
+
 struct dw_kernel_frames {
 	struct dw_kernel_symbols *symbols; /* NULL if they are hidden */
 	struct dw_error *error;
 
 	GHashTable *modules; /* the address of a module's name -> its id */
 	uint32_t unnamed_module;
+	struct dw_idmap seen; /* a hash of frames, and the stack below them -> the whole stack */
 };
 
 struct dw_kernel_frames *dw_kernel_frames_new(struct dw_symbol_oracle oracle)
@@ -23,7 +28,13 @@ void dw_kernel_frames_free(struct dw_kernel_frames *kernel)
 	g_clear_pointer(&kernel->symbols, dw_kernel_symbols_free);
 	dw_error_free(kernel->error);
 	g_hash_table_unref(kernel->modules);
+	dw_idmap_clear(&kernel->seen);
 	g_free(kernel);
+}
+
+void dw_kernel_frames_forget(struct dw_kernel_frames *kernel)
+{
+	dw_idmap_clear(&kernel->seen);
 }
 
 static uint32_t add_module(struct dw_writer *writer, const char *name)
@@ -86,8 +97,8 @@ static uint32_t push_symbol(struct dw_kernel_frames *kernel, struct dw_writer *w
 	return stack;
 }
 
-uint32_t dw_kernel_frames_push(struct dw_kernel_frames *kernel, struct dw_writer *writer,
-			       uint32_t stack, struct dw_kernel_stack frames)
+static uint32_t push_frames(struct dw_kernel_frames *kernel, struct dw_writer *writer,
+			    uint32_t stack, struct dw_kernel_stack frames)
 {
 	bool was_named = true;
 
@@ -103,4 +114,19 @@ uint32_t dw_kernel_frames_push(struct dw_kernel_frames *kernel, struct dw_writer
 		was_named = is_named;
 	}
 	return stack;
+}
+
+uint32_t dw_kernel_frames_push(struct dw_kernel_frames *kernel, struct dw_writer *writer,
+			       uint32_t stack, struct dw_kernel_stack frames)
+{
+	if (!frames.count)
+		return stack;
+
+	uint64_t hash = XXH3_64bits_withSeed(frames.addresses, frames.count * sizeof(__u64),
+					     frames.is_exact);
+	uint32_t known = dw_idmap_get(&kernel->seen, hash, stack);
+
+	return known
+		       ?: dw_idmap_intern(&kernel->seen, hash, stack,
+					  push_frames(kernel, writer, stack, frames));
 }

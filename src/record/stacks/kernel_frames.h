@@ -31,3 +31,6 @@ const char *dw_kernel_frames_function(struct dw_kernel_frames *kernel,
 /* Puts the frames on top of `stack`. */
 uint32_t dw_kernel_frames_push(struct dw_kernel_frames *kernel, struct dw_writer *writer,
 			       uint32_t stack, struct dw_kernel_stack frames);
+
+/* Stack ids end with their segment. */
+void dw_kernel_frames_forget(struct dw_kernel_frames *kernel);

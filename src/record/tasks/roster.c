@@ -5,6 +5,8 @@
 #include "record/runtimes/runtime.h"
 #include "record/tasks/cgroups.h"
 
+#define RECENT_THREADS 8192
+
 struct dw_roster {
 	struct dw_task_log log; /* at the record in hand */
 	struct dw_images *images;
@@ -14,6 +16,9 @@ struct dw_roster {
 	GHashTable *processes; /* by pid; each lives as long as its threads */
 	uint32_t snapshot;
 	bool distrusts_next_snapshot, distrusts_this_snapshot;
+
+	/* Every record needs its thread, and this is far quicker than `threads`. */
+	struct dw_live_thread *recent[RECENT_THREADS];
 };
 
 struct dw_roster *dw_roster_new(struct dw_images *images, struct dw_roster_observer observer)
@@ -32,7 +37,11 @@ struct dw_roster *dw_roster_new(struct dw_images *images, struct dw_roster_obser
 
 struct dw_live_thread *dw_roster_thread(struct dw_roster *roster, uint32_t id)
 {
-	return g_hash_table_lookup(roster->threads, GUINT_TO_POINTER(id));
+	struct dw_live_thread **recent = &roster->recent[id % RECENT_THREADS];
+
+	if (!*recent || (*recent)->id != id)
+		*recent = g_hash_table_lookup(roster->threads, GUINT_TO_POINTER(id));
+	return *recent;
 }
 
 struct dw_live_process *dw_roster_process(const struct dw_roster *roster, uint32_t pid)
@@ -128,6 +137,7 @@ static void remove_thread(struct dw_roster *roster, struct dw_live_thread *threa
 	struct dw_live_process *process = thread->process;
 
 	g_hash_table_remove(roster->threads, GUINT_TO_POINTER(thread->id));
+	roster->recent[thread->id % RECENT_THREADS] = NULL;
 	if (g_hash_table_lookup(process->joinable, (void *)thread->tid_address) == thread)
 		g_hash_table_remove(process->joinable, (void *)thread->tid_address);
 	g_queue_unlink(&process->threads, &thread->link);
