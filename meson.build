@@ -16,6 +16,10 @@ add_project_arguments(
   '-Wno-missing-field-initializers',
   language: 'c',
 )
+# Before version 15, clang takes a lock that only its cleanup attribute uses for unused.
+if cc.get_id() == 'clang' and cc.version().version_compare('< 15')
+  add_project_arguments('-Wno-unused-variable', language: 'c')
+endif
 
 libraries = [
   dependency('glib-2.0', include_type: 'system'),

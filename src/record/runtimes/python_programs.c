@@ -133,7 +133,7 @@ void dw_python_programs_await(struct dw_python_programs *programs)
 
 const struct dw_error *dw_python_programs_error(const struct dw_python_programs *programs)
 {
-	return g_atomic_pointer_get(&programs->error);
+	return g_atomic_pointer_get((struct dw_error **)&programs->error);
 }
 
 void dw_python_programs_drain(struct dw_python_programs *programs, dw_ring_visitor *visit,
