@@ -20,6 +20,11 @@ add_project_arguments(
 if cc.get_id() == 'clang' and cc.version().version_compare('< 15')
   add_project_arguments('-Wno-unused-variable', language: 'c')
 endif
+if get_option('fuzz')
+  # The depth of the stack would depend on where it starts.
+  add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-coverage=stack-depth',
+    '-fno-sanitize-recover=all', '-gline-tables-only', language: 'c')
+endif
 
 libraries = [
   dependency('glib-2.0', include_type: 'system'),
@@ -95,4 +100,7 @@ endforeach
 
 if get_option('tests')
   subdir('tests/unit')
+endif
+if get_option('fuzz')
+  subdir('tests/fuzz')
 endif
