@@ -120,6 +120,7 @@ static void take_stock(struct dw_background *background)
 	const struct dw_output *output = session->output;
 	struct dw_standing *standing = &background->standing;
 	g_autofree char *target = describe_target(&session->options);
+	g_autofree char *partial = output ? dw_output_temporary_path(output) : NULL;
 
 	standing->keep = session->options.recorder.keep;
 	standing->progress = dw_recorder_progress(session->recorder);
@@ -127,8 +128,7 @@ static void take_stock(struct dw_background *background)
 	g_strlcpy(standing->target, target, sizeof(standing->target));
 	g_strlcpy(standing->path, output ? output->path : session->options.path,
 		  sizeof(standing->path));
-	g_strlcpy(standing->partial, output && output->temporary_path ? output->temporary_path : "",
-		  sizeof(standing->partial));
+	g_strlcpy(standing->partial, partial ?: "", sizeof(standing->partial));
 }
 
 /* Takes `error`, and keeps the first. */
@@ -248,6 +248,8 @@ void dw_background_serve(struct dw_background *background, struct dw_session *se
 			 int signal_fd)
 {
 	background->session = session;
+	if (session->output)
+		note_error(&background->standing, dw_output_reveal(session->output));
 	enter_phase(background, DW_PHASE_RECORDING);
 	while (is_alive(background)) {
 		struct pollfd fds[] = { { signal_fd, POLLIN }, { background->listener, POLLIN } };

@@ -34,12 +34,18 @@ bool dw_write_all(int fd, const void *bytes, size_t size)
 	return true;
 }
 
+struct dw_fd_path dw_fd_path(int fd)
+{
+	struct dw_fd_path path;
+
+	g_snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
+	return path;
+}
+
 int dw_reopen(int path_fd)
 {
-	g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", path_fd);
-
 	/* O_NONBLOCK, so that another process's lease cannot hold us up. */
-	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	return open(dw_fd_path(path_fd).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
 bool dw_is_same_file(const char *path, const char *other_path)

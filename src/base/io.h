@@ -9,6 +9,13 @@
 bool dw_read_all_at(int fd, void *bytes, size_t size, uint64_t offset);
 bool dw_write_all(int fd, const void *bytes, size_t size);
 
+struct dw_fd_path {
+	char text[32];
+};
+
+/* The path by which we reach one of our descriptors. */
+struct dw_fd_path dw_fd_path(int fd);
+
 /*
  * Opens for reading what an O_PATH descriptor refers to. That lets a caller look at a file that
  * someone else controls first, since opening a device or a FIFO has effects.

@@ -1,5 +1,7 @@
 library_sources += files(
   'cursor.c',
+  'destination.c',
+  'draft.c',
   'elf_file.c',
   'error.c',
   'idmap.c',

@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <pwd.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -47,6 +48,17 @@ struct dw_user *dw_user_behind_sudo(void)
 	if (parse_id(g_getenv("SUDO_GID"), &gid))
 		user->gid = (gid_t)gid;
 	return user;
+}
+
+bool dw_user_is_stranger(uid_t uid)
+{
+	guint64 invoker;
+	struct stat top;
+
+	/* In a user namespace, what is the system's need not have uid 0. */
+	if (uid == 0 || uid == geteuid() || (stat("/", &top) == 0 && uid == top.st_uid))
+		return false;
+	return geteuid() != 0 || !parse_id(g_getenv("SUDO_UID"), &invoker) || uid != invoker;
 }
 
 void dw_user_free(struct dw_user *user)

@@ -18,6 +18,9 @@ struct dw_error *dw_user_find(const char *text, struct dw_user **out);
 /* Who ran sudo, or NULL if we are not root through sudo. */
 struct dw_user *dw_user_behind_sudo(void);
 
+/* Whether it is someone other than we, the system, and whoever ran sudo. */
+bool dw_user_is_stranger(uid_t uid);
+
 /* For good. NULL changes nothing. Returns false with errno set. */
 bool dw_user_become(const struct dw_user *user);
 

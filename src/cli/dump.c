@@ -1,4 +1,6 @@
 /* `dwell dump` */
+#include <signal.h>
+
 #include "base/units.h"
 #include "cli/control.h"
 #include "cli/recording.h"
@@ -68,6 +70,7 @@ static struct dw_error *dump(const struct request *request)
 	}
 	if (!answer.excerpt)
 		return dw_error_new("%s", answer.standing.error);
+	signal(SIGXFSZ, SIG_IGN);
 	DW_TRY(dw_output_write_excerpt(request->path ?: DW_DEFAULT_RECORDING, invoker,
 				       answer.excerpt, &output));
 	DW_TRY(dw_output_publish(output));

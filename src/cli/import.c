@@ -121,8 +121,8 @@ static struct dw_error *import(const struct request *request)
 		return dw_error_new("that would replace %s, the input; give -o another name",
 				    request->path);
 	DW_TRY(dw_output_create(request->output_path, NULL, &output));
-	if (output->temporary_path)
-		dw_cli_guard_draft(output->temporary_path);
+	if (output->draft)
+		dw_cli_guard_draft(output->draft);
 	DW_TRY(dw_import(request->path, &request->options, output->fd));
 	DW_TRY(dw_output_publish(output));
 	return output->is_device ? NULL : dw_cli_read(output->path, filter, announce, output->path);

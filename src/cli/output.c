@@ -5,11 +5,11 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdbool.h>
-#include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/io.h"
+
+#define OTHER_PLACE_HINT "choose another place with -o"
 
 struct output {
 	const char *path;
@@ -18,20 +18,27 @@ struct output {
 };
 
 /* A signal handler takes no argument. */
-static char guarded_draft[PATH_MAX];
+static struct {
+	int folder_fd;
+	char name[NAME_MAX + 1];
+} guarded;
 
 static void remove_draft_and_die(int number)
 {
-	unlink(guarded_draft);
+	unlinkat(guarded.folder_fd, guarded.name, 0);
 	signal(number, SIG_DFL);
 	raise(number);
 }
 
-void dw_cli_guard_draft(const char *path)
+void dw_cli_guard_draft(const struct dw_draft *draft)
 {
-	static const int stops[] = { SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXFSZ };
+	static const int stops[] = { SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM };
 
-	g_strlcpy(guarded_draft, path, sizeof(guarded_draft));
+	signal(SIGXFSZ, SIG_IGN);
+	if (!draft->temporary_name)
+		return;
+	guarded.folder_fd = draft->destination->folder_fd;
+	g_strlcpy(guarded.name, draft->temporary_name, sizeof(guarded.name));
 	for (size_t i = 0; i < G_N_ELEMENTS(stops); i++) {
 		struct sigaction action;
 
@@ -51,7 +58,7 @@ static struct dw_error *fill_and_close(const struct output *output, int fd)
 	FILE *stream = fd < 0 ? NULL : fdopen(fd, "w");
 
 	if (!stream)
-		return dw_error_hint(write_error(output), "choose another place with -o");
+		return dw_error_hint(write_error(output), OTHER_PLACE_HINT);
 
 	struct dw_error *error = output->fill(stream, output->context);
 	bool failed = ferror(stream);
@@ -61,42 +68,35 @@ static struct dw_error *fill_and_close(const struct output *output, int fd)
 	return error;
 }
 
-static struct dw_error *replace(const struct output *output, const char *target, mode_t mode)
+static struct dw_error *replace(const struct output *output,
+				const struct dw_destination *destination, mode_t mode)
 {
-	g_autofree char *folder = g_path_get_dirname(target);
-	g_autofree char *draft = g_build_filename(folder, ".dwell-XXXXXX", NULL);
-	int fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, (int)mode);
+	g_autoptr(dw_draft) draft = dw_draft_new(destination, mode);
 
-	if (fd >= 0)
-		dw_cli_guard_draft(draft);
-
-	struct dw_error *error = fill_and_close(output, fd);
-
-	if (!error && rename(draft, target))
-		error = write_error(output);
-	if (error && fd >= 0)
-		unlink(draft);
-	return error;
+	if (!draft)
+		return dw_error_hint(write_error(output), OTHER_PLACE_HINT);
+	dw_cli_guard_draft(draft);
+	DW_TRY(fill_and_close(output, fcntl(draft->fd, F_DUPFD_CLOEXEC, 0)));
+	return dw_draft_place(draft) ? NULL : write_error(output);
 }
 
 struct dw_error *dw_output_write(const char *path, const char *input_path, dw_output_filler *fill,
 				 void *context)
 {
 	const struct output output = { path, fill, context };
-	struct stat old;
+	g_autoptr(dw_destination) destination = NULL;
+	struct dw_error *error = dw_destination_find(path, true, &destination);
 
-	if (stat(path, &old))
-		return replace(&output, path, 0666);
+	if (error)
+		return dw_error_hint(error, OTHER_PLACE_HINT);
+	if (destination->existing_fd < 0)
+		return replace(&output, destination, 0666);
 	if (dw_is_same_file(input_path, path))
 		return dw_error_new("%s is the recording being read; give -o another name", path);
-
-	g_autofree char *target = realpath(path, NULL);
-
-	/* /dev/stdout and its kin name a descriptor, whose file is not ours to replace. */
-	if (!S_ISREG(old.st_mode) || !target || g_str_has_prefix(path, "/dev/std") ||
-	    g_str_has_prefix(path, "/dev/fd/"))
-		return fill_and_close(&output, open(path, O_WRONLY | O_APPEND | O_CLOEXEC));
-	if (access(target, W_OK))
+	/* The file behind a descriptor is not ours to replace. */
+	if (!S_ISREG(destination->status.st_mode) || destination->is_descriptor)
+		return fill_and_close(&output, dw_destination_open(destination));
+	if (faccessat(destination->folder_fd, destination->name, W_OK, 0))
 		return write_error(&output);
-	return replace(&output, target, old.st_mode & ACCESSPERMS);
+	return replace(&output, destination, destination->status.st_mode & ACCESSPERMS);
 }

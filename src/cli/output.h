@@ -3,10 +3,13 @@
 
 #include <stdio.h>
 
-#include "base/error.h"
+#include "base/draft.h"
 
-/* Has a signal that ends the program remove this temporary file first, if it is still there. */
-void dw_cli_guard_draft(const char *path);
+/*
+ * Has a signal that ends the program remove the draft first, if it has a name; and a limit on the
+ * size of files be an error like a full disk.
+ */
+void dw_cli_guard_draft(const struct dw_draft *draft);
 
 typedef struct dw_error *dw_output_filler(FILE *stream, void *context);
 

@@ -1,10 +1,9 @@
 /* dwell symbolize: adds names to an existing recording. */
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-#include "base/cleanup.h"
 #include "cli/cli.h"
 #include "cli/output.h"
 #include "symbols/resolve.h"
@@ -87,32 +86,25 @@ static struct dw_error *write_like(struct dw_trace *trace, int fd, const struct 
 }
 
 /* Through a symbolic link, it is the target that is replaced. */
-static struct dw_error *replace_file(struct dw_trace *trace, const char *link)
+static struct dw_error *replace_file(struct dw_trace *trace, const char *path)
 {
-	g_autofree char *path = realpath(link, NULL);
-	struct stat original;
+	g_autoptr(dw_destination) destination = NULL;
 
-	if (!path || stat(path, &original) != 0)
-		return dw_error_os(errno, "cannot find it again");
-	if ((uint64_t)original.st_size != dw_trace_info(trace)->size_bytes)
+	DW_TRY(dw_destination_find(path, true, &destination));
+	if (!S_ISREG(destination->status.st_mode) || destination->is_descriptor)
+		return dw_error_new("cannot find it again; name the file itself");
+	if ((uint64_t)destination->status.st_size != dw_trace_info(trace)->size_bytes)
 		return dw_error_new(
 			"it is still being written; try again when recording has ended");
 
-	g_autofree char *temporary = g_strconcat(path, ".XXXXXX", NULL);
-	dw_autofd int fd = mkostemp(temporary, O_CLOEXEC);
+	g_autoptr(dw_draft) draft = dw_draft_new(destination, 0600);
 
-	if (fd < 0)
+	if (!draft)
 		return dw_error_hint(dw_error_os(errno, "cannot create a file beside it"),
 				     "copy it to a directory that you can write to");
-	dw_cli_guard_draft(temporary);
-
-	struct dw_error *error = write_like(trace, fd, &original);
-
-	if (!error && rename(temporary, path) != 0)
-		error = dw_error_os(errno, "cannot replace it");
-	if (error)
-		unlink(temporary);
-	return error;
+	dw_cli_guard_draft(draft);
+	DW_TRY(write_like(trace, draft->fd, &destination->status));
+	return dw_draft_place(draft) ? NULL : dw_error_os(errno, "cannot replace it");
 }
 
 static void warn_lacking(void *context, const struct dw_module *module, uint32_t unnamed_frames,

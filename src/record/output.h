@@ -2,14 +2,16 @@
  */
 #pragma once
 
+#include "base/draft.h"
 #include "base/user.h"
 #include "trace/excerpt.h"
 
 struct dw_output {
 	int fd;
 	char *path;
-	char *temporary_path; /* NULL once it is in place, and for a device */
-	bool is_device;
+	struct dw_destination *destination;
+	struct dw_draft *draft; /* owns `fd`; NULL for a device */
+	bool is_device, is_published;
 	struct dw_volume volume; /* once it is complete */
 };
 
@@ -24,7 +26,16 @@ struct dw_error *dw_output_create(const char *path, const struct dw_user *owner,
 struct dw_error *dw_output_write_excerpt(const char *path, const struct dw_user *owner,
 					 const struct dw_excerpt *excerpt, struct dw_output **out);
 
-/* Moves it to its path, and what was there to PATH.old. Doing that again does nothing. */
+/* Has it outlast a kill before it is published, under a temporary name. */
+struct dw_error *dw_output_reveal(struct dw_output *output);
+
+/* The path with that name, or NULL if it has none. */
+char *dw_output_temporary_path(const struct dw_output *output);
+
+/*
+ * Moves it to its path, and what was there to PATH.old. Doing that again only checks that all has
+ * been written.
+ */
 struct dw_error *dw_output_publish(struct dw_output *output);
 
 /* Removes it if it was never published. */

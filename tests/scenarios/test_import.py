@@ -121,22 +121,21 @@ def test_the_first_name_of_a_folded_stack_may_be_a_thread():
     assert "[unknown]" not in source.read("export", "--format", "svg")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_import_leaves_nothing(dwell, number):
     with subprocess.Popen([dwell.path, "import", "-"], stdin=subprocess.PIPE) as process:
         # More than a pipe holds, so it has begun to read.
         process.stdin.write(FOLDED.encode() * 10_000)
         process.stdin.flush()
-        assert os.listdir()
         process.send_signal(number)
         assert process.wait(60) == -number
     assert not os.listdir()
 
 
-def test_an_export_that_a_signal_ends_leaves_nothing(dwell):
-    script = 'ulimit -c 0 -f 64; exec "$0" export --format folded -o out "$1"'
+def test_an_export_beyond_the_limit_on_files_leaves_nothing(dwell):
+    script = 'ulimit -f 64; exec "$0" export --format folded -o out "$1"'
     dwell.run("import", saved(FOLDED.replace("draw it", "x" * 200_000)).path)
-    run("bash", "-c", script, dwell.path, "profile.dwell", status=-signal.SIGXFSZ)
+    assert "too large" in run("bash", "-c", script, dwell.path, "profile.dwell", status=1).stderr
     assert sorted(os.listdir()) == ["input", "profile.dwell"]
 
 
