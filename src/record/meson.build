@@ -12,6 +12,7 @@ library_sources += files(
   'capture/bpf_capture.c',
   'capture/capture.c',
   'capture/hooks.c',
+  'capture/kernel_types.c',
   'capture/lanes.c',
   'capture/losses.c',
   'capture/mmap_watch.c',

@@ -2,7 +2,9 @@
 #include "record/capture/capture.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -10,6 +12,7 @@
 #include "base/clock.h"
 #include "bpf/dwell.skel.h"
 #include "record/capture/hooks.h"
+#include "record/capture/kernel_types.h"
 #include "record/capture/mmap_watch.h"
 #include "record/capture/perf_events.h"
 #include "record/capture/rescuer.h"
@@ -244,15 +247,37 @@ static struct dw_error *attach_hook(struct bpf_capture *capture, const struct dw
 	return NULL;
 }
 
-static struct dw_error *start(struct bpf_capture *capture, const struct dw_capture_options *options)
+/* Where `ulimit -f` leaves no room for the excerpt, `fd` becomes the whole. */
+static void supply_kernel_types(const struct dw_bpf *bpf, int fd)
 {
-	struct dw_bpf *bpf = capture->bpf = dw_bpf__open();
+	struct btf *kernel = btf__parse_raw(KERNEL_BTF);
 
-	if (!bpf)
+	if (!kernel || !dw_kernel_types_write(kernel, bpf_object__btf(bpf->obj), fd)) {
+		dw_autofd int whole = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
+
+		dup3(whole, fd, O_CLOEXEC);
+	}
+	btf__free(kernel);
+}
+
+static struct dw_error *load(struct bpf_capture *capture, const struct dw_capture_options *options)
+{
+	dw_autofd int types_fd = memfd_create("dwell-types", MFD_CLOEXEC);
+	g_autofree char *types_path = g_strdup_printf("/proc/self/fd/%d", types_fd);
+	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = types_path);
+
+	if (types_fd < 0 || !(capture->bpf = dw_bpf__open_opts(&open_options)))
 		return explain_refusal(errno, "open");
 	DW_TRY(configure(capture, options));
-	if (dw_bpf__load(bpf) != 0)
-		return explain_refusal(errno, "load");
+	supply_kernel_types(capture->bpf, types_fd);
+	return dw_bpf__load(capture->bpf) == 0 ? NULL : explain_refusal(errno, "load");
+}
+
+static struct dw_error *start(struct bpf_capture *capture, const struct dw_capture_options *options)
+{
+	DW_TRY(load(capture, options));
+
+	struct dw_bpf *bpf = capture->bpf;
 
 	capture->status = &bpf->bss->status;
 	capture->base.symbol_oracle =
