@@ -18,14 +18,10 @@ static void thread_execs(void *intake, struct dw_live_thread *thread,
 	dw_sources_follow_exec(((struct dw_intake *)intake)->sources, thread, record, moment);
 }
 
-static void thread_ending(void *context, struct dw_live_thread *thread,
+static void thread_ending(void *intake, struct dw_live_thread *thread,
 			  const struct dw_task_record *record, struct dw_moment moment)
 {
-	const struct dw_intake *intake = context;
-
-	dw_sources_end_thread(intake->sources, thread, record, moment);
-	if (intake->heap)
-		dw_heap_end_thread(intake->heap, thread, record);
+	dw_sources_end_thread(((struct dw_intake *)intake)->sources, thread, record, moment);
 }
 
 /* Records */
@@ -49,8 +45,6 @@ static void begin_segment(struct dw_intake *intake)
 	dw_writer_begin_segment(intake->services.writer);
 	dw_stacks_forget(intake->services.stacks);
 	dw_kernel_frames_forget(intake->services.kernel);
-	if (intake->heap)
-		dw_heap_forget(intake->heap);
 	dw_roster_restate(intake->services.roster, time_ns);
 	dw_sources_restate(intake->sources, time_ns);
 }
@@ -77,11 +71,8 @@ static void take_record(void *context, const struct dw_record *record, uint32_t 
 	/* The other threads of its process have moved too, unseen. */
 	intake->doubts_states |=
 		record->kind == DW_RECORD_ARRIVAL || record->kind == DW_RECORD_DEPARTURE;
-	if (intake->heap) {
-		dw_heap_take_until(intake->heap, record->time_ns);
-		if (dw_heap_intercept(intake->heap, record))
-			return;
-	}
+	if (dw_sources_catch_up(intake->sources, record))
+		return;
 
 	struct dw_moment moment = { reach(intake, record->time_ns), cpu };
 
@@ -105,11 +96,9 @@ void dw_intake_drain(struct dw_intake *intake)
 	dw_file_names_trim(intake->services.files);
 	capture->driver->begin_drain(capture, &sink, now_ns);
 	dw_images_poll_jits(&intake->images);
-	if (intake->heap)
-		dw_heap_gather(intake->heap);
+	dw_sources_begin_drain(intake->sources);
 	capture->driver->end_drain(capture, &sink);
-	if (intake->heap)
-		dw_heap_end_drain(intake->heap, now_ns);
+	dw_sources_end_drain(intake->sources, now_ns);
 
 	intake->time_ns = now_ns;
 	write_losses(intake);
@@ -144,31 +133,6 @@ void dw_intake_sweep(struct dw_intake *intake)
 
 /* The file */
 
-static struct dw_error *open_heap(struct dw_intake *intake)
-{
-	struct dw_services *services = &intake->services;
-
-	if (!intake->inputs.heap_keeper) {
-		dw_writer_add_note(services->writer,
-				   "the heap of a running process cannot be seen, except what "
-				   "it reports through <dwell/marker.h>; "
-				   "start it with 'dwell record -t heap -- COMMAND'");
-		return NULL;
-	}
-
-	struct dw_heap_parts parts = {
-		.arena_fd = intake->inputs.heap_keeper->arena_fd,
-		.writer = services->writer,
-		.roster = services->roster,
-		.stacks = services->stacks,
-		.losses = services->losses,
-		.reach = reach,
-		.context = intake,
-	};
-
-	return dw_heap_open(parts, &intake->heap);
-}
-
 static void assemble(struct dw_intake *intake, struct dw_writer *writer,
 		     const struct dw_trace_header *header)
 {
@@ -190,12 +154,14 @@ static void assemble(struct dw_intake *intake, struct dw_writer *writer,
 		.kernel = dw_kernel_frames_new(capture->symbol_oracle),
 		.files = dw_file_names_new(capture->file_epoch),
 		.losses = &intake->losses,
+		.heap_keeper = intake->inputs.heap_keeper,
+		.reach = reach,
+		.intake = intake,
 		.sources = header->sources,
 		.sample_hz = header->sample_hz,
 		.call_plans = intake->inputs.call_plans,
 		.start_ns = header->start_monotonic_ns,
 	};
-	intake->sources = dw_sources_open(&intake->services);
 }
 
 struct dw_error *dw_intake_open(struct dw_intake_inputs inputs,
@@ -211,7 +177,7 @@ struct dw_error *dw_intake_open(struct dw_intake_inputs inputs,
 	intake->inputs = inputs;
 	assemble(intake, writer, header);
 
-	struct dw_error *error = header->sources & DW_SOURCE_HEAP ? open_heap(intake) : NULL;
+	struct dw_error *error = dw_sources_open(&intake->services, &intake->sources);
 
 	if (error)
 		dw_intake_close(intake);
@@ -222,8 +188,7 @@ struct dw_error *dw_intake_open(struct dw_intake_inputs inputs,
 
 void dw_intake_close(struct dw_intake *intake)
 {
-	g_clear_pointer(&intake->heap, dw_heap_close);
-	dw_sources_close(intake->sources);
+	g_clear_pointer(&intake->sources, dw_sources_close);
 	dw_file_names_free(intake->services.files);
 	dw_kernel_frames_free(intake->services.kernel);
 	dw_stacks_free(intake->services.stacks);
@@ -308,11 +273,7 @@ struct dw_error *dw_intake_finish(struct dw_intake *intake)
 
 	uint64_t duration_ns = dw_intake_duration_ns(intake);
 
-	if (intake->heap) {
-		dw_heap_finish(intake->heap, intake->time_ns);
-		write_losses(intake);
-		intake->inputs.heap_keeper->is_needed = dw_roster_count(roster) > 0;
-	}
+	write_losses(intake);
 	dw_roster_write_usage(roster, duration_ns, 0);
 	dw_roster_empty(roster);
 	dw_namer_collect(intake->namer, true, write_location, intake->services.writer);

@@ -1,9 +1,7 @@
-/* Takes in what the kernel and the heap library have sent, in time order, and writes it as events.
- */
+/* Takes in all that has been sent, in time order, and has the sources write it as events. */
 #pragma once
 
 #include "record/capture/capture.h"
-#include "record/heap/heap.h"
 #include "record/heap/heap_keeper.h"
 #include "record/sources/sources.h"
 
@@ -24,7 +22,6 @@ struct dw_intake {
 	struct dw_stack_copies *copies;
 	struct dw_namer *namer;
 	struct dw_sources *sources;
-	struct dw_heap *heap; /* NULL unless it is recorded */
 
 	uint64_t time_ns; /* monotonic; all before it has been taken in */
 	bool doubts_states;

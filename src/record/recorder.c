@@ -286,12 +286,11 @@ static bool await_work(struct dw_recorder *recorder, uint64_t deadline_ns, struc
 		       unsigned watched_count)
 {
 	enum {
-		HEAP = DW_CAPTURE_FDS,
+		INLET = DW_CAPTURE_FDS,
 		OWN_COUNT
 	};
 	struct pollfd fds[OWN_COUNT + DW_RECORDER_MAX_WATCHED] = {
-		[HEAP] = { recorder->intake->heap ? dw_heap_fd(recorder->intake->heap) : -1,
-			   POLLIN },
+		[INLET] = { dw_sources_fd(recorder->intake->sources), POLLIN },
 	};
 	uint64_t patience_ns = recorder->capture->driver->doze(recorder->capture, fds);
 	struct timespec timeout =

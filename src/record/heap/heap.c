@@ -1,5 +1,4 @@
-#include "record/heap/heap.h"
-
+/* The source `heap`: takes the library's events out of its rings, in time order with all others. */
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -8,7 +7,9 @@
 #include "base/clock.h"
 #include "record/heap/heap_bell.h"
 #include "record/heap/heap_gaps.h"
+#include "record/heap/heap_keeper.h"
 #include "record/heap/heap_ring.h"
+#include "record/sources/source.h"
 
 /* A writer that waits behind many others must not take us for dead. */
 #define PULSE_RECORDS 4096
@@ -21,7 +22,7 @@ static const enum dw_event_type event_types[] = {
 };
 
 struct dw_heap {
-	struct dw_heap_parts parts;
+	const struct dw_services *services;
 	struct dw_heap_arena *arena;
 	struct stat arena_status;
 	struct dw_heap_bell *bell;
@@ -45,53 +46,59 @@ static void free_reader(void *pointer)
 	g_free(reader);
 }
 
-struct dw_error *dw_heap_open(struct dw_heap_parts parts, struct dw_heap **out)
+static struct dw_error *connect_arena(void *state, int *fd)
 {
-	struct dw_heap_arena *arena = mmap(NULL, DW_ARENA_BYTES, PROT_READ | PROT_WRITE,
-					   MAP_SHARED | MAP_NORESERVE, parts.arena_fd, 0);
+	struct dw_heap *heap = state;
+	const struct dw_heap_keeper *keeper = heap->services->heap_keeper;
 
-	if (arena == MAP_FAILED)
+	if (!keeper) {
+		dw_writer_add_note(heap->services->writer,
+				   "the heap of a running process cannot be seen, except what "
+				   "it reports through <dwell/marker.h>; "
+				   "start it with 'dwell record -t heap -- COMMAND'");
+		return NULL;
+	}
+	heap->arena = mmap(NULL, DW_ARENA_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE,
+			   keeper->arena_fd, 0);
+	if (heap->arena == MAP_FAILED)
 		return dw_error_hint(dw_error_os(errno, "cannot map the heap's rings"),
 				     "raise 'ulimit -v'");
-	madvise(arena, DW_ARENA_BYTES, MADV_DONTDUMP);
+	madvise(heap->arena, DW_ARENA_BYTES, MADV_DONTDUMP);
+	fstat(keeper->arena_fd, &heap->arena_status);
 
-	struct dw_heap *heap = g_new0(struct dw_heap, 1);
-
-	heap->parts = parts;
-	heap->arena = arena;
-	heap->gaps = dw_heap_gaps_new(parts.writer);
-	heap->readers = g_ptr_array_new_with_free_func(free_reader);
-	heap->by_thread = g_hash_table_new(NULL, NULL);
-	fstat(parts.arena_fd, &heap->arena_status);
-
-	struct dw_error *error = dw_heap_bell_open(arena, &heap->bell);
+	struct dw_error *error = dw_heap_bell_open(heap->arena, &heap->bell);
 
 	if (error)
-		dw_heap_close(heap);
+		munmap(heap->arena, DW_ARENA_BYTES);
 	else
-		*out = heap;
+		*fd = dw_heap_bell_fd(heap->bell);
 	return error;
 }
 
-void dw_heap_close(struct dw_heap *heap)
+static void open_heap(void *state)
 {
+	struct dw_heap *heap = state;
+
+	heap->gaps = dw_heap_gaps_new(heap->services->writer);
+	heap->readers = g_ptr_array_new_with_free_func(free_reader);
+	heap->by_thread = g_hash_table_new(NULL, NULL);
+}
+
+static void close_heap(void *state)
+{
+	struct dw_heap *heap = state;
+
 	DW_STORE(heap->arena->is_closed, 1);
 	dw_heap_bell_close(heap->bell);
 	dw_heap_gaps_free(heap->gaps);
 	g_hash_table_unref(heap->by_thread);
 	g_ptr_array_unref(heap->readers);
 	munmap(heap->arena, DW_ARENA_BYTES);
-	g_free(heap);
 }
 
-int dw_heap_fd(const struct dw_heap *heap)
+static void restate(void *state, uint64_t time_ns)
 {
-	return dw_heap_bell_fd(heap->bell);
-}
-
-void dw_heap_forget(struct dw_heap *heap)
-{
-	heap->segment++;
+	((struct dw_heap *)state)->segment++;
 }
 
 /* Records */
@@ -99,7 +106,8 @@ void dw_heap_forget(struct dw_heap *heap)
 static void count_as_lost(struct dw_heap *heap, const struct dw_heap_record *record)
 {
 	if (record->kind < G_N_ELEMENTS(event_types))
-		dw_losses_add(heap->parts.losses, event_types[record->kind], 1, heap->drained_ns);
+		dw_losses_add(heap->services->losses, event_types[record->kind], 1,
+			      heap->drained_ns);
 }
 
 static void take_call(struct dw_heap *heap, struct dw_ring_reader *reader)
@@ -107,9 +115,8 @@ static void take_call(struct dw_heap *heap, struct dw_ring_reader *reader)
 	const struct dw_heap_record *record = &reader->record;
 	struct dw_event event;
 
-	/* Only what these kinds use is set: clearing the rest would take a good part of our time.
-	 */
-	event.time_ns = heap->parts.reach(heap->parts.context, record->time_ns);
+	/* Only what these kinds use is set: to clear the rest would take much of our time. */
+	event.time_ns = heap->services->reach(heap->services->intake, record->time_ns);
 	event.type = event_types[record->kind];
 	event.flags = 0;
 	event.thread = reader->thread->id;
@@ -121,10 +128,10 @@ static void take_call(struct dw_heap *heap, struct dw_ring_reader *reader)
 		struct dw_heap_place place = { reader->thread->process, heap->segment,
 					       record->time_ns };
 
-		event.stack = dw_heap_stacks_resolve(&reader->stacks, heap->parts.stacks, &place,
-						     record->node);
+		event.stack = dw_heap_stacks_resolve(&reader->stacks, heap->services->stacks,
+						     &place, record->node);
 	}
-	dw_writer_add_event(heap->parts.writer, &event);
+	dw_writer_add_event(heap->services->writer, &event);
 }
 
 static void take_record(struct dw_heap *heap, struct dw_ring_reader *reader)
@@ -142,7 +149,7 @@ static void take_record(struct dw_heap *heap, struct dw_ring_reader *reader)
 	else if (record->kind == DW_HEAP_RECORD_PIECE)
 		dw_heap_stacks_add_piece(&reader->stacks, record);
 	else if (record->kind == DW_HEAP_RECORD_CODE)
-		dw_heap_stacks_add_code(&reader->stacks, heap->parts.stacks);
+		dw_heap_stacks_add_code(&reader->stacks, heap->services->stacks);
 	else if (record->kind == DW_HEAP_RECORD_BYPASSED)
 		dw_heap_gaps_bypassed(heap->gaps, reader->thread->process);
 }
@@ -181,8 +188,14 @@ static void replace_first(struct dw_heap *heap, struct dw_ring_reader *reader)
 	heap->due[slot] = reader;
 }
 
-void dw_heap_gather(struct dw_heap *heap)
+/*
+ * The library publishes a free before the block can be had again, so no allocation is taken before
+ * the free that allowed it.
+ */
+static void begin_drain(void *state)
 {
+	struct dw_heap *heap = state;
+
 	dw_heap_bell_silence(heap->bell);
 	for (guint i = 0; i < heap->readers->len; i++)
 		dw_ring_reader_look(heap->readers->pdata[i]);
@@ -193,7 +206,7 @@ void dw_heap_gather(struct dw_heap *heap)
 		enter_merge(heap, heap->readers->pdata[i], latest_ns);
 }
 
-void dw_heap_take_until(struct dw_heap *heap, uint64_t time_ns)
+static void take_until(struct dw_heap *heap, uint64_t time_ns)
 {
 	while (heap->due_count && heap->due[1]->record.time_ns <= time_ns) {
 		struct dw_ring_reader *reader = heap->due[1];
@@ -226,9 +239,11 @@ static void recycle_ring(struct dw_heap *heap, struct dw_ring_reader *reader)
 	DW_STORE(heap->arena->claims[index], 0);
 }
 
-void dw_heap_end_drain(struct dw_heap *heap, uint64_t now_ns)
+static void end_drain(void *state, uint64_t now_ns)
 {
-	dw_heap_take_until(heap, now_ns);
+	struct dw_heap *heap = state;
+
+	take_until(heap, now_ns);
 	heap->due_count = 0;
 	for (guint i = heap->readers->len; i-- > 0;) {
 		struct dw_ring_reader *reader = heap->readers->pdata[i];
@@ -241,7 +256,7 @@ void dw_heap_end_drain(struct dw_heap *heap, uint64_t now_ns)
 		}
 	}
 	for (size_t kind = 0; kind < G_N_ELEMENTS(event_types); kind++)
-		dw_losses_add(heap->parts.losses, event_types[kind],
+		dw_losses_add(heap->services->losses, event_types[kind],
 			      DW_EXCHANGE(heap->arena->lost[kind], 0), heap->drained_ns);
 	heap->drained_ns = now_ns;
 }
@@ -270,7 +285,7 @@ static void adopt_ring(struct dw_heap *heap, const struct dw_mmap_record *announ
 	uint64_t index =
 		(announcement->file_offset - sizeof(*heap->arena)) / sizeof(struct dw_heap_ring);
 	struct dw_live_thread *thread = find_thread(
-		dw_roster_process(heap->parts.roster, announcement->pid), announcement->tid);
+		dw_roster_process(heap->services->roster, announcement->pid), announcement->tid);
 
 	if (!thread || index >= DW_HEAP_RINGS || heap->has_reader[index])
 		return;
@@ -289,17 +304,13 @@ static void adopt_ring(struct dw_heap *heap, const struct dw_mmap_record *announ
 	enter_merge(heap, reader, dw_now_ns());
 }
 
-bool dw_heap_intercept(struct dw_heap *heap, const struct dw_record *record)
+/* A thread announces its ring by mapping it. */
+static bool catch_up(void *state, const struct dw_record *record)
 {
+	struct dw_heap *heap = state;
 	const struct dw_mmap_record *mapping = (const void *)record;
 
-	if (record->kind == DW_RECORD_EXEC) {
-		const struct dw_live_thread *thread =
-			dw_roster_thread(heap->parts.roster, record->thread);
-
-		if (thread)
-			dw_heap_gaps_exec(heap->gaps, thread->process, record->time_ns);
-	}
+	take_until(heap, record->time_ns);
 	if (record->kind != DW_RECORD_MMAP || mapping->inode != heap->arena_status.st_ino ||
 	    mapping->device != heap->arena_status.st_dev)
 		return false;
@@ -307,9 +318,17 @@ bool dw_heap_intercept(struct dw_heap *heap, const struct dw_record *record)
 	return true;
 }
 
-void dw_heap_end_thread(struct dw_heap *heap, const struct dw_live_thread *thread,
-			const struct dw_task_record *record)
+static void follow_exec(void *state, struct dw_live_thread *thread,
+			const struct dw_task_record *record, struct dw_moment moment)
 {
+	dw_heap_gaps_exec(((struct dw_heap *)state)->gaps, thread->process, record->head.time_ns);
+}
+
+static void end_thread(void *state, struct dw_live_thread *thread,
+		       const struct dw_task_record *record, struct dw_moment moment)
+{
+	struct dw_heap *heap = state;
+
 	retire_ring_of(heap, thread);
 	if (thread->process->threads.length > 1)
 		return;
@@ -319,8 +338,16 @@ void dw_heap_end_thread(struct dw_heap *heap, const struct dw_live_thread *threa
 		dw_heap_gaps_excuse(heap->gaps, thread->process);
 }
 
-void dw_heap_finish(struct dw_heap *heap, uint64_t end_ns)
+/* Programs that go on report no more. */
+static void finish(void *state, uint64_t time_ns)
 {
+	struct dw_heap *heap = state;
+	const struct dw_services *services = heap->services;
+	uint64_t end_ns = services->start_ns + time_ns;
+
+	if (services->ending_flags & DW_EVENT_PROVISIONAL)
+		return;
+	services->heap_keeper->is_needed = dw_roster_count(services->roster) > 0;
 	DW_STORE(heap->arena->is_closed, 1);
 	dw_heap_gaps_finish(heap->gaps, end_ns);
 	/* Rings whose announcement was lost, at some time or other. */
@@ -332,3 +359,15 @@ void dw_heap_finish(struct dw_heap *heap, uint64_t end_ns)
 			lose_records(heap, &reader, end_ns);
 	}
 }
+
+const struct dw_source_driver dw_heap_driver = {
+	.sources = DW_SOURCE_HEAP,
+	.state_size = sizeof(struct dw_heap),
+	.open = open_heap,
+	.close = close_heap,
+	.thread_execs = follow_exec,
+	.thread_ending = end_thread,
+	.restate = restate,
+	.finish = finish,
+	.inlet = &(const struct dw_inlet){ connect_arena, begin_drain, catch_up, end_drain },
+};

@@ -16,7 +16,7 @@ struct awaited {
 struct dw_heap_gaps {
 	struct dw_writer *writer;
 	GHashTable *awaited;  /* by process id */
-	GHashTable *searched; /* a set of struct dw_mapped_file */
+	GHashTable *searched; /* a set of those in `programs` */
 	GHashTable *notes;    /* a set */
 	GStringChunk *programs;
 };
@@ -99,7 +99,7 @@ void dw_heap_gaps_exec(struct dw_heap_gaps *gaps, const struct dw_live_process *
 		const struct dw_mapping *mapping = &g_array_index(mappings, struct dw_mapping, i);
 
 		if (mapping->image && g_str_equal(mapping->path, process->executable) &&
-		    g_hash_table_add(gaps->searched, mapping->file))
+		    g_hash_table_add(gaps->searched, (char *)awaited.program))
 			seek_prefixed_allocator(gaps, mapping->file);
 	}
 }

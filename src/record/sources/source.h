@@ -13,6 +13,11 @@ struct dw_services {
 	struct dw_kernel_frames *kernel;
 	struct dw_file_names *files;
 	struct dw_losses *losses;
+	struct dw_heap_keeper *heap_keeper; /* or NULL */
+
+	/* For an inlet: moves on to a monotonic time, and gives it as the recording counts. */
+	uint64_t (*reach)(void *intake, uint64_t time_ns);
+	void *intake;
 
 	unsigned sources; /* that are being recorded */
 	uint32_t sample_hz;
@@ -28,6 +33,19 @@ struct dw_source_state {
 };
 
 #define DW_KIND(kind) (1ULL << DW_RECORD_##kind)
+
+/* For the one source whose records do not come through the capture. Times are monotonic. */
+struct dw_inlet {
+	/* *fd is readable when a drain is due. If it stays -1, the source is left out. */
+	struct dw_error *(*connect)(void *state, int *fd);
+
+	/* A drain reads the clock, begins, catches up with each of the capture's records, and ends.
+	 */
+	void (*begin_drain)(void *state);
+	bool (*catch_up)(void *state,
+			 const struct dw_record *record); /* true if that was for it alone */
+	void (*end_drain)(void *state, uint64_t now_ns);
+};
 
 /* Times count from the start of the recording. Any function may be NULL. */
 struct dw_source_driver {
@@ -45,8 +63,7 @@ struct dw_source_driver {
 	/* See struct dw_roster_observer. */
 	dw_thread_observer *thread_started, *thread_execs, *thread_ending;
 
-	/* Before a segment ends; and once the next has begun, when string and stack ids are void.
-	 */
+	/* Before a segment ends; and in the next, where string and stack ids are void. */
 	void (*end_segment)(void *state, uint64_t time_ns);
 	void (*restate)(void *state, uint64_t time_ns);
 
@@ -55,13 +72,15 @@ struct dw_source_driver {
 
 	/* At the end, while the threads that go on are still in the roster; and at an excerpt's. */
 	void (*finish)(void *state, uint64_t time_ns);
+
+	const struct dw_inlet *inlet;
 };
 
 extern const struct dw_source_driver dw_sample_driver, dw_switch_driver, dw_cpu_idle_driver,
-	dw_call_driver, dw_fault_driver, dw_io_driver, dw_kmalloc_driver, dw_marker_driver;
+	dw_call_driver, dw_fault_driver, dw_io_driver, dw_kmalloc_driver, dw_marker_driver,
+	dw_heap_driver;
 
-/* An event of `thread`, with the user stack that follows `record`, whose struct has `size_bytes`.
- */
+/* An event of `thread`, with the user stack that follows the first `size_bytes` of `record`. */
 static inline struct dw_event dw_stack_event(const struct dw_services *services,
 					     const struct dw_live_thread *thread,
 					     enum dw_event_type type, struct dw_moment moment,

@@ -1,8 +1,9 @@
 #include "record/sources/sources.h"
 
 static const struct dw_source_driver *const drivers[] = {
-	&dw_sample_driver, &dw_switch_driver, &dw_cpu_idle_driver, &dw_call_driver,
-	&dw_fault_driver,  &dw_io_driver,     &dw_kmalloc_driver,  &dw_marker_driver,
+	&dw_sample_driver,  &dw_switch_driver, &dw_cpu_idle_driver,
+	&dw_call_driver,    &dw_fault_driver,  &dw_io_driver,
+	&dw_kmalloc_driver, &dw_marker_driver, &dw_heap_driver,
 };
 
 struct source {
@@ -14,6 +15,10 @@ struct dw_sources {
 	const struct dw_services *services;
 	uint64_t record_kinds;
 	struct source in_use[G_N_ELEMENTS(drivers) + 1];
+
+	const struct dw_inlet *inlet; /* or NULL */
+	void *inlet_state;
+	int inlet_fd;
 };
 
 #define CALL_EACH(sources, function, ...) \
@@ -22,21 +27,44 @@ struct dw_sources {
 			source->driver->function(source->state, ##__VA_ARGS__); \
 	}
 
-struct dw_sources *dw_sources_open(const struct dw_services *services)
+static struct dw_error *add_source(struct dw_sources *sources,
+				   const struct dw_source_driver *driver)
 {
-	struct dw_sources *sources = g_new0(struct dw_sources, 1);
+	g_autofree struct dw_source_state *state = g_malloc0(driver->state_size);
 	struct source *next = sources->in_use;
 
-	sources->services = services;
-	for (size_t i = 0; i < G_N_ELEMENTS(drivers); i++) {
-		if (drivers[i]->sources && !(drivers[i]->sources & services->sources))
-			continue;
-		*next = (struct source){ drivers[i], g_malloc0(drivers[i]->state_size) };
-		next++->state->services = services;
-		sources->record_kinds |= drivers[i]->record_kinds;
+	state->services = sources->services;
+	if (driver->inlet) {
+		DW_TRY(driver->inlet->connect(state, &sources->inlet_fd));
+		if (sources->inlet_fd < 0)
+			return NULL;
+		sources->inlet = driver->inlet;
+		sources->inlet_state = state;
 	}
-	CALL_EACH(sources, open);
-	return sources;
+	if (driver->open)
+		driver->open(state);
+	while (next->driver)
+		next++;
+	*next = (struct source){ driver, g_steal_pointer(&state) };
+	sources->record_kinds |= driver->record_kinds;
+	return NULL;
+}
+
+struct dw_error *dw_sources_open(const struct dw_services *services, struct dw_sources **out)
+{
+	struct dw_sources *sources = g_new(struct dw_sources, 1);
+	struct dw_error *error = NULL;
+
+	*sources = (struct dw_sources){ services, .inlet_fd = -1 };
+	for (size_t i = 0; !error && i < G_N_ELEMENTS(drivers); i++) {
+		if (!drivers[i]->sources || (drivers[i]->sources & services->sources))
+			error = add_source(sources, drivers[i]);
+	}
+	if (error)
+		dw_sources_close(sources);
+	else
+		*out = sources;
+	return error;
 }
 
 void dw_sources_close(struct dw_sources *sources)
@@ -45,6 +73,28 @@ void dw_sources_close(struct dw_sources *sources)
 	for (const struct source *source = sources->in_use; source->driver; source++)
 		g_free(source->state);
 	g_free(sources);
+}
+
+int dw_sources_fd(const struct dw_sources *sources)
+{
+	return sources->inlet_fd;
+}
+
+void dw_sources_begin_drain(struct dw_sources *sources)
+{
+	if (sources->inlet)
+		sources->inlet->begin_drain(sources->inlet_state);
+}
+
+bool dw_sources_catch_up(struct dw_sources *sources, const struct dw_record *record)
+{
+	return sources->inlet && sources->inlet->catch_up(sources->inlet_state, record);
+}
+
+void dw_sources_end_drain(struct dw_sources *sources, uint64_t now_ns)
+{
+	if (sources->inlet)
+		sources->inlet->end_drain(sources->inlet_state, now_ns);
 }
 
 void dw_sources_start_thread(struct dw_sources *sources, struct dw_live_thread *thread,
