@@ -90,8 +90,8 @@ def _make_initramfs(scratch, dwell, script, files, units):
 
 def _boot(initramfs, disk, cpus, arguments):
     """Returns what the kernel printed."""
-    # With a thread for each CPU, QEMU can keep a stale translation of code that another CPU patches,
-    # as attaching to a tracepoint does. The guest then spins for ever on a breakpoint that is gone.
+    # With a thread for each CPU, QEMU can keep a stale translation of code that another CPU
+    # patches, as attaching to a tracepoint does. The guest then spins on a breakpoint that is gone.
     # fmt: off
     command = [
         "qemu-system-x86_64", "-accel", "tcg,thread=single", "-m", "1536", "-smp", str(cpus),

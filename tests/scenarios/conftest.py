@@ -5,6 +5,7 @@ Run some by hand, as root: DWELL=build/dwell /usr/bin/python3 -m pytest -k NAME
 
 import functools
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -21,6 +22,10 @@ COMPILERS = {
 }
 # As distributions build, but tail calls stay calls, so that stacks can be read off the source.
 C_FLAGS = ["-O2", "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", "-pthread"]
+
+
+# A shell ignores it for what it runs in the background, and the programs would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_runtest_setup(item):

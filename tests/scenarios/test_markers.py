@@ -1,7 +1,6 @@
 """Markers: the header, `dwell mark`, `report markers` and `--marker`."""
 
 import json
-import os
 from pathlib import Path
 
 import pytest

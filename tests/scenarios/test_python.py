@@ -320,7 +320,7 @@ def test_the_table_agrees_with_the_headers(python, build):
 GUEST = """
 mkdir lib
 mv python311.zip lib
-PYTHONHOME=/work PYTHONHASHSEED=0 dwell record -t all -F 250 -- python3.11 -S brief.py 0.4
+PYTHONHOME=/work PYTHONHASHSEED=0 dwell record -t all -F 250 -- python3.11 -S brief.py 1
 """
 
 
