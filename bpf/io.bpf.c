@@ -129,18 +129,29 @@ int BPF_PROG(on_request_issue, struct request *request)
 	return 0;
 }
 
-SEC("tp_btf/block_rq_complete")
-int BPF_PROG(on_request_complete, struct request *request, __u8 status_code,
-	     unsigned int size_bytes)
+static __always_inline void send_completion(struct request *request, __u32 status_code)
 {
 	struct dw_completion_record record = { .request = as_number(request),
 					       status_code,
 					       bpf_get_smp_processor_id() };
 
-	/* A driver may complete a request in pieces. */
-	if (size_bytes < request->__data_len)
-		return 0;
 	begin_record(&record.head, DW_RECORD_IO_COMPLETE, 0, sizeof(record));
 	send_to_control_ring(&record.head, sizeof(record));
+}
+
+SEC("tp_btf/block_rq_requeue")
+int BPF_PROG(on_request_requeue, struct request *request)
+{
+	send_completion(request, DW_IO_REQUEUED);
+	return 0;
+}
+
+SEC("tp_btf/block_rq_complete")
+int BPF_PROG(on_request_complete, struct request *request, __u8 status_code,
+	     unsigned int size_bytes)
+{
+	/* A driver may complete a request in pieces. */
+	if (size_bytes >= request->__data_len)
+		send_completion(request, status_code);
 	return 0;
 }

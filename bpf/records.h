@@ -293,6 +293,9 @@ struct dw_issue_record {
 	char disk[DW_DISK_NAME_BYTES];
 };
 
+/* In place of a status: the driver was busy, and will get the request again. */
+#define DW_IO_REQUEUED 0x100
+
 struct dw_completion_record {
 	struct dw_record head;
 	__u64 request;

@@ -111,6 +111,7 @@ CREATE TABLE IF NOT EXISTS dwell_events
     origin String,
     origin_pid UInt32,
     origin_name String,
+    unfinished UInt8,
 
     -- Memory
     allocator String,

@@ -90,6 +90,7 @@ struct dw_io_fields {
 	uint64_t merges;                   /* submissions that joined the first */
 	uint64_t is_split;                 /* it is a part of a submission that was too large */
 	uint64_t origin, origin_pid, origin_name;
+	uint64_t is_unfinished; /* its completion was not seen; both times are then 0 */
 };
 
 /*

@@ -200,6 +200,7 @@ const struct dw_event_kind dw_event_kinds[DW_EVENT_TYPE_COUNT] = {
 		{ "origin", DW_FIELD_ENUM, io_origin_names },
 		{ "origin_pid", DW_FIELD_NUMBER },
 		{ "origin_name", DW_FIELD_STRING },
+		{ "unfinished", DW_FIELD_BOOL },
 	} },
 	[DW_EVENT_KMALLOC] = { "kmalloc", DW_SOURCE_KMALLOC, .has_stack = true, .fields = {
 		{ "block", DW_FIELD_NUMBER },

@@ -179,6 +179,24 @@ static void add_request(struct synthetic *s, enum dw_io_origin origin, uint64_t 
 			  .device_ns = device_ms * MS, .origin = origin });
 }
 
+static void test_unfinished_request_counts_but_has_no_time(void **state)
+{
+	g_autoptr(synthetic) s = with_process();
+
+	add_request(s, DW_IO_FROM_THREAD, 10, 2);
+	for (int i = 0; i < 2; i++)
+		ADD_EVENT(s, IO, 1,
+			  .io = { STRING("vda"), DW_IO_WRITE, 0, 4096, .is_unfinished = true });
+
+	g_autoptr(dw_table) devices = view(s, &dw_view_io);
+
+	ASSERT_NUMBER(devices, 0, "requests", 3);
+	ASSERT_NUMBER(devices, 0, "unfinished", 2);
+	ASSERT_NUMBER(devices, 0, "write_bytes", 12288);
+	ASSERT_NUMBER(devices, 0, "median_ns", 3 * MS);
+	ASSERT_NUMBER(devices, 0, "busy_ns", 2 * MS);
+}
+
 static void test_io(void **state)
 {
 	g_autoptr(synthetic) s = with_process();
@@ -391,6 +409,7 @@ int main(void)
 		cmocka_unit_test(test_directories_sum_upwards),
 		cmocka_unit_test(test_faults),
 		cmocka_unit_test(test_io),
+		cmocka_unit_test(test_unfinished_request_counts_but_has_no_time),
 		cmocka_unit_test(test_one_of_a_kind_is_singular),
 		cmocka_unit_test(test_busy_time_is_cut_to_spans),
 		cmocka_unit_test(test_coverage),

@@ -18,7 +18,7 @@ struct row {
 	uint64_t queue_ns, device_ns;
 	uint64_t counts[DW_IO_OTHER + 1], bytes[DW_IO_OTHER + 1]; /* by operation */
 	uint64_t origin_counts[ORIGIN_COUNT];
-	uint64_t error_count, merge_count, split_count;
+	uint64_t error_count, merge_count, split_count, unfinished_count;
 };
 
 struct tally {
@@ -111,9 +111,13 @@ static void see_request(void *state, const struct dw_lapse *lapse)
 	add_busy_time(row, tally->scan, lapse->thread->id, issued_ns, event->time_ns);
 	if (!lapse->counts)
 		return;
-	dw_histogram_add(&row->latencies, lapse->whole_ns);
-	dw_histogram_add(&row->queue_times, io->queue_ns);
-	dw_histogram_add(&row->device_times, io->device_ns);
+	if (io->is_unfinished) {
+		row->unfinished_count++;
+	} else {
+		dw_histogram_add(&row->latencies, lapse->whole_ns);
+		dw_histogram_add(&row->queue_times, io->queue_ns);
+		dw_histogram_add(&row->device_times, io->device_ns);
+	}
 	row->counts[MIN(io->operation, DW_IO_OTHER)]++;
 	row->bytes[MIN(io->operation, DW_IO_OTHER)] += io->size_bytes;
 	row->origin_counts[origin_of(io)]++;
@@ -135,6 +139,7 @@ static char *describe_row(const struct row *row, bool by_thread)
 	g_string_printf(text, "%s queued, %s in the device", dw_duration_format(row->queue_ns).text,
 			dw_duration_format(row->device_ns).text);
 	append_count(text, row->error_count, "failed");
+	append_count(text, row->unfinished_count, "not seen to end");
 	if (!by_thread) {
 		append_count(text, row->origin_counts[DW_IO_FROM_WRITEBACK], "write-back");
 		append_count(text, row->origin_counts[DW_IO_FROM_OUTSIDE], "from outside");
@@ -183,6 +188,7 @@ static struct dw_table *new_table(bool by_thread)
 		{ "errors", NULL, DW_CELL_COUNT },
 		{ "merges", NULL, DW_CELL_COUNT },
 		{ "splits", NULL, DW_CELL_COUNT },
+		{ "unfinished", NULL, DW_CELL_COUNT },
 		{ by_thread ? NULL : "writeback_requests", NULL, DW_CELL_COUNT },
 		{ by_thread ? NULL : "outside_requests", NULL, DW_CELL_COUNT },
 		{ "device", "Device", DW_CELL_TEXT, DW_ROLE_WORD },
@@ -206,9 +212,9 @@ static void add_row(struct dw_table *table, const struct dw_scan *scan, const st
 	g_autofree char *requester = describe_requester(scan, row);
 	g_autofree char *detail = describe_row(row, by_thread);
 
-	DW_TABLE_ADD(table, { row->busy.ns }, { row->busy.ns }, { row->latencies.count },
-		     { row->bytes[DW_IO_READ] }, { row->bytes[DW_IO_WRITE] },
-		     { dw_histogram_percentile(&row->latencies, 50) },
+	DW_TABLE_ADD(table, { row->busy.ns }, { row->busy.ns },
+		     { row->latencies.count + row->unfinished_count }, { row->bytes[DW_IO_READ] },
+		     { row->bytes[DW_IO_WRITE] }, { dw_histogram_percentile(&row->latencies, 50) },
 		     { dw_histogram_percentile(&row->latencies, 99) },
 		     { dw_histogram_percentile(&row->latencies, 100) }, { row->queue_ns },
 		     { dw_histogram_percentile(&row->queue_times, 50) },
@@ -218,7 +224,7 @@ static void add_row(struct dw_table *table, const struct dw_scan *scan, const st
 		     { row->counts[DW_IO_READ] }, { row->counts[DW_IO_WRITE] },
 		     { row->counts[DW_IO_FLUSH] }, { row->counts[DW_IO_DISCARD] },
 		     { row->error_count }, { row->merge_count }, { row->split_count },
-		     { row->origin_counts[DW_IO_FROM_WRITEBACK] },
+		     { row->unfinished_count }, { row->origin_counts[DW_IO_FROM_WRITEBACK] },
 		     { row->origin_counts[DW_IO_FROM_OUTSIDE] },
 		     { .text = dw_scan_task_name(scan, row->device) },
 		     { .text = dw_field_value_name(origin, row->origin) },

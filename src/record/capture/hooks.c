@@ -36,6 +36,7 @@ const struct dw_hook dw_hooks[] = {
 	{ "on_bio_queue", DW_SOURCE_IO, DW_RECORD_IO_QUEUE, DW_CONTEXT_IO, 2 },
 	{ "on_bio_split", DW_SOURCE_IO, DW_RECORD_IO_SPLIT },
 	{ "on_request_issue", DW_SOURCE_IO, DW_RECORD_IO_ISSUE },
+	{ "on_request_requeue", DW_SOURCE_IO, DW_RECORD_IO_COMPLETE },
 	{ "on_request_complete", DW_SOURCE_IO, DW_RECORD_IO_COMPLETE },
 
 	{ "on_kmalloc", DW_SOURCE_KMALLOC, DW_RECORD_KMALLOC, DW_CONTEXT_KMALLOC, 8 },

@@ -17,7 +17,8 @@ static const int errors[] = { 0,         EOPNOTSUPP, ETIMEDOUT, ENOSPC, ENOLINK,
 /* Both hold the event so far, whose time is that of the last step, by the kernel's pointer. */
 struct block_io {
 	const struct dw_services *services;
-	GHashTable *bios, *requests;
+	GHashTable *bios;     /* and requests that a driver has given back */
+	GHashTable *requests; /* that a driver holds */
 };
 
 static void open_io(void *state)
@@ -84,15 +85,37 @@ static void take_split(struct block_io *io, const struct dw_split_record *record
 	keep(io->bios, record->bio, whole);
 }
 
+static void write_request(const struct block_io *io, struct dw_event event, uint64_t time_ns)
+{
+	event.time_ns = time_ns;
+	/* No event lies outside its thread's life. */
+	if (event.thread && !dw_roster_thread(io->services->roster, event.thread)) {
+		event.thread = 0;
+		event.io.origin = DW_IO_FROM_OUTSIDE;
+	}
+	dw_writer_add_event(io->services->writer, &event);
+}
+
+/* Either the device still has it, or we missed its completion: so its times are unknown. */
+static void write_unfinished(const struct block_io *io, struct dw_event event, uint64_t time_ns)
+{
+	event.cpu = DW_NO_CPU;
+	event.io.queue_ns = 0;
+	event.io.is_unfinished = true;
+	write_request(io, event, time_ns);
+}
+
 /* A request belongs to its first submission. */
 static void take_issue(struct block_io *io, const struct dw_issue_record *record,
 		       struct dw_moment moment)
 {
-	struct dw_event event = { moment.time_ns, DW_EVENT_IO };
+	struct dw_event event = { moment.time_ns, DW_EVENT_IO }, earlier;
 
-	/* A driver that was busy gets the same request again. */
-	if (!take_out(io->bios, record->first_bio, &event) && record->first_bio)
-		take_out(io->requests, record->request, &event);
+	/* Some kernels run no BPF in an interrupt of certain tasks, and do not count that. */
+	if (take_out(io->requests, record->request, &earlier))
+		write_unfinished(io, earlier, moment.time_ns);
+	if (!take_out(io->bios, record->request, &event))
+		take_out(io->bios, record->first_bio, &event);
 	event.io.queue_ns += moment.time_ns - event.time_ns;
 	event.time_ns = moment.time_ns;
 	event.io.device = dw_writer_string(io->services->writer, record->disk);
@@ -115,16 +138,14 @@ static void take_completion(struct block_io *io, const struct dw_completion_reco
 	/* It was issued before the recording, or it only waited for a flush and never was. */
 	if (!take_out(io->requests, record->request, &event))
 		return;
+	if (record->status == DW_IO_REQUEUED) {
+		keep(io->bios, record->request, &event);
+		return;
+	}
 	event.io.device_ns = moment.time_ns - event.time_ns;
 	event.io.error = record->status < G_N_ELEMENTS(errors) ? errors[record->status] : EIO;
-	event.time_ns = moment.time_ns;
 	event.cpu = record->cpu;
-	/* No event lies outside its thread's life. */
-	if (event.thread && !dw_roster_thread(io->services->roster, event.thread)) {
-		event.thread = 0;
-		event.io.origin = DW_IO_FROM_OUTSIDE;
-	}
-	dw_writer_add_event(io->services->writer, &event);
+	write_request(io, event, moment.time_ns);
 }
 
 static void take(void *state, struct dw_live_thread *thread, const struct dw_record *record,
@@ -162,6 +183,21 @@ static void restate(void *state, uint64_t time_ns)
 	carry_table(io->services->writer, io->requests, time_ns);
 }
 
+static void finish(void *state, uint64_t time_ns)
+{
+	struct block_io *io = state;
+	struct dw_event *held;
+	GHashTableIter entries;
+
+	for (g_hash_table_iter_init(&entries, io->requests);
+	     g_hash_table_iter_next(&entries, NULL, (void **)&held);) {
+		struct dw_event event = *held;
+
+		event.flags |= io->services->ending_flags;
+		write_unfinished(io, event, time_ns);
+	}
+}
+
 const struct dw_source_driver dw_io_driver = {
 	DW_SOURCE_IO,
 	DW_KIND(IO_QUEUE) | DW_KIND(IO_SPLIT) | DW_KIND(IO_ISSUE) | DW_KIND(IO_COMPLETE),
@@ -170,4 +206,5 @@ const struct dw_source_driver dw_io_driver = {
 	close_io,
 	take,
 	.restate = restate,
+	.finish = finish,
 };
