@@ -51,7 +51,7 @@ static void print_help(FILE *stream)
 	for (const struct command *const *command = commands; *command; command++)
 		fprintf(stream, "  %-11s%s\n", (*command)->name, (*command)->summary);
 	fputs("\nExamples:\n"
-	      "  dwell record -- python3 script.py\n"
+	      "  sudo dwell record -- python3 script.py\n"
 	      "  dwell report\n"
 	      "  dwell export --format svg -o flame.svg\n\n"
 	      "'dwell COMMAND --help' gives a command's options; 'dwell --version' the version.\n",
