@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/idmap.h"
 #include "trace/reader.h"
+#include "trace/stack_map.h"
 #include "trace/writer.h"
 
 struct copier {
@@ -17,7 +18,6 @@ struct copier {
 
 	/* From the file's ids to the writer's, plus one; void when either begins afresh. */
 	struct dw_idmap strings, stacks;
-	GArray *path; /* of stacks that are being copied */
 
 	/* These hold across files. */
 	struct dw_idmap modules;    /* the recorder's id -> ours */
@@ -83,25 +83,23 @@ static struct dw_frame copy_frame(struct copier *copier, uint32_t id)
 	return (struct dw_frame){ module, frame.offset };
 }
 
+static uint32_t caller_of(void *copier, uint32_t stack)
+{
+	return dw_trace_stack(((struct copier *)copier)->trace, stack).caller;
+}
+
+static uint32_t push_copy(void *context, uint32_t stack, uint32_t caller)
+{
+	struct copier *copier = context;
+	struct dw_frame frame = copy_frame(copier, dw_trace_stack(copier->trace, stack).frame);
+
+	return dw_writer_push_frame(copier->writer, caller, frame, NULL);
+}
+
 static uint32_t copy_stack(struct copier *copier, uint32_t stack)
 {
-	uint32_t known = 0;
-
-	for (; stack >= DW_STACK_ROOT_COUNT && !(known = dw_idmap_get(&copier->stacks, stack, 0));
-	     stack = dw_trace_stack(copier->trace, stack).caller)
-		g_array_append_val(copier->path, stack);
-
-	uint32_t copy = known ? known - 1 : stack;
-
-	for (guint i = copier->path->len; i-- > 0;) {
-		stack = g_array_index(copier->path, uint32_t, i);
-		copy = dw_writer_push_frame(
-			copier->writer, copy,
-			copy_frame(copier, dw_trace_stack(copier->trace, stack).frame), NULL);
-		dw_idmap_intern(&copier->stacks, stack, 0, copy + 1);
-	}
-	g_array_set_size(copier->path, 0);
-	return copy;
+	return dw_stack_map(stack, &copier->stacks,
+			    (struct dw_stack_mapper){ caller_of, push_copy }, copier);
 }
 
 static void forget_ids(struct copier *copier)
@@ -255,7 +253,6 @@ struct dw_error *dw_excerpt_write(const struct dw_excerpt *excerpt, int fd,
 {
 	struct copier copier = {
 		.times = excerpt->times,
-		.path = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
 		.earlier_cpu_ns = g_hash_table_new(NULL, NULL),
 	};
 	struct dw_error *error = copy_files(&copier, excerpt->fds, fd);
@@ -267,7 +264,6 @@ struct dw_error *dw_excerpt_write(const struct dw_excerpt *excerpt, int fd,
 	forget_ids(&copier);
 	dw_idmap_clear(&copier.modules);
 	dw_idmap_clear(&copier.frames);
-	g_array_unref(copier.path);
 	g_hash_table_unref(copier.earlier_cpu_ns);
 	dw_writer_free(copier.writer);
 	return error;

@@ -24,6 +24,7 @@ void dw_segment_encoder_free(struct dw_segment_encoder *encoder)
 	dw_idmap_clear(&encoder->module_numbers);
 	dw_idmap_clear(&encoder->frame_ids);
 	dw_idmap_clear(&encoder->stack_ids);
+	dw_idmap_clear(&encoder->carried);
 	g_free(encoder->frames_by_id);
 	g_free(encoder->stacks_by_id);
 	dw_columns_clear(&encoder->columns);
@@ -90,20 +91,26 @@ static struct dw_idmap_entry *by_id(const struct dw_idmap *map)
 	return entries;
 }
 
-uint32_t dw_segment_list_frames(struct dw_segment_encoder *encoder, uint32_t stack, GArray *frames)
+static const struct dw_idmap_entry *key_of(struct dw_segment_encoder *encoder, uint32_t stack)
 {
 	if (!encoder->stacks_by_id) {
 		encoder->frames_by_id = by_id(&encoder->frame_ids);
 		encoder->stacks_by_id = by_id(&encoder->stack_ids);
 	}
-	for (; stack >= DW_STACK_ROOT_COUNT; stack = (uint32_t)encoder->stacks_by_id[stack].wide) {
-		const struct dw_idmap_entry *key =
-			&encoder->frames_by_id[encoder->stacks_by_id[stack].narrow];
-		struct dw_frame frame = { key->narrow, key->wide };
+	return &encoder->stacks_by_id[stack];
+}
 
-		g_array_append_val(frames, frame);
-	}
-	return stack;
+uint32_t dw_segment_caller(struct dw_segment_encoder *encoder, uint32_t stack)
+{
+	return (uint32_t)key_of(encoder, stack)->wide;
+}
+
+struct dw_frame dw_segment_frame(struct dw_segment_encoder *encoder, uint32_t stack)
+{
+	uint32_t id = key_of(encoder, stack)->narrow;
+
+	return (struct dw_frame){ encoder->frames_by_id[id].narrow,
+				  encoder->frames_by_id[id].wide };
 }
 
 static void put_delta(struct dw_segment_encoder *encoder, unsigned column, uint64_t value)

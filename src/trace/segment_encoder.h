@@ -8,6 +8,7 @@ struct dw_segment_encoder {
 	struct dw_strings strings;
 	struct dw_idmap module_numbers, frame_ids, stack_ids;
 	struct dw_idmap_entry *frames_by_id, *stacks_by_id; /* made when first needed */
+	struct dw_idmap carried; /* its stacks in the next segment; see dw_stack_map() */
 	uint64_t event_count;
 
 	/* The chunk in the making. */
@@ -26,8 +27,9 @@ uint32_t dw_segment_encode_string(struct dw_segment_encoder *encoder, const char
 uint32_t dw_segment_encode_frame(struct dw_segment_encoder *encoder, uint32_t caller,
 				 const struct dw_module *module, uint64_t offset, bool *is_new);
 
-/* Once it gains no more stacks: appends one's frames, innermost first, and returns its root. */
-uint32_t dw_segment_list_frames(struct dw_segment_encoder *encoder, uint32_t stack, GArray *frames);
+/* Once it gains no more stacks: the caller of one that is no root, and its innermost frame. */
+uint32_t dw_segment_caller(struct dw_segment_encoder *encoder, uint32_t stack);
+struct dw_frame dw_segment_frame(struct dw_segment_encoder *encoder, uint32_t stack);
 
 void dw_segment_encode_event(struct dw_segment_encoder *encoder, const struct dw_event *event);
 

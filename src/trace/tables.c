@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "trace/reader.h"
+#include "trace/stack_map.h"
 
 /* g_str_hash takes a byte at a time, and C++ names run to thousands. */
 static guint hash_string(gconstpointer text)
@@ -195,27 +196,26 @@ static uint32_t intern_stack(struct dw_tables *tables, uint32_t caller, uint32_t
 	return id;
 }
 
+static uint32_t caller_of(void *tables, uint32_t stack)
+{
+	return stack_at(tables, stack)->caller;
+}
+
+static uint32_t push_unless_interpreter(void *tables, uint32_t stack, uint32_t caller)
+{
+	uint32_t frame = stack_at(tables, stack)->frame;
+
+	/* The entry point stays, to show that the stack is whole. */
+	if (caller != DW_STACK_COMPLETE && module_at(tables, frame)->is_interpreter)
+		return caller;
+	return intern_stack(tables, caller, frame, false);
+}
+
 /* Of a stack that has no script yet. The result is kept under the unused frame 0. */
 static uint32_t strip_interpreter(struct dw_tables *tables, uint32_t id)
 {
-	g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	uint32_t known = 0;
-
-	for (; id >= DW_STACK_ROOT_COUNT && !(known = dw_idmap_get(&tables->stack_ids, id, 0));
-	     id = stack_at(tables, id)->caller)
-		g_array_append_val(pending, id);
-	if (known)
-		id = known - 1;
-	for (guint i = pending->len; i-- > 0;) {
-		uint32_t whole = g_array_index(pending, uint32_t, i);
-		uint32_t frame = stack_at(tables, whole)->frame;
-
-		/* The entry point stays, to show that the stack is whole. */
-		if (id == DW_STACK_COMPLETE || !module_at(tables, frame)->is_interpreter)
-			id = intern_stack(tables, id, frame, false);
-		dw_idmap_intern(&tables->stack_ids, whole, 0, id + 1);
-	}
-	return id;
+	return dw_stack_map(id, &tables->stack_ids,
+			    (struct dw_stack_mapper){ caller_of, push_unless_interpreter }, tables);
 }
 
 uint32_t dw_tables_stack(struct dw_tables *tables, uint32_t caller, uint32_t frame)

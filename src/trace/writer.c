@@ -2,6 +2,7 @@
 
 #include "trace/names_codec.h"
 #include "trace/segment_encoder.h"
+#include "trace/stack_map.h"
 
 /* A segment bounds the writer's memory, the cost of a time range, and what damage can take. */
 #define SEGMENT_EVENTS (1U << 20)
@@ -239,15 +240,22 @@ uint32_t dw_writer_carry_string(struct dw_writer *writer, uint64_t string)
 	return dw_writer_string(writer, dw_strings_get(&writer->ended->strings, string));
 }
 
+static uint32_t ended_caller(void *writer, uint32_t stack)
+{
+	return dw_segment_caller(((struct dw_writer *)writer)->ended, stack);
+}
+
+static uint32_t push_ended(void *context, uint32_t stack, uint32_t caller)
+{
+	struct dw_writer *writer = context;
+
+	return dw_writer_push_frame(writer, caller, dw_segment_frame(writer->ended, stack), NULL);
+}
+
 uint32_t dw_writer_carry_stack(struct dw_writer *writer, uint64_t stack)
 {
-	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct dw_frame));
-	uint32_t carried = dw_segment_list_frames(writer->ended, (uint32_t)stack, frames);
-
-	for (guint i = frames->len; i-- > 0;)
-		carried = dw_writer_push_frame(writer, carried,
-					       g_array_index(frames, struct dw_frame, i), NULL);
-	return carried;
+	return dw_stack_map((uint32_t)stack, &writer->ended->carried,
+			    (struct dw_stack_mapper){ ended_caller, push_ended }, writer);
 }
 
 void dw_writer_carry_event(struct dw_writer *writer, struct dw_event *event)
