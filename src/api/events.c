@@ -52,8 +52,12 @@ struct dwell_error *dwell_read_events(struct dwell_file *file, const struct dwel
 		.visitor = visitor,
 		.context = context,
 	};
+	/* As in `dwell events`, stacks have the interpreter's frames too. */
+	dw_trace_fold(file->trace, false);
+
 	struct dw_error *error = dw_api_read(file, query, read_events, &visit);
 
+	dw_trace_fold(file->trace, true);
 	dw_places_free(visit.places);
 	g_array_unref(visit.frames);
 	return dw_api_error(error);

@@ -43,7 +43,6 @@ struct dw_error *dw_cli_open(const char *path, const struct dw_user *user, struc
 		return dw_error_new("there is no " DW_DEFAULT_RECORDING " here; name a recording, "
 				    "or make one with 'dwell record -- COMMAND'");
 	DW_TRY(dw_import_open(path ? path : DW_DEFAULT_RECORDING, trace));
-	dw_trace_fold(*trace, true);
 	if (user && !dw_user_become(user))
 		return dw_error_os(errno, "cannot become user %u", user->uid);
 	if (dw_trace_info(*trace)->finished)

@@ -1,10 +1,7 @@
 #include "cli/top_screen.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/mman.h>
 
-#include "base/cleanup.h"
 #include "base/text.h"
 
 #define INVERSE "\033[7m"
@@ -105,15 +102,9 @@ struct dw_error *dw_top_screen_analyse(struct dw_top_screen *screen)
 
 struct dw_error *dw_top_screen_load(struct dw_top_screen *screen, const struct dw_top_piece *piece)
 {
-	dw_autofd int fd = memfd_create("dwell-top", MFD_CLOEXEC);
-	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
-
-	if (fd < 0)
-		return dw_error_os(errno, "cannot make a file in memory");
 	drop_tables(screen);
 	g_clear_pointer(&screen->trace, dw_trace_close);
-	DW_TRY(dw_excerpt_write(piece->excerpt, fd, NULL));
-	DW_TRY(dw_trace_open(path, &screen->trace));
+	DW_TRY(dw_excerpt_open(piece->excerpt, NULL, &screen->trace));
 	screen->times = piece->excerpt->times;
 	screen->progress = piece->progress;
 	return dw_top_screen_analyse(screen);

@@ -1,10 +1,7 @@
 #include "fleet/agent.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/mman.h>
 
-#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/units.h"
 #include "fleet/series.h"
@@ -93,15 +90,10 @@ static void post_request(void *courier, GBytes *request)
 
 static struct dw_error *digest(struct dw_agent *agent, const struct dw_excerpt *excerpt)
 {
-	dw_autofd int fd = memfd_create("dwell-piece", MFD_CLOEXEC);
-	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
 	g_autoptr(dw_trace) trace = NULL;
 	struct dw_volume volume = { 0 };
 
-	if (fd < 0)
-		return dw_error_os(errno, "cannot make a file in memory");
-	DW_TRY(dw_excerpt_write(excerpt, fd, &volume));
-	DW_TRY(dw_trace_open(path, &trace));
+	DW_TRY(dw_excerpt_open(excerpt, &volume, &trace));
 
 	g_autoptr(dw_filter) everything = dw_filter_new();
 	g_autoptr(dw_scan) scan = dw_scan_new(trace, everything);

@@ -98,6 +98,7 @@ struct dw_error *dw_viewing_native(struct dw_viewing *viewing, struct dw_viewing
 
 	if (!viewing->native && dw_trace_has_scripts(viewing->trace)) {
 		DW_TRY(dw_trace_reopen(viewing->trace, &trace));
+		dw_trace_fold(trace, false);
 		viewing->native = dw_viewing_start(trace, viewing->path);
 	}
 	*out = viewing->native ? viewing->native : viewing;

@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include "base/cleanup.h"
 #include "base/idmap.h"
+#include "base/io.h"
 #include "trace/reader.h"
 #include "trace/stack_map.h"
 #include "trace/writer.h"
@@ -202,6 +204,7 @@ static bool copy_event(void *context, const struct dw_event *event)
 static struct dw_error *copy_file(struct copier *copier)
 {
 	dw_trace_reveal_provisional(copier->trace);
+	dw_trace_fold(copier->trace, false);
 	forget_ids(copier);
 	for (uint32_t i = 0; i < dw_trace_info(copier->trace)->segment_count; i++) {
 		uint64_t from_ns = dw_trace_segment_range(copier->trace, i).from_ns;
@@ -233,10 +236,8 @@ static struct dw_error *copy_files(struct copier *copier, const GArray *fds, int
 {
 	for (guint i = 0; i < fds->len; i++) {
 		g_autoptr(dw_trace) trace = NULL;
-		g_autofree char *path =
-			g_strdup_printf("/proc/self/fd/%d", g_array_index(fds, int, i));
 
-		DW_TRY(dw_trace_open(path, &trace));
+		DW_TRY(dw_trace_open(dw_fd_path(g_array_index(fds, int, i)).text, &trace));
 		copier->trace = trace;
 		if (i == 0)
 			DW_TRY(open_writer(copier, fd));
@@ -267,4 +268,15 @@ struct dw_error *dw_excerpt_write(const struct dw_excerpt *excerpt, int fd,
 	g_hash_table_unref(copier.earlier_cpu_ns);
 	dw_writer_free(copier.writer);
 	return error;
+}
+
+struct dw_error *dw_excerpt_open(const struct dw_excerpt *excerpt, struct dw_volume *volume,
+				 struct dw_trace **out)
+{
+	dw_autofd int fd = memfd_create("dwell-excerpt", MFD_CLOEXEC);
+
+	if (fd < 0)
+		return dw_error_os(errno, "cannot make a file in memory");
+	DW_TRY(dw_excerpt_write(excerpt, fd, volume));
+	return dw_trace_adopt(g_steal_fd(&fd), out);
 }

@@ -32,3 +32,9 @@ struct dw_volume {
  */
 struct dw_error *dw_excerpt_write(const struct dw_excerpt *excerpt, int fd,
 				  struct dw_volume *volume);
+
+struct dw_trace;
+
+/* The same into memory, to be read at once. */
+struct dw_error *dw_excerpt_open(const struct dw_excerpt *excerpt, struct dw_volume *volume,
+				 struct dw_trace **out);

@@ -124,6 +124,7 @@ void dw_tables_init(struct dw_tables *tables)
 		.modules = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.frames = g_array_new(FALSE, TRUE, sizeof(struct dw_frame)),
 		.stacks = g_array_new(FALSE, FALSE, sizeof(struct dw_stack)),
+		.folds = true,
 	};
 	g_mutex_init(&tables->lock);
 	dw_strings_init(&tables->strings);

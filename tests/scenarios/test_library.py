@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import TOP, Recording, finish, run
+from harness import PYTHON, TOP, Recording, finish, run
 from test_unprivileged import as_user
 from test_unprivileged import pytestmark as needs_perf_events
 from tracing import of_type
@@ -140,6 +140,13 @@ def test_events_are_the_command_lines(user, recording):
         ]
         for event in recording.events()
     ]
+
+
+def test_python_is_folded_in_tables_but_not_in_events(dwell, user):
+    recording = dwell.record(PYTHON, "-ISc", "sum(range(10**7))")
+    tree, events = (run(user, "read", recording.path, what).stdout for what in ("tree", "events"))
+    assert json.loads(tree) == recording.report("tree") != recording.report("tree", "--native")
+    assert any("<module>" in line and "_PyEval_" in line for line in events.splitlines())
 
 
 def test_a_cut_off_file_has_a_warning(user, recording):

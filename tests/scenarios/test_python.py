@@ -236,6 +236,11 @@ def test_a_script_of_50_ms(dwell, brief):
     assert stacks.through("_PyRun_SimpleFileObject").share("<module>") > 0.9
 
 
+def test_top_folds_the_interpreter_away_too(dwell, brief):
+    screens = dwell.run("top", "--view", "tree", "--limit=0", "-i", "1m", brief, 0.2).stdout
+    assert re.search(r" libc.*\n.*<module>$", screens, re.M)
+
+
 def test_scripts_that_nothing_foretold(dwell, brief):
     recording = dwell.record("sh", "-c", f"for i in 1 2 3 4 5 6; do {brief}; done")
     pids = {s["pid"] for s in recording.samples() if "brief" in str(script_of(s["stack"]))}
