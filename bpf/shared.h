@@ -5,10 +5,14 @@
 #include "python/frames.h"
 #include "unwind/goroutine.h"
 
-/* Hooks that can interrupt or preempt each other need their own working memory and lanes. */
+/*
+ * Hooks that can interrupt or preempt each other need their own working memory and lanes. Those
+ * after the last that has a lane get no memory.
+ */
 enum dw_context {
 	DW_CONTEXT_IRQS_OFF, /* the timer and the scheduler */
 	DW_CONTEXT_SNAPSHOT,
+	DW_CONTEXT_MARKER,
 	DW_CONTEXT_CALL_ENTRY,
 	DW_CONTEXT_CALL_EXIT,
 	DW_CONTEXT_FAULT,
@@ -16,7 +20,6 @@ enum dw_context {
 	DW_CONTEXT_KMALLOC,
 	DW_CONTEXT_CACHE_ALLOC,
 	DW_CONTEXT_KFREE,
-	DW_CONTEXT_MARKER,
 	DW_CONTEXT_COUNT
 };
 

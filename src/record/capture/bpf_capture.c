@@ -28,7 +28,9 @@
 struct bpf_capture {
 	struct dw_capture base;
 	struct dw_bpf *bpf;
-	GPtrArray *links; /* those that the skeleton does not hold */
+	GPtrArray *links;      /* those that the skeleton does not hold */
+	GHashTable *cpu_links; /* CPU -> those of its perf events */
+	uint64_t sample_period_ns;
 	struct dw_status *status;
 	struct dw_lanes lanes;
 	struct dw_ring control_ring, copy_ring, alarm_ring;
@@ -53,7 +55,8 @@ static struct bpf_program *program_of(const struct bpf_capture *capture, const s
 /* Beyond this many CPUs, the lanes share a fixed amount of memory. */
 #define CPUS_WITH_WHOLE_LANES 16
 
-static struct dw_lane_layout lay_out_lanes(const struct dw_capture_options *options)
+static struct dw_lane_layout lay_out_lanes(const struct dw_capture_options *options,
+					   uint32_t cpu_count)
 {
 	size_t wanted[DW_CONTEXT_COUNT] = { 0 };
 	struct dw_lane_layout layout = { 0 };
@@ -67,13 +70,23 @@ static struct dw_lane_layout lay_out_lanes(const struct dw_capture_options *opti
 				MAX(wanted[hook->context], scale * hook->lane_mib * MIB);
 	}
 	for (int context = 0; context < DW_CONTEXT_COUNT; context++) {
-		size_t share = wanted[context] * CPUS_WITH_WHOLE_LANES / options->cpus->len;
+		size_t share = wanted[context] * CPUS_WITH_WHOLE_LANES / cpu_count;
 
 		if (wanted[context])
 			dw_lane_layout_add(&layout, context,
 					   buffer_size(share, 256 * KIB, wanted[context]));
 	}
 	return layout;
+}
+
+/* Working memory is set aside for every CPU that the machine could ever have. */
+static uint32_t contexts_in_use(const struct dw_lane_layout *layout)
+{
+	uint32_t count = DW_CONTEXT_COUNT;
+
+	while (!layout->places[count - 1].size_bytes)
+		count--;
+	return count;
 }
 
 /* Buffers take time to set up, so they are only as large as the sources can need. */
@@ -85,11 +98,11 @@ static void size_buffers(struct bpf_capture *capture, const struct dw_capture_op
 	bool is_tracing =
 		options->sources & ~(DW_SOURCE_SAMPLE | DW_SOURCE_CONTEXT_SWITCH | DW_SOURCE_HEAP);
 
-	capture->lanes.layout = settings->lanes = lay_out_lanes(options);
-	capture->lanes.cpu_count = g_array_index(options->cpus, uint32_t, cpu_count - 1) + 1;
+	capture->lanes.layout = settings->lanes = lay_out_lanes(options, capture->lanes.cpu_count);
 	settings->control_ring_bytes =
 		buffer_size(cpu_count * 512 * KIB, (is_tracing ? 8 : 1) * MIB, 32 * MIB);
 
+	bpf_map__set_max_entries(bpf->maps.scratches, contexts_in_use(&settings->lanes));
 	bpf_map__set_max_entries(bpf->maps.lanes, capture->lanes.cpu_count);
 	bpf_map__set_value_size(bpf->maps.lanes, settings->lanes.cpu_bytes);
 	bpf_map__set_max_entries(bpf->maps.control_ring, settings->control_ring_bytes);
@@ -123,6 +136,7 @@ static struct dw_error *configure(struct bpf_capture *capture,
 	memcpy(settings->call_plans, options->call_plans, sizeof(settings->call_plans));
 	bpf->bss->status.wake_for = DW_NEWS;
 
+	DW_TRY(dw_cpu_number_limit(&capture->lanes.cpu_count));
 	size_buffers(capture, options);
 	for (const struct dw_hook *hook = dw_hooks; hook->program; hook++)
 		bpf_program__set_autoload(program_of(capture, hook),
@@ -188,47 +202,70 @@ static struct dw_error *map_ring(const struct bpf_map *map, struct dw_ring *ring
 	return dw_ring_map(ring, bpf_map__fd(map), bpf_map__max_entries(map));
 }
 
-/* Runs `program` each time a software counter has counted `period` more, on every CPU. */
-static struct dw_error *attach_counter(struct bpf_capture *capture, const GArray *cpus,
-				       struct bpf_program *program, enum perf_sw_ids counter,
-				       uint64_t period, uint64_t cookie)
+/* Runs `program` each time a software counter has counted `period` more on the CPU. */
+static struct dw_error *attach_counter(GPtrArray *links, uint32_t cpu, struct bpf_program *program,
+				       enum perf_sw_ids counter, uint64_t period, uint64_t cookie)
 {
 	struct perf_event_attr attributes = {
 		.config = counter, .sample_period = period, .disabled = true, .exclude_idle = true
 	};
 	LIBBPF_OPTS(bpf_perf_event_opts, link_options, .bpf_cookie = cookie);
+	dw_autofd int fd = -1;
 
-	for (guint i = 0; i < cpus->len && bpf_program__autoload(program); i++) {
-		dw_autofd int fd = -1;
+	if (!bpf_program__autoload(program))
+		return NULL;
+	DW_TRY(dw_perf_event_open(attributes, -1, cpu, &fd));
 
-		DW_TRY(dw_perf_event_open(attributes, -1, g_array_index(cpus, uint32_t, i), &fd));
+	struct bpf_link *link = bpf_program__attach_perf_event_opts(program, fd, &link_options);
 
-		struct bpf_link *link =
-			bpf_program__attach_perf_event_opts(program, fd, &link_options);
-
-		if (!link)
-			return explain_refusal(errno, "attach");
-		g_steal_fd(&fd);
-		g_ptr_array_add(capture->links, link);
-	}
+	if (!link)
+		return explain_refusal(errno, "attach");
+	g_steal_fd(&fd);
+	g_ptr_array_add(links, link);
 	return NULL;
 }
 
-static struct dw_error *attach_counters(struct bpf_capture *capture,
-					const struct dw_capture_options *options)
+static void destroy_link(void *link)
+{
+	bpf_link__destroy(link);
+}
+
+/* Opens the CPU's perf events, in place of any that it had. */
+static struct dw_error *watch_cpu(struct bpf_capture *capture, uint32_t cpu)
 {
 	struct bpf_program *on_fault = capture->bpf->progs.on_fault_handled;
+	GPtrArray *links = g_ptr_array_new_with_free_func(destroy_link);
 
-	DW_TRY(attach_counter(capture, options->cpus, on_fault, PERF_COUNT_SW_PAGE_FAULTS_MIN, 1,
-			      0));
-	DW_TRY(attach_counter(capture, options->cpus, on_fault, PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1,
+	g_hash_table_insert(capture->cpu_links, GUINT_TO_POINTER(cpu), links);
+	DW_TRY(attach_counter(links, cpu, on_fault, PERF_COUNT_SW_PAGE_FAULTS_MIN, 1, 0));
+	DW_TRY(attach_counter(links, cpu, on_fault, PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1,
 			      DW_FAULT_MAJOR));
 	/*
 	 * A timer for each CPU rather than for each thread: a thread's own would start afresh in
 	 * every new process, never fire in a short one, and be reprogrammed at every switch.
 	 */
-	return attach_counter(capture, options->cpus, capture->bpf->progs.on_timer,
-			      PERF_COUNT_SW_CPU_CLOCK, dw_sample_period_ns(options->sample_hz), 0);
+	DW_TRY(attach_counter(links, cpu, capture->bpf->progs.on_timer, PERF_COUNT_SW_CPU_CLOCK,
+			      capture->sample_period_ns, 0));
+	return dw_mmap_watch_add(capture->mmaps, cpu);
+}
+
+/* Returns whether any CPU has come online, or back after a suspend, and so went unwatched. */
+static bool watch_new_cpus(struct bpf_capture *capture)
+{
+	g_autoptr(GArray) cpus = NULL;
+	bool has_new = false;
+
+	dw_error_free(dw_online_cpus(&cpus));
+	for (guint i = 0; cpus && i < cpus->len; i++) {
+		uint32_t cpu = g_array_index(cpus, uint32_t, i);
+
+		if (dw_mmap_watch_still_sees(capture->mmaps, cpu))
+			continue;
+		/* If it has gone again, the next call tries once more. */
+		dw_error_free(watch_cpu(capture, cpu));
+		has_new = true;
+	}
+	return has_new;
 }
 
 static struct dw_error *attach_hook(struct bpf_capture *capture, const struct dw_hook *hook)
@@ -296,14 +333,10 @@ static struct dw_error *start(struct bpf_capture *capture, const struct dw_captu
 		return explain_refusal(errno, "attach");
 	for (const struct dw_hook *hook = dw_hooks; hook->program; hook++)
 		DW_TRY(attach_hook(capture, hook));
-	DW_TRY(attach_counters(capture, options));
+	for (guint i = 0; i < options->cpus->len; i++)
+		DW_TRY(watch_cpu(capture, g_array_index(options->cpus, uint32_t, i)));
 	capture->queue = dw_queue_new(capture->lanes);
-	return dw_mmap_watch_open(options->cpus, &capture->mmaps);
-}
-
-static void destroy_link(void *link)
-{
-	bpf_link__destroy(link);
+	return NULL;
 }
 
 static void close_capture(struct dw_capture *base)
@@ -314,6 +347,7 @@ static void close_capture(struct dw_capture *base)
 	dw_rescuer_stop(capture->rescuer);
 	dw_queue_free(capture->queue);
 	dw_mmap_watch_close(capture->mmaps);
+	g_hash_table_unref(capture->cpu_links);
 	g_ptr_array_unref(capture->links);
 	dw_ring_unmap(&capture->control_ring);
 	dw_ring_unmap(&capture->copy_ring);
@@ -480,12 +514,13 @@ static void end_drain(struct dw_capture *base, const struct dw_capture_sink *sin
 	dw_queue_end_drain(((struct bpf_capture *)base)->queue, sink->visit, sink->context);
 }
 
-/* How often the kernel has not run a hook because it was already running. */
 static void poll_losses(struct dw_capture *base, struct dw_losses *losses)
 {
-	const struct bpf_capture *capture = (void *)base;
+	struct bpf_capture *capture = (void *)base;
 	uint64_t counts[DW_RECORD_KIND_COUNT] = { 0 };
 
+	losses->affects_tasks |= watch_new_cpus(capture);
+	/* How often the kernel has not run a hook because it was already running. */
 	for (const struct dw_hook *hook = dw_hooks; hook->program; hook++) {
 		const struct bpf_program *program = program_of(capture, hook);
 		struct bpf_prog_info info = { 0 };
@@ -521,6 +556,10 @@ struct dw_error *dw_bpf_capture_open(const struct dw_capture_options *options,
 		libbpf_set_print(NULL);
 	capture->base = (struct dw_capture){ &driver, options->sources };
 	capture->links = g_ptr_array_new_with_free_func(destroy_link);
+	capture->cpu_links =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+	capture->sample_period_ns = dw_sample_period_ns(options->sample_hz);
+	capture->mmaps = dw_mmap_watch_new();
 
 	struct dw_error *error = start(capture, options);
 

@@ -9,20 +9,23 @@
 
 #define DATA_BYTES (512ULL << 10)
 
+/* Neither ring is mapped for a CPU that is not watched. */
 struct buffer {
 	struct dw_perf_ring ring;
+	struct dw_perf_ring bell; /* never read; it wakes us at every record, and can be muted */
 	uint64_t lost;
+	uint64_t enabled_ns; /* of the bell, as last read */
 };
 
-/* Each CPU has two: one that we read, and a bell that wakes us at every record and can be muted. */
 struct dw_mmap_watch {
 	int epoll_fd;
-	GArray *buffers, *bells;
+	GArray *buffers; /* by CPU */
 	bool is_muted;
 	struct dw_perf_spare spare;
 };
 
-static struct dw_error *watch_cpu(struct dw_mmap_watch *watch, uint32_t cpu, bool is_bell)
+static struct dw_error *open_ring(const struct dw_mmap_watch *watch, uint32_t cpu, bool is_bell,
+				  struct dw_perf_ring *ring)
 {
 	size_t data_bytes = is_bell ? 2 * DW_PAGE_BYTES : DATA_BYTES;
 	struct perf_event_attr attributes = {
@@ -33,58 +36,75 @@ static struct dw_error *watch_cpu(struct dw_mmap_watch *watch, uint32_t cpu, boo
 		.sample_type = PERF_SAMPLE_TIME,
 		.use_clockid = true,
 		.clockid = CLOCK_MONOTONIC,
-		.read_format = PERF_FORMAT_LOST,
+		.read_format = is_bell ? PERF_FORMAT_TOTAL_TIME_ENABLED : PERF_FORMAT_LOST,
 		.watermark = true,
 		.wakeup_watermark = is_bell ? 1 : DATA_BYTES / 4,
 	};
-	struct buffer buffer = { 0 };
 	int fd = -1;
 
 	DW_TRY(dw_perf_event_open(attributes, -1, cpu, &fd));
-	DW_TRY(dw_perf_ring_map(&buffer.ring, fd, data_bytes, !is_bell));
-	g_array_append_val(is_bell ? watch->bells : watch->buffers, buffer);
+	DW_TRY(dw_perf_ring_map(ring, fd, data_bytes, !is_bell));
 	if (epoll_ctl(watch->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN }) != 0)
 		return dw_error_os(errno, "cannot watch a perf event");
 	return NULL;
 }
 
-static void close_buffer(void *buffer)
+static void close_buffer(void *element)
 {
-	dw_perf_ring_close(&((struct buffer *)buffer)->ring);
+	struct buffer *buffer = element;
+
+	if (buffer->ring.control)
+		dw_perf_ring_close(&buffer->ring);
+	if (buffer->bell.control)
+		dw_perf_ring_close(&buffer->bell);
+	*buffer = (struct buffer){ 0 };
 }
 
-static GArray *new_buffers(void)
+static struct buffer *buffer_of(const struct dw_mmap_watch *watch, uint32_t cpu)
 {
-	GArray *buffers = g_array_new(FALSE, FALSE, sizeof(struct buffer));
-
-	g_array_set_clear_func(buffers, close_buffer);
-	return buffers;
+	if (cpu >= watch->buffers->len)
+		g_array_set_size(watch->buffers, cpu + 1);
+	return &g_array_index(watch->buffers, struct buffer, cpu);
 }
 
-struct dw_error *dw_mmap_watch_open(const GArray *cpus, struct dw_mmap_watch **out)
+struct dw_mmap_watch *dw_mmap_watch_new(void)
 {
 	struct dw_mmap_watch *watch = g_new(struct dw_mmap_watch, 1);
-	struct dw_error *error = NULL;
 
-	*watch = (struct dw_mmap_watch){ epoll_create1(EPOLL_CLOEXEC), new_buffers(),
-					 new_buffers() };
-	for (guint i = 0; !error && i < 2 * cpus->len; i++)
-		error = watch_cpu(watch, g_array_index(cpus, uint32_t, i / 2), i % 2);
-	if (error)
-		dw_mmap_watch_close(watch);
-	else
-		*out = watch;
-	return error;
+	*watch = (struct dw_mmap_watch){ epoll_create1(EPOLL_CLOEXEC),
+					 g_array_new(FALSE, TRUE, sizeof(struct buffer)) };
+	g_array_set_clear_func(watch->buffers, close_buffer);
+	return watch;
 }
 
 void dw_mmap_watch_close(struct dw_mmap_watch *watch)
 {
 	if (!watch)
 		return;
-	g_array_unref(watch->bells);
 	g_array_unref(watch->buffers);
 	dw_fd_drop(&watch->epoll_fd);
 	g_free(watch);
+}
+
+struct dw_error *dw_mmap_watch_add(struct dw_mmap_watch *watch, uint32_t cpu)
+{
+	struct buffer *buffer = buffer_of(watch, cpu);
+
+	close_buffer(buffer);
+	DW_TRY(open_ring(watch, cpu, false, &buffer->ring));
+	return open_ring(watch, cpu, true, &buffer->bell);
+}
+
+/* Nothing tells of an event's end but that its clock stands still. */
+bool dw_mmap_watch_still_sees(struct dw_mmap_watch *watch, uint32_t cpu)
+{
+	struct buffer *buffer = buffer_of(watch, cpu);
+	uint64_t count_and_time[2], before_ns = buffer->enabled_ns;
+
+	if (buffer->bell.control &&
+	    read(buffer->bell.fd, count_and_time, sizeof(count_and_time)) == sizeof(count_and_time))
+		buffer->enabled_ns = count_and_time[1];
+	return buffer->enabled_ns != before_ns;
 }
 
 int dw_mmap_watch_fd(const struct dw_mmap_watch *watch)
@@ -94,9 +114,12 @@ int dw_mmap_watch_fd(const struct dw_mmap_watch *watch)
 
 void dw_mmap_watch_mute(struct dw_mmap_watch *watch, bool is_muted)
 {
-	for (guint i = 0; is_muted != watch->is_muted && i < watch->bells->len; i++)
-		ioctl(g_array_index(watch->bells, struct buffer, i).ring.fd,
-		      PERF_EVENT_IOC_PAUSE_OUTPUT, is_muted);
+	for (guint cpu = 0; is_muted != watch->is_muted && cpu < watch->buffers->len; cpu++) {
+		const struct dw_perf_ring *bell = &buffer_of(watch, cpu)->bell;
+
+		if (bell->control)
+			ioctl(bell->fd, PERF_EVENT_IOC_PAUSE_OUTPUT, is_muted);
+	}
 	watch->is_muted = is_muted;
 }
 
@@ -129,8 +152,9 @@ uint64_t dw_mmap_watch_collect(struct dw_mmap_watch *watch, struct dw_queue *que
 {
 	uint64_t lost = 0;
 
-	for (guint i = 0; i < watch->buffers->len; i++)
-		lost += collect(&g_array_index(watch->buffers, struct buffer, i), &watch->spare,
-				queue);
+	for (guint cpu = 0; cpu < watch->buffers->len; cpu++) {
+		if (buffer_of(watch, cpu)->ring.control)
+			lost += collect(buffer_of(watch, cpu), &watch->spare, queue);
+	}
 	return lost;
 }
