@@ -8,6 +8,7 @@
 
 #include "base/cleanup.h"
 #include "base/idmap.h"
+#include "base/tournament.h"
 #include "record/capture/perf_events.h"
 #include "record/tasks/procfs.h"
 #include "trace/event.h"
@@ -77,8 +78,8 @@ struct dw_perf_feed {
 	struct dw_idmap tap_numbers; /* an event's id -> its place in `taps`, from 1 */
 
 	uint64_t now_ns;
-	GPtrArray *due;      /* the readers with a record up to then */
-	struct reader *last; /* of `item` */
+	struct dw_tournament due; /* the readers, by their next record up to then */
+	struct reader *last;      /* of `item` */
 	struct dw_perf_item item;
 	struct dw_perf_spare spare;
 };
@@ -216,12 +217,12 @@ struct dw_error *dw_perf_feed_open(unsigned sources, uint32_t sample_hz, const G
 	feed->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	feed->readers = g_array_new(FALSE, FALSE, sizeof(struct reader));
 	feed->taps = g_array_new(FALSE, FALSE, sizeof(struct tap));
-	feed->due = g_ptr_array_new();
 	g_array_set_clear_func(feed->readers, close_reader);
 	g_array_set_clear_func(feed->taps, close_tap);
 
 	struct dw_error *error = add_largest_readers(feed);
 
+	dw_tournament_init(&feed->due, feed->readers->len);
 	feed->stack_bytes[RING_FAULTS] =
 		stack_bytes_for(feed->ring_bytes[RING_FAULTS], FAULTS_IN_RING);
 	feed->stack_bytes[RING_SAMPLES] = stack_bytes_for(
@@ -237,7 +238,7 @@ void dw_perf_feed_close(struct dw_perf_feed *feed)
 {
 	g_array_unref(feed->taps);
 	g_array_unref(feed->readers);
-	g_ptr_array_unref(feed->due);
+	dw_tournament_clear(&feed->due);
 	dw_idmap_clear(&feed->tap_numbers);
 	dw_fd_drop(&feed->epoll_fd);
 	g_free(feed);
@@ -381,6 +382,12 @@ static bool peek(const struct dw_perf_feed *feed, struct reader *reader)
 	return is_due;
 }
 
+static void enter_merge(struct dw_perf_feed *feed, struct reader *reader)
+{
+	dw_tournament_set(&feed->due, reader - (struct reader *)feed->readers->data,
+			  peek(feed, reader) ? reader->time_ns : DW_NEVER);
+}
+
 void dw_perf_feed_begin(struct dw_perf_feed *feed, uint64_t now_ns,
 			uint64_t lost[DW_TAP_KIND_COUNT])
 {
@@ -406,27 +413,24 @@ void dw_perf_feed_begin(struct dw_perf_feed *feed, uint64_t now_ns,
 		struct reader *reader = &g_array_index(feed->readers, struct reader, i);
 
 		reader->was_full = false;
-		if (peek(feed, reader))
-			g_ptr_array_add(feed->due, reader);
+		if (reader->position != reader->end)
+			enter_merge(feed, reader);
 	}
 }
 
 static struct reader *move_on(struct dw_perf_feed *feed)
 {
-	struct reader *first = NULL;
-
 	if (feed->last) {
 		feed->last->position += feed->item.header->size;
-		if (!peek(feed, feed->last))
-			g_ptr_array_remove_fast(feed->due, feed->last);
+		enter_merge(feed, feed->last);
 	}
-	for (guint i = 0; i < feed->due->len; i++) {
-		struct reader *reader = feed->due->pdata[i];
 
-		if (!first || reader->time_ns < first->time_ns)
-			first = reader;
-	}
-	return feed->last = first;
+	struct dw_entrant first = dw_tournament_first(&feed->due);
+
+	feed->last = first.time_ns == DW_NEVER
+			     ? NULL
+			     : &g_array_index(feed->readers, struct reader, first.stream);
+	return feed->last;
 }
 
 const struct dw_perf_item *dw_perf_feed_next(struct dw_perf_feed *feed)
