@@ -8,22 +8,34 @@
 /* Under overload most are lost, and each round brings a whole ring of them. */
 #define CROWD_COPIES 1024
 #define CROWDED_ROUNDS_KEPT 1
-/* Blocks of this size are slow to get from malloc, and slow it down for all else. */
-#define SPARE_PAGES 1024
+/* Most pages are a few words, and a malloc for each is slow. */
+#define SLAB_BYTES (64 << 10)
+#define USUAL_PAGES 16
+
+/* In a slab, which is counted memory and goes with its last page. */
+struct kept_page {
+	void *slab;
+	struct dw_copy_page page; /* it ends after its last byte */
+};
 
 struct dw_stack_copies {
 	GHashTable *by_id;
 	struct dw_stack_copy *taken, lent;
-	GPtrArray *spare_pages;
+	uint8_t *slab;
+	size_t slab_used_bytes;
 	uint64_t round;
 };
 
+static void release_page(void *page)
+{
+	g_rc_box_release(((struct kept_page *)page)->slab);
+}
+
 struct dw_stack_copy *dw_stack_copy_new(const struct dw_copy_start *start)
 {
-	struct dw_stack_copy *copy = g_new0(struct dw_stack_copy, 1);
+	struct dw_stack_copy *copy = g_new(struct dw_stack_copy, 1);
 
-	copy->start = *start;
-	copy->pages = g_ptr_array_new_with_free_func(g_free);
+	*copy = (struct dw_stack_copy){ *start, g_ptr_array_new_full(USUAL_PAGES, release_page) };
 	return copy;
 }
 
@@ -39,7 +51,7 @@ struct dw_stack_copies *dw_stack_copies_new(void)
 	struct dw_stack_copies *copies = g_new0(struct dw_stack_copies, 1);
 
 	copies->by_id = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)dw_stack_copy_free);
-	copies->spare_pages = g_ptr_array_new_with_free_func(g_free);
+	copies->slab = g_rc_box_alloc(SLAB_BYTES);
 	return copies;
 }
 
@@ -47,16 +59,25 @@ void dw_stack_copies_free(struct dw_stack_copies *copies)
 {
 	g_hash_table_unref(copies->by_id);
 	dw_stack_copy_free(copies->taken);
-	g_ptr_array_unref(copies->spare_pages);
+	g_rc_box_release(copies->slab);
 	g_free(copies);
 }
 
-static struct dw_copy_page *new_page(struct dw_stack_copies *copies)
+static struct kept_page *keep_page(struct dw_stack_copies *copies, const struct dw_copy_page *page,
+				   size_t size_bytes)
 {
-	GPtrArray *spares = copies->spare_pages;
+	if (copies->slab_used_bytes + sizeof(struct kept_page) > SLAB_BYTES) {
+		g_rc_box_release(copies->slab);
+		copies->slab = g_rc_box_alloc(SLAB_BYTES);
+		copies->slab_used_bytes = 0;
+	}
 
-	return spares->len ? g_ptr_array_steal_index(spares, spares->len - 1)
-			   : g_new(struct dw_copy_page, 1);
+	struct kept_page *kept = (void *)(copies->slab + copies->slab_used_bytes);
+
+	kept->slab = g_rc_box_acquire(copies->slab);
+	memcpy(&kept->page, page, size_bytes);
+	copies->slab_used_bytes += (offsetof(struct kept_page, page) + size_bytes + 7) & ~7ULL;
+	return kept;
 }
 
 static void keep_record(void *context, const void *record, size_t size_bytes)
@@ -74,7 +95,7 @@ static void keep_record(void *context, const void *record, size_t size_bytes)
 
 	copy = g_hash_table_lookup(copies->by_id, GUINT_TO_POINTER(page->copy));
 	if (copy)
-		g_ptr_array_add(copy->pages, memcpy(new_page(copies), page, size_bytes));
+		g_ptr_array_add(copy->pages, keep_page(copies, page, size_bytes));
 }
 
 static gboolean is_orphan(void *id, void *copy, void *context)
@@ -108,9 +129,6 @@ struct dw_stack_copy *dw_stack_copies_take(struct dw_stack_copies *copies, uint3
 {
 	if (id == DW_LENT_COPY)
 		return &copies->lent;
-	while (copies->taken && copies->taken->pages->len && copies->spare_pages->len < SPARE_PAGES)
-		g_ptr_array_add(copies->spare_pages,
-				g_ptr_array_steal_index_fast(copies->taken->pages, 0));
 	dw_stack_copy_free(copies->taken);
 	g_hash_table_steal_extended(copies->by_id, GUINT_TO_POINTER(id), NULL,
 				    (void **)&copies->taken);
@@ -119,25 +137,30 @@ struct dw_stack_copy *dw_stack_copies_take(struct dw_stack_copies *copies, uint3
 
 static const struct dw_copy_page *fetch_page(struct dw_stack_copy *copy, uint64_t address)
 {
-	g_autofree struct dw_copy_page *page = g_new(struct dw_copy_page, 1);
+	struct kept_page *kept = g_rc_box_new(struct kept_page);
+	struct dw_copy_page *page = &kept->page;
 
+	kept->slab = kept;
 	page->address = address - address % DW_PAGE_BYTES;
 	page->size_bytes = DW_PAGE_BYTES;
 
 	struct iovec ours = { page->bytes, DW_PAGE_BYTES },
 		     theirs = { (void *)page->address, DW_PAGE_BYTES };
 
-	if (process_vm_readv((pid_t)copy->live_tid, &ours, 1, &theirs, 1, 0) != DW_PAGE_BYTES)
+	if (process_vm_readv((pid_t)copy->live_tid, &ours, 1, &theirs, 1, 0) != DW_PAGE_BYTES) {
+		release_page(kept);
 		return NULL;
-	g_ptr_array_add(copy->pages, page);
-	return g_steal_pointer(&page);
+	}
+	g_ptr_array_add(copy->pages, kept);
+	return page;
 }
 
 /* Unwinding moves up the stack, so the search starts where the last one ended. */
 static const struct dw_copy_page *find_page(struct dw_stack_copy *copy, uint64_t address)
 {
 	for (guint tried = 0; tried < copy->pages->len; tried++) {
-		const struct dw_copy_page *page = copy->pages->pdata[copy->last_page];
+		const struct dw_copy_page *page =
+			&((const struct kept_page *)copy->pages->pdata[copy->last_page])->page;
 
 		if (address - page->address < page->size_bytes)
 			return page;

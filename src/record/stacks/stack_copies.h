@@ -6,8 +6,8 @@
 
 struct dw_stack_copy {
 	struct dw_copy_start start;
-	GPtrArray *pages; /* struct dw_copy_page */
-	guint last_page;  /* the one last read from */
+	GPtrArray *pages;
+	guint last_page; /* the one last read from */
 	uint64_t round;
 	const uint8_t *lent; /* the bytes from the stack pointer up, in place of pages */
 	size_t lent_bytes;
