@@ -29,6 +29,8 @@
 #define SWEEP_INTERVAL_NS (15 * DW_SECOND_NS)
 #define JIT_POLL_NS (20 * DW_MILLISECOND_NS)
 #define MEND_INTERVAL_NS (100 * DW_MILLISECOND_NS)
+/* With many threads, one mending takes long enough to cause the losses that call for the next. */
+#define REST_PER_MENDING 10
 /* A process is reported dead a moment before its last thread has left the CPU. */
 #define LAST_SWITCH_WAIT_NS (100 * DW_MILLISECOND_NS)
 
@@ -242,14 +244,23 @@ static uint64_t next_cut_ns(const struct dw_recorder *recorder)
 	return services->start_ns + MIN(due_ns, INT64_MAX);
 }
 
+static struct dw_error *mend(struct dw_recorder *recorder)
+{
+	uint64_t cpu_ns = dw_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	DW_TRY(dw_intake_mend(recorder->intake));
+	cpu_ns = dw_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+	recorder->next_mend_ns =
+		recorder->intake->time_ns + MAX(MEND_INTERVAL_NS, REST_PER_MENDING * cpu_ns);
+	return NULL;
+}
+
 static struct dw_error *do_chores(struct dw_recorder *recorder)
 {
 	struct dw_intake *intake = recorder->intake;
 
-	if (dw_intake_needs_mending(intake) && intake->time_ns >= recorder->next_mend_ns) {
-		recorder->next_mend_ns = intake->time_ns + MEND_INTERVAL_NS;
-		DW_TRY(dw_intake_mend(intake));
-	}
+	if (dw_intake_needs_mending(intake) && intake->time_ns >= recorder->next_mend_ns)
+		DW_TRY(mend(recorder));
 	if (intake->time_ns >= recorder->next_sweep_ns) {
 		recorder->next_sweep_ns = intake->time_ns + SWEEP_INTERVAL_NS;
 		dw_intake_sweep(intake);

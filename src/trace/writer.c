@@ -8,13 +8,15 @@
 #define SEGMENT_EVENTS (1U << 20)
 #define SEGMENT_STACKS (1U << 21)
 #define SEGMENT_NS (120 * 1000000000ULL)
+/* On a large machine, checkpoints would otherwise take most of the time and of the file. */
+#define EVENTS_PER_RESTATED 8
 
 struct dw_writer {
 	struct dw_chunk_writer file;
 	struct dw_segment_encoder *segment;
 	struct dw_segment_encoder *ended; /* the one before, until the next flush */
 	uint64_t segment_start_ns;
-	uint64_t event_count;
+	uint64_t event_count, count_at_segment; /* without those that are restated */
 
 	GHashTable *modules; /* struct module, by id */
 	uint32_t last_module;
@@ -217,9 +219,11 @@ const GPtrArray *dw_writer_notes(const struct dw_writer *writer)
 bool dw_writer_segment_is_full(const struct dw_writer *writer)
 {
 	const struct dw_segment_encoder *segment = writer->segment;
+	uint64_t news = writer->event_count - writer->count_at_segment;
+	uint64_t restated = segment->event_count - news;
 
-	return segment->event_count >= SEGMENT_EVENTS ||
-	       segment->stack_ids.count >= SEGMENT_STACKS ||
+	return (segment->event_count >= SEGMENT_EVENTS && news >= EVENTS_PER_RESTATED * restated) ||
+	       (segment->stack_ids.count >= SEGMENT_STACKS && news >= restated) ||
 	       segment->header.to_ns - writer->segment_start_ns >= SEGMENT_NS;
 }
 
@@ -230,6 +234,7 @@ void dw_writer_begin_segment(struct dw_writer *writer)
 	if (full->chunk_event_count || !full->header.sequence)
 		dw_segment_write_chunk(full, 0, &writer->file);
 	writer->segment_start_ns = full->header.to_ns;
+	writer->count_at_segment = writer->event_count;
 	writer->segment = dw_segment_encoder_new(full->header.segment + 1, full->header.to_ns);
 	g_clear_pointer(&writer->ended, dw_segment_encoder_free);
 	writer->ended = full;
