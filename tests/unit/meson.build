@@ -30,3 +30,5 @@ endforeach
 executable('locate', 'locate.c', dependencies: libdwell)
 # Driven by tests/scenarios/test_unwinders.py.
 executable('rules', 'rules.c', dependencies: libdwell)
+# Driven by tests/scenarios/test_many_cpus.py.
+executable('big_machine', 'big_machine.c', dependencies: libdwell)
