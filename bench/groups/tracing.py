@@ -80,14 +80,14 @@ def _dwell_report_s(case: Case) -> float:
     return sum(run([*report, kind.measure]).cpu_s for kind in case.kinds)
 
 
-def _record_with_perf(case: Case) -> float:
+def perf_command(kinds: tuple[Kind, ...], copy_bytes: int) -> Command:
     prefix: Command = ["unshare", "--mount", "sh", "-ec", f'{MOUNT_TRACEFS}; exec "$@"', Path.cwd()]
-    options = f"--call-graph dwarf,{case.copy_bytes} --user-callchains -c 1 -m 256M --no-bpf-event"
-    options += f" --no-buildid -N -o {FILE} -e {','.join(kind.perf_events for kind in case.kinds)}"
-    return run([*prefix, "perf", "record", *options.split(), "--", *timed(case.command)]).cpu_s
+    options = f"--call-graph dwarf,{copy_bytes} --user-callchains -c 1 -m 256M --no-bpf-event"
+    options += f" --no-buildid -N -o {FILE} -e {','.join(kind.perf_events for kind in kinds)}"
+    return [*prefix, "perf", "record", *options.split()]
 
 
-def _perf_lost_percent() -> float:
+def perf_lost_percent() -> float:
     each_event = run(["perf", "report", "--stats", "-i", FILE]).stdout.split(" stats:", 2)[2]
     kept, lost = (
         sum(map(int, re.findall(rf" {name} events:\s+(\d+)", each_event)))
@@ -96,7 +96,7 @@ def _perf_lost_percent() -> float:
     return 100 * lost / (kept + lost)
 
 
-def _perf_complete_percent() -> float:
+def perf_complete_percent() -> float:
     script = f'"$@" -i {FILE} | head -n {SCRIPT_LINES}'
     profile = Perf.parse(run(["sh", "-c", script, "sh", *Perf.SCRIPT]).stdout)
     stacks = {stack: count for stack, count in profile.items() if stack.user}
@@ -122,11 +122,11 @@ def _measure(settings: Settings, case: Case) -> Table:
         table.add_run("dwell", figures(cpu_s + _dwell_report_s(case)), flaw_of(FILE))
         FILE.unlink()
 
-        cpu_s = _record_with_perf(case)
+        cpu_s = run([*perf_command(case.kinds, case.copy_bytes), "--", *timed(case.command)]).cpu_s
         if perf_report_s is None:
             perf_report_s = run([*Perf().report(), "-i", FILE]).cpu_s
-            table.add(COMPLETE, "perf", _perf_complete_percent())
-        table.add_run("perf", figures(cpu_s + perf_report_s) | {LOST: _perf_lost_percent()})
+            table.add(COMPLETE, "perf", perf_complete_percent())
+        table.add_run("perf", figures(cpu_s + perf_report_s) | {LOST: perf_lost_percent()})
         FILE.unlink()
     return table
 
