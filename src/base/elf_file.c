@@ -8,6 +8,10 @@
 #include "base/io.h"
 
 #define MAX_BUILD_ID_BYTES 128
+#define MAX_SECTION_BYTES (1 << 30)
+/* A file's parts may take this much more memory than it takes disk. DWARF packs about 5 to 1. */
+#define MAX_EXPANSION 32
+#define SPARE_BYTES (16 << 20)
 
 char *dw_build_id_format(const uint8_t *bytes, size_t size)
 {
@@ -18,6 +22,68 @@ char *dw_build_id_format(const uint8_t *bytes, size_t size)
 	return g_string_free(text, false);
 }
 
+/* Holes and compression let a file claim any size at no cost to its owner. */
+static uint64_t max_loaded_bytes(int fd, const struct stat *status)
+{
+	uint64_t size = (uint64_t)status->st_size, stored = (uint64_t)status->st_blocks * 512;
+
+	/* Some file systems compress, and some count no blocks. */
+	if (stored >= size / 2 || (uint64_t)lseek(fd, 0, SEEK_HOLE) >= size)
+		stored = size;
+	return SPARE_BYTES + MAX_EXPANSION * MIN(stored, UINT32_MAX);
+}
+
+/* Only unlinked objects and cores have more than 65,535, and libelf allocates for each at once. */
+static bool has_few_headers(int fd)
+{
+	union {
+		Elf32_Ehdr narrow;
+		Elf64_Ehdr wide;
+	} header;
+
+	if (!dw_read_all_at(fd, &header, sizeof(header), 0))
+		return false;
+	if (header.wide.e_ident[EI_CLASS] == ELFCLASS32)
+		return (header.narrow.e_shnum || !header.narrow.e_shoff) &&
+		       header.narrow.e_phnum != PN_XNUM;
+	return (header.wide.e_shnum || !header.wide.e_shoff) && header.wide.e_phnum != PN_XNUM;
+}
+
+static bool has_contents(const struct dw_elf *file, const GElf_Shdr *header)
+{
+	uint64_t file_size = (uint64_t)file->status.st_size;
+
+	return header->sh_type != SHT_NOBITS && header->sh_size && header->sh_size <= file_size &&
+	       header->sh_offset <= file_size - header->sh_size;
+}
+
+static bool fits(const struct dw_elf *file, uint64_t size)
+{
+	return size <= MIN(file->max_loaded_bytes, MAX_SECTION_BYTES);
+}
+
+/* libelf loads notes and sections' names unasked; and sections can overlap without end. */
+static bool has_modest_parts(const struct dw_elf *file)
+{
+	uint64_t total = 0;
+	size_t names = 0;
+	GElf_Shdr section;
+	GElf_Phdr segment;
+
+	elf_getshdrstrndx(file->elf, &names);
+	for (size_t i = 1; gelf_getshdr(elf_getscn(file->elf, i), &section); i++) {
+		if (!has_contents(file, &section))
+			continue;
+		if ((i == names || section.sh_type == SHT_NOTE) &&
+		    (!fits(file, section.sh_size) || (section.sh_flags & SHF_COMPRESSED)))
+			return false;
+		total += fits(file, section.sh_size) ? section.sh_size : 0;
+	}
+	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
+		total += segment.p_type == PT_NOTE ? MIN(segment.p_filesz, 1ULL << 40) : 0;
+	return total <= file->max_loaded_bytes;
+}
+
 struct dw_elf *dw_elf_borrow(int fd, const char *path, const struct stat *status)
 {
 	g_autoptr(dw_elf) file = g_new0(struct dw_elf, 1);
@@ -25,10 +91,12 @@ struct dw_elf *dw_elf_borrow(int fd, const char *path, const struct stat *status
 	file->fd = fd;
 	file->path = g_strdup(path);
 	file->status = *status;
-	if (!S_ISREG(status->st_mode) || elf_version(EV_CURRENT) == EV_NONE)
+	if (!S_ISREG(status->st_mode) || elf_version(EV_CURRENT) == EV_NONE || !has_few_headers(fd))
 		return NULL;
+	file->max_loaded_bytes = max_loaded_bytes(fd, status);
 	file->elf = elf_begin(fd, ELF_C_READ, NULL);
-	if (!gelf_getehdr(file->elf, &file->header) || file->header.e_ident[EI_DATA] != ELFDATA2LSB)
+	if (!gelf_getehdr(file->elf, &file->header) ||
+	    file->header.e_ident[EI_DATA] != ELFDATA2LSB || !has_modest_parts(file))
 		return NULL;
 
 	const void *build_id = NULL;
@@ -51,19 +119,20 @@ struct dw_elf *dw_elf_adopt(int fd, const char *path)
 	return file;
 }
 
-/* Merely opening a device can act on it, and a FIFO blocks: look first, then open what we saw. */
+struct dw_elf *dw_elf_open_at(int folder_fd, const char *path, uint64_t resolve, const char *shown)
+{
+	struct stat status;
+	dw_autofd int place = dw_find_regular(folder_fd, path, resolve, &status);
+
+	/* The files of /proc, some of which block or change as they are read, have no size. */
+	if (place < 0 || status.st_size < EI_NIDENT)
+		return NULL;
+	return dw_elf_adopt(dw_reopen(place), shown);
+}
+
 struct dw_elf *dw_elf_open(const char *path)
 {
-	dw_autofd int place = open(path, O_PATH | O_CLOEXEC);
-	struct stat status;
-
-	if (place < 0 || fstat(place, &status) != 0 || !S_ISREG(status.st_mode) ||
-	    status.st_size < EI_NIDENT)
-		return NULL;
-
-	int fd = dw_reopen(place);
-
-	return fd < 0 ? NULL : dw_elf_adopt(fd, path);
+	return dw_elf_open_at(AT_FDCWD, path, 0, path);
 }
 
 void dw_elf_close(struct dw_elf *file)
@@ -103,14 +172,6 @@ bool dw_elf_next_section(const struct dw_elf *file, struct dw_section *section)
 	return true;
 }
 
-static bool has_contents(const struct dw_elf *file, const GElf_Shdr *header)
-{
-	uint64_t file_size = (uint64_t)file->status.st_size;
-
-	return header->sh_type != SHT_NOBITS && header->sh_size && header->sh_size <= file_size &&
-	       header->sh_offset <= file_size - header->sh_size;
-}
-
 bool dw_elf_find_section(const struct dw_elf *file, const char *name, struct dw_section *out)
 {
 	for (*out = (struct dw_section){ 0 }; dw_elf_next_section(file, out);) {
@@ -129,13 +190,11 @@ bool dw_elf_has_section(const struct dw_elf *file, const char *name)
 
 Elf_Data *dw_elf_section_data(const struct dw_elf *file, size_t index)
 {
-	/* A sparse file can claim any size at no cost to its owner. */
-	const uint64_t max_bytes = 1 << 30;
 	Elf_Scn *handle = elf_getscn(file->elf, index);
 	GElf_Shdr header;
 
 	if (!gelf_getshdr(handle, &header) || !has_contents(file, &header) ||
-	    header.sh_size > max_bytes)
+	    !fits(file, header.sh_size) || (header.sh_flags & SHF_COMPRESSED))
 		return NULL;
 
 	Elf_Data *data = elf_getdata(handle, NULL);
@@ -150,6 +209,24 @@ Elf_Data *dw_elf_named_data(const struct dw_elf *file, const char *name)
 	if (!dw_elf_find_section(file, name, &section))
 		return NULL;
 	return dw_elf_section_data(file, elf_ndxscn(section.handle));
+}
+
+Elf_Data *dw_elf_unpacked_data(const struct dw_elf *file, const struct dw_section *section)
+{
+	GElf_Chdr packing;
+
+	if (!(section->header.sh_flags & SHF_COMPRESSED))
+		return dw_elf_section_data(file, elf_ndxscn(section->handle));
+	if (!fits(file, section->header.sh_size) || !gelf_getchdr(section->handle, &packing) ||
+	    !fits(file, packing.ch_size) || elf_compress(section->handle, 0, 0) <= 0)
+		return NULL;
+	return elf_getdata(section->handle, NULL);
+}
+
+Elf_Data *dw_elf_data_at(const struct dw_elf *file, uint64_t offset, uint64_t size)
+{
+	return fits(file, size) ? elf_getdata_rawchunk(file->elf, (int64_t)offset, size, ELF_T_BYTE)
+				: NULL;
 }
 
 bool dw_elf_mentions(const struct dw_elf *file, const char *table, const char *ending)

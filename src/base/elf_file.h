@@ -15,12 +15,15 @@ struct dw_elf {
 	char *path;
 	char *build_id; /* in hexadecimal, or "" */
 	struct stat status;
+	uint64_t max_loaded_bytes; /* the most that a part of it may take in memory, unpacked */
 	Elf *elf;
 	GElf_Ehdr header;
 };
 
 /* These return NULL for anything but a regular file that holds little-endian ELF. */
 struct dw_elf *dw_elf_open(const char *path);
+/* The same from a folder, with openat2()'s `resolve`. The file's path becomes `shown`. */
+struct dw_elf *dw_elf_open_at(int folder_fd, const char *path, uint64_t resolve, const char *shown);
 /* `status` is what `fd` had when it was known to be the right file. */
 struct dw_elf *dw_elf_borrow(int fd, const char *path, const struct stat *status);
 /* Takes `fd`, even when it fails. */
@@ -45,9 +48,13 @@ bool dw_elf_next_section(const struct dw_elf *file, struct dw_section *section);
 bool dw_elf_find_section(const struct dw_elf *file, const char *name, struct dw_section *out);
 bool dw_elf_has_section(const struct dw_elf *file, const char *name);
 
-/* The contents as they are stored, borrowed from `file`; NULL if they are absent or empty. */
+/* Borrowed from `file`. NULL if they are absent, empty, compressed or too large. */
 Elf_Data *dw_elf_section_data(const struct dw_elf *file, size_t index);
 Elf_Data *dw_elf_named_data(const struct dw_elf *file, const char *name);
+
+/* The same for a section that may be compressed, and for any part of the file. */
+Elf_Data *dw_elf_unpacked_data(const struct dw_elf *file, const struct dw_section *section);
+Elf_Data *dw_elf_data_at(const struct dw_elf *file, uint64_t offset, uint64_t size);
 
 char *dw_build_id_format(const uint8_t *bytes, size_t size);
 

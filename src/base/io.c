@@ -2,9 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glib.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+
+#include "base/cleanup.h"
 
 bool dw_read_all_at(int fd, void *bytes, size_t size, uint64_t offset)
 {
@@ -40,6 +41,15 @@ struct dw_fd_path dw_fd_path(int fd)
 
 	g_snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
 	return path;
+}
+
+int dw_find_regular(int folder_fd, const char *path, uint64_t resolve, struct stat *status)
+{
+	struct open_how how = { O_PATH | O_CLOEXEC, .resolve = resolve };
+	dw_autofd int fd = resolve ? (int)syscall(SYS_openat2, folder_fd, path, &how, sizeof(how))
+				   : openat(folder_fd, path, (int)how.flags);
+
+	return fd >= 0 && fstat(fd, status) == 0 && S_ISREG(status->st_mode) ? g_steal_fd(&fd) : -1;
 }
 
 int dw_reopen(int path_fd)

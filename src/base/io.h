@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 /* Both return false with errno set; the end of the file is ENODATA. */
 bool dw_read_all_at(int fd, void *bytes, size_t size, uint64_t offset);
@@ -17,9 +18,12 @@ struct dw_fd_path {
 struct dw_fd_path dw_fd_path(int fd);
 
 /*
- * Opens for reading what an O_PATH descriptor refers to. That lets a caller look at a file that
- * someone else controls first, since opening a device or a FIFO has effects.
+ * For a path that someone else controls, since opening a device or a FIFO has effects. Gives an
+ * O_PATH descriptor if it leads to a regular file, or else -1. `resolve` is as for openat2().
  */
+int dw_find_regular(int folder_fd, const char *path, uint64_t resolve, struct stat *status);
+
+/* Opens for reading what an O_PATH descriptor refers to. */
 int dw_reopen(int path_fd);
 
 /* False if either does not exist. */

@@ -73,7 +73,7 @@ bool dw_elf_is_go(const struct dw_elf *file)
 /* NULL unless the file has all of it. */
 static void *read_bytes(const struct dw_elf *file, uint64_t address, uint64_t size)
 {
-	if (size > MIN(MAX_TABLE_BYTES, (uint64_t)file->status.st_size))
+	if (size > MIN(MAX_TABLE_BYTES, file->max_loaded_bytes))
 		return NULL;
 
 	g_autofree uint8_t *bytes = g_malloc(size + 1);

@@ -24,6 +24,15 @@ static struct dw_user *new_user(const struct passwd *account, uid_t uid)
 	return user;
 }
 
+struct dw_user *dw_user_of(uid_t uid)
+{
+	struct passwd entry, *account = NULL;
+	char text[16384];
+
+	getpwuid_r(uid, &entry, text, sizeof(text), &account);
+	return new_user(account, uid);
+}
+
 struct dw_error *dw_user_find(const char *text, struct dw_user **out)
 {
 	guint64 uid = 0;
@@ -43,7 +52,7 @@ struct dw_user *dw_user_behind_sudo(void)
 	if (geteuid() != 0 || !parse_id(g_getenv("SUDO_UID"), &uid) || uid == 0)
 		return NULL;
 
-	struct dw_user *user = new_user(getpwuid((uid_t)uid), (uid_t)uid);
+	struct dw_user *user = dw_user_of((uid_t)uid);
 
 	if (parse_id(g_getenv("SUDO_GID"), &gid))
 		user->gid = (gid_t)gid;
@@ -59,6 +68,11 @@ bool dw_user_is_stranger(uid_t uid)
 	if (uid == 0 || uid == geteuid() || (stat("/", &top) == 0 && uid == top.st_uid))
 		return false;
 	return geteuid() != 0 || !parse_id(g_getenv("SUDO_UID"), &invoker) || uid != invoker;
+}
+
+struct dw_user *dw_user_behind_file(uid_t owner)
+{
+	return geteuid() == 0 && dw_user_is_stranger(owner) ? dw_user_of(owner) : NULL;
 }
 
 void dw_user_free(struct dw_user *user)

@@ -21,6 +21,11 @@ struct dw_user *dw_user_behind_sudo(void);
 /* Whether it is someone other than we, the system, and whoever ran sudo. */
 bool dw_user_is_stranger(uid_t uid);
 
+/* The user to whom a file belongs, if we are root and that is a stranger; or else NULL. */
+struct dw_user *dw_user_behind_file(uid_t owner);
+
+struct dw_user *dw_user_of(uid_t uid);
+
 /* For good. NULL changes nothing. Returns false with errno set. */
 bool dw_user_become(const struct dw_user *user);
 

@@ -73,6 +73,7 @@ static bool read_compression_header(const struct dw_elf *file, struct transfer *
 /* Returns the size of the image, or 0 if there can be none. */
 static uint64_t plan_transfers(const struct dw_elf *file, struct transfer *transfers)
 {
+	const uint64_t max_bytes = MIN(file->max_loaded_bytes, MAX_IMAGE_BYTES);
 	uint64_t end = sizeof(struct headers);
 
 	for (size_t i = 0; i < WANTED_COUNT; i++) {
@@ -86,13 +87,13 @@ static uint64_t plan_transfers(const struct dw_elf *file, struct transfer *trans
 		if (section.header.sh_flags & SHF_COMPRESSED &&
 		    !read_compression_header(file, transfer))
 			return 0;
-		if (MAX(transfer->size, transfer->stored_size) > MAX_IMAGE_BYTES)
+		if (MAX(transfer->size, transfer->stored_size) > max_bytes)
 			return 0;
 		transfer->image_offset = end;
 		/* The zeroes after a section end its last string, if it fails to. */
 		end = round_up(end + transfer->size + 16, 16);
 	}
-	return end <= MAX_IMAGE_BYTES ? end : 0;
+	return end <= max_bytes ? end : 0;
 }
 
 static bool inflate_exactly(const void *packed, size_t packed_size, void *out, size_t size)

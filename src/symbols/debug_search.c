@@ -1,23 +1,38 @@
 #include "symbols/debug_search.h"
 
+#include <fcntl.h>
 #include <libdeflate.h>
+#include <linux/openat2.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/cleanup.h"
 #include "base/cursor.h"
 #include "base/io.h"
+#include "base/user.h"
 #include "symbols/debuginfod.h"
 
-#define MAX_CHECKSUMMED_BYTES (INT64_C(8) << 30)
+#define MAX_CHECKSUMMED_BYTES (UINT64_C(8) << 30)
 
 struct dw_debug_search {
 	const char *const *dirs;
 	struct dw_debuginfod *servers;
+	char *root;
+	uid_t client;            /* or 0 */
 	GHashTable *loose_files; /* build id to the paths directly in `dirs`; made on first use */
+};
+
+/* Whose choice a path is. */
+enum ground {
+	OFFERED,   /* within a folder that we were given, or the system's */
+	NAMED,     /* the author's */
+	CONTAINED, /* the author's, in a container */
 };
 
 /* What a candidate must be, and the best so far. */
 struct hunt {
+	struct dw_debug_search *search;
+	uid_t author; /* of the file that gives the paths */
 	const char *build_id;
 	bool has_checksum;
 	uint32_t checksum;
@@ -37,10 +52,25 @@ struct dw_debug_search *dw_debug_search_new(const char *const *dirs, struct dw_d
 	return search;
 }
 
+struct dw_debug_search *dw_debug_search_new_in(const char *root)
+{
+	struct dw_debug_search *search = dw_debug_search_new(NULL, NULL);
+
+	search->root = g_strdup(root);
+	return search;
+}
+
+void dw_debug_search_act_for(struct dw_debug_search *search, uid_t client)
+{
+	search->client = client;
+}
+
 void dw_debug_search_free(struct dw_debug_search *search)
 {
-	if (search && search->loose_files)
-		g_hash_table_unref(search->loose_files);
+	if (!search)
+		return;
+	g_clear_pointer(&search->loose_files, g_hash_table_unref);
+	g_free(search->root);
 	g_free(search);
 }
 
@@ -49,7 +79,7 @@ static bool has_checksum(const struct dw_elf *file, uint32_t expected)
 	uint8_t buffer[65536];
 	uint32_t checksum = 0;
 
-	if (file->status.st_size > MAX_CHECKSUMMED_BYTES)
+	if ((uint64_t)file->status.st_size > MIN(file->max_loaded_bytes, MAX_CHECKSUMMED_BYTES))
 		return false;
 	for (off_t offset = 0; offset < file->status.st_size; offset += sizeof(buffer)) {
 		size_t size = MIN(sizeof(buffer), (size_t)(file->status.st_size - offset));
@@ -87,16 +117,58 @@ static void consider(struct hunt *hunt, struct dw_elf *candidate)
 	hunt->done = is_whole;
 }
 
-G_GNUC_PRINTF(2, 3) static void try_path(struct hunt *hunt, const char *format, ...)
+struct opening {
+	int folder_fd;
+	const char *path, *shown;
+	uint64_t resolve;
+	struct dw_elf *file;
+};
+
+static void open_file(void *context)
+{
+	struct opening *opening = context;
+
+	opening->file =
+		dw_elf_open_at(opening->folder_fd, opening->path, opening->resolve, opening->shown);
+}
+
+static struct dw_elf *open_candidate(const struct hunt *hunt, enum ground ground, const char *path)
+{
+	const char *root = ground == CONTAINED ? hunt->search->root : NULL;
+	g_autofree char *shown = g_strconcat(root ?: "", path, NULL);
+	dw_autofd int root_fd = root ? open(root, O_PATH | O_CLOEXEC) : -1;
+	struct opening opening = { root ? root_fd : AT_FDCWD, path, shown,
+				   root ? RESOLVE_IN_ROOT : 0 };
+	uid_t uid = hunt->search->client ?: hunt->author;
+	g_autoptr(dw_user) user = NULL;
+
+	if (ground != OFFERED && uid && geteuid() == 0) {
+		/* /proc/self/fd would lead past the folders that the user may not enter. */
+		opening.resolve |= RESOLVE_NO_MAGICLINKS;
+
+		/* Most paths lead nowhere, and taking on a user's rights is slow. */
+		dw_autofd int place = dw_find_regular(opening.folder_fd, path, opening.resolve,
+						      &(struct stat){ 0 });
+
+		if (place < 0)
+			return NULL;
+		user = dw_user_of(uid);
+	}
+	dw_error_free(dw_user_run_as(user, open_file, &opening));
+	return opening.file;
+}
+
+G_GNUC_PRINTF(3, 4)
+static void try_path(struct hunt *hunt, enum ground ground, const char *format, ...)
 {
 	va_list arguments;
 
-	if (hunt->done)
+	if (hunt->done || (ground == CONTAINED && !hunt->search->root))
 		return;
 	va_start(arguments, format);
 	g_autofree char *path = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-	consider(hunt, dw_elf_open(path));
+	consider(hunt, open_candidate(hunt, ground, path));
 }
 
 /* A recording is untrusted too, and its build ids become paths and URLs. */
@@ -107,17 +179,17 @@ static bool is_build_id(const char *text)
 	return length >= 4 && length % 2 == 0 && !text[length];
 }
 
-static void try_tree(struct hunt *hunt, const char *dir, const char *path)
+static void try_tree(struct hunt *hunt, enum ground ground, const char *dir, const char *path)
 {
 	const char *id = hunt->build_id;
 
 	if (is_build_id(id)) {
-		try_path(hunt, "%s/.build-id/%.2s/%s.debug", dir, id, id + 2);
-		try_path(hunt, "%s/.build-id/%.2s/%s", dir, id, id + 2);
-		try_path(hunt, "%s/%.2s/%s.debug", dir, id, id + 2);
+		try_path(hunt, ground, "%s/.build-id/%.2s/%s.debug", dir, id, id + 2);
+		try_path(hunt, ground, "%s/.build-id/%.2s/%s", dir, id, id + 2);
+		try_path(hunt, ground, "%s/%.2s/%s.debug", dir, id, id + 2);
 	}
-	try_path(hunt, "%s/%s.debug", dir, path);
-	try_path(hunt, "%s/%s", dir, path);
+	try_path(hunt, ground, "%s/%s.debug", dir, path);
+	try_path(hunt, ground, "%s/%s", dir, path);
 }
 
 static void index_folder(GHashTable *by_build_id, const char *dir)
@@ -141,8 +213,10 @@ static void index_folder(GHashTable *by_build_id, const char *dir)
 	}
 }
 
-static void try_loose_files(struct hunt *hunt, struct dw_debug_search *search)
+static void try_loose_files(struct hunt *hunt)
 {
+	struct dw_debug_search *search = hunt->search;
+
 	if (hunt->done)
 		return;
 	if (!search->loose_files) {
@@ -155,21 +229,31 @@ static void try_loose_files(struct hunt *hunt, struct dw_debug_search *search)
 	const GPtrArray *paths = g_hash_table_lookup(search->loose_files, hunt->build_id);
 
 	for (unsigned i = 0; paths && i < paths->len; i++)
-		try_path(hunt, "%s", (const char *)paths->pdata[i]);
+		try_path(hunt, OFFERED, "%s", (const char *)paths->pdata[i]);
 }
 
-static void try_dirs(struct hunt *hunt, struct dw_debug_search *search, const char *path)
+/* So that it cannot climb out of a folder that it is appended to. */
+static char *without_dots(const char *path)
 {
-	for (const char *const *dir = search->dirs; *dir; dir++)
-		try_tree(hunt, *dir, path);
-	try_tree(hunt, DW_SYSTEM_DEBUG_DIR, path);
-	try_loose_files(hunt, search);
+	return g_canonicalize_filename(path, "/");
 }
 
-static void try_servers(struct hunt *hunt, const struct dw_debug_search *search)
+static void try_dirs(struct hunt *hunt, const char *given_path)
 {
-	if (!hunt->done && search->servers && is_build_id(hunt->build_id))
-		consider(hunt, dw_debuginfod_fetch(search->servers, hunt->build_id));
+	g_autofree char *path = without_dots(given_path);
+
+	try_tree(hunt, CONTAINED, DW_SYSTEM_DEBUG_DIR, path);
+	try_tree(hunt, CONTAINED, "", path);
+	for (const char *const *dir = hunt->search->dirs; *dir; dir++)
+		try_tree(hunt, OFFERED, *dir, path);
+	try_tree(hunt, OFFERED, DW_SYSTEM_DEBUG_DIR, path);
+	try_loose_files(hunt);
+}
+
+static void try_servers(struct hunt *hunt)
+{
+	if (!hunt->done && hunt->search->servers && is_build_id(hunt->build_id))
+		consider(hunt, dw_debuginfod_fetch(hunt->search->servers, hunt->build_id));
 }
 
 static struct dw_cursor section_cursor(const struct dw_elf *file, const char *name)
@@ -180,8 +264,7 @@ static struct dw_cursor section_cursor(const struct dw_elf *file, const char *na
 }
 
 /* .gnu_debuglink holds a file name, padding to four bytes, and that file's CRC-32. */
-static void try_debuglink(struct hunt *hunt, const struct dw_debug_search *search,
-			  const struct dw_elf *module, const char *path)
+static void try_debuglink(struct hunt *hunt, const struct dw_elf *module, const char *path)
 {
 	struct dw_cursor link = section_cursor(module, ".gnu_debuglink");
 	const char *name = dw_cursor_string(&link);
@@ -191,23 +274,27 @@ static void try_debuglink(struct hunt *hunt, const struct dw_debug_search *searc
 	if (link.failed || strchr(name, '/'))
 		return;
 
-	g_autofree char *folder = g_path_get_dirname(path);
+	g_autofree char *given_folder = g_path_get_dirname(path);
+	g_autofree char *folder = without_dots(given_folder);
 
 	hunt->has_checksum = true;
-	try_path(hunt, "%s/%s", folder, name);
-	try_path(hunt, "%s/.debug/%s", folder, name);
-	try_path(hunt, DW_SYSTEM_DEBUG_DIR "/%s/%s", folder, name);
-	for (const char *const *dir = search->dirs; *dir; dir++)
-		try_path(hunt, "%s/%s/%s", *dir, folder, name);
+	for (enum ground ground = NAMED; ground <= CONTAINED; ground++) {
+		try_path(hunt, ground, "%s/%s", given_folder, name);
+		try_path(hunt, ground, "%s/.debug/%s", given_folder, name);
+	}
+	try_path(hunt, CONTAINED, DW_SYSTEM_DEBUG_DIR "/%s/%s", folder, name);
+	try_path(hunt, OFFERED, DW_SYSTEM_DEBUG_DIR "/%s/%s", folder, name);
+	for (const char *const *dir = hunt->search->dirs; *dir; dir++)
+		try_path(hunt, OFFERED, "%s/%s/%s", *dir, folder, name);
 }
 
 struct dw_elf *dw_debug_search_module(struct dw_debug_search *search, const char *path,
 				      const char *build_id)
 {
-	struct hunt hunt = { .build_id = build_id, .section = ".text" };
+	struct hunt hunt = { search, .build_id = build_id, .section = ".text" };
 
-	try_path(&hunt, "%s", path);
-	try_dirs(&hunt, search, path);
+	try_path(&hunt, NAMED, "%s", path);
+	try_dirs(&hunt, path);
 	return hunt.found;
 }
 
@@ -215,15 +302,17 @@ struct dw_elf *dw_debug_search_debug_file(struct dw_debug_search *search, const 
 					  const char *build_id, const struct dw_elf *module)
 {
 	struct hunt hunt = {
+		.search = search,
+		.author = module ? module->status.st_uid : 0,
 		.build_id = build_id,
 		.section = ".debug_info",
 		.fallback_section = ".symtab",
 	};
 
-	try_dirs(&hunt, search, path);
+	try_dirs(&hunt, path);
 	if (module)
-		try_debuglink(&hunt, search, module, path);
-	try_servers(&hunt, search);
+		try_debuglink(&hunt, module, path);
+	try_servers(&hunt);
 	return hunt.found;
 }
 
@@ -240,13 +329,13 @@ struct dw_elf *dw_debug_search_alt_file(struct dw_debug_search *search,
 	g_autofree char *build_id = dw_build_id_format(link.at, dw_cursor_left(&link));
 	g_autofree char *real_path = realpath(debug_file->path, NULL);
 	g_autofree char *folder = g_path_get_dirname(real_path ? real_path : debug_file->path);
-	struct hunt hunt = { .build_id = build_id, .section = ".debug_str" };
+	struct hunt hunt = { search, debug_file->status.st_uid, build_id, .section = ".debug_str" };
 
-	try_path(&hunt, "%s/%s", g_path_is_absolute(path) ? "" : folder, path);
-	try_dirs(&hunt, search, path);
+	try_path(&hunt, NAMED, "%s/%s", g_path_is_absolute(path) ? "" : folder, path);
+	try_dirs(&hunt, path);
 	/* A debug package that was unpacked somewhere else. */
 	if (g_str_has_prefix(path, DW_SYSTEM_DEBUG_DIR "/"))
-		try_dirs(&hunt, search, path + strlen(DW_SYSTEM_DEBUG_DIR));
-	try_servers(&hunt, search);
+		try_dirs(&hunt, path + strlen(DW_SYSTEM_DEBUG_DIR));
+	try_servers(&hunt);
 	return hunt.found;
 }

@@ -1,4 +1,7 @@
-/* Finds the other files that describe a module. Only a file that is proved to match is returned. */
+/*
+ * Finds the other files that describe a module. Only a file that is proved to match is returned.
+ * Root follows a path that another user's file gives with that user's rights.
+ */
 #pragma once
 
 #include "base/elf_file.h"
@@ -14,6 +17,10 @@ struct dw_debug_search;
  * Both are borrowed. Without `servers` it never touches the network.
  */
 struct dw_debug_search *dw_debug_search_new(const char *const *dirs, struct dw_debuginfod *servers);
+/* Searches a container's places first. `root` is the way into it. */
+struct dw_debug_search *dw_debug_search_new_in(const char *root);
+/* The paths come from this user's recording, so all are followed with their rights. */
+void dw_debug_search_act_for(struct dw_debug_search *search, uid_t client);
 void dw_debug_search_free(struct dw_debug_search *search);
 
 typedef struct dw_debug_search dw_debug_search;

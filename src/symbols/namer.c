@@ -13,8 +13,7 @@ struct module {
 	int fd;
 	char *path;
 	struct stat status;
-	GStrv container_dirs;           /* where its debug files are, if it is in one */
-	struct dw_debug_search *search; /* of those */
+	struct dw_debug_search *search; /* of its container, if it is in one */
 	struct dw_binary *binary;       /* the thread's alone; NULL if the file is not usable */
 };
 
@@ -46,7 +45,6 @@ static void module_free(void *data)
 
 	dw_binary_free(module->binary);
 	dw_debug_search_free(module->search);
-	g_strfreev(module->container_dirs);
 	dw_fd_drop(&module->fd);
 	g_free(module->path);
 	g_free(module);
@@ -68,9 +66,6 @@ static void load_module(struct dw_namer *namer, struct module *module)
 {
 	struct dw_elf *file = dw_elf_borrow(module->fd, module->path, &module->status);
 
-	if (module->container_dirs)
-		module->search =
-			dw_debug_search_new((const char *const *)module->container_dirs, NULL);
 	if (file)
 		module->binary = dw_binary_new(file, module->path, file->build_id,
 					       module->search ?: namer->search);
@@ -152,11 +147,8 @@ void dw_namer_add_module(struct dw_namer *namer, uint32_t module, int fd, const 
 
 	job->load = g_new(struct module, 1);
 	*job->load = (struct module){ fcntl(fd, F_DUPFD_CLOEXEC, 0), g_strdup(path), status };
-	if (root) {
-		job->load->container_dirs = g_new0(char *, 3);
-		job->load->container_dirs[0] = g_strconcat(root, DW_SYSTEM_DEBUG_DIR, NULL);
-		job->load->container_dirs[1] = g_strdup(root);
-	}
+	if (root)
+		job->load->search = dw_debug_search_new_in(root);
 	g_hash_table_insert(namer->modules, GUINT_TO_POINTER(module), job->load);
 	start_thread(namer);
 	g_async_queue_push_front(namer->jobs, job);

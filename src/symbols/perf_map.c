@@ -12,6 +12,8 @@
 #define MAX_TOTAL_BYTES (256 << 20)
 #define MAX_SYMBOLS (4 << 20)
 #define MAX_LINE_BYTES 65536
+/* And of our time: each frame's look-up passes the symbols near it. */
+#define MAX_NEIGHBOURS 4096
 
 /*
  * Symbols arrive between look-ups and overlap freely, so they are hashed by address rather than
@@ -46,6 +48,7 @@ struct dw_perf_map {
 	struct tail tail;
 	struct timespec modified;
 	uint64_t total_bytes;
+	uint64_t full_since_ns; /* from then on, code may be replaced unseen */
 	bool in_long_line;
 };
 
@@ -59,6 +62,7 @@ struct dw_perf_map *dw_perf_map_new(void)
 	struct dw_perf_map *map = g_new0(struct dw_perf_map, 1);
 
 	map->symbols = g_array_new(false, false, sizeof(struct symbol));
+	map->full_since_ns = UINT64_MAX;
 	map->names = g_string_chunk_new(16384);
 	map->links = g_array_set_size(g_array_new(false, true, sizeof(struct link)), 1);
 	return map;
@@ -194,6 +198,8 @@ bool dw_perf_map_update(struct dw_perf_map *map, int fd, uint64_t since_ns)
 		map->position += (off_t)done;
 		map->total_bytes += done;
 	}
+	if (map->total_bytes >= MAX_TOTAL_BYTES || map->symbols->len == MAX_SYMBOLS)
+		map->full_since_ns = MIN(map->full_since_ns, since_ns);
 	map->tail = read_tail(fd, map->position);
 	return map->symbols->len > count_before;
 }
@@ -214,6 +220,7 @@ static struct covering survey(const struct dw_perf_map *map, uint64_t address, u
 			      const struct symbol *before)
 {
 	struct covering found = { 0 };
+	unsigned passed = 0;
 
 	for (unsigned grid = 0; grid < GRID_COUNT; grid++) {
 		if (!(map->used_grids & 1U << grid))
@@ -222,6 +229,8 @@ static struct covering survey(const struct dw_perf_map *map, uint64_t address, u
 			const struct link *link = &g_array_index(map->links, struct link, i);
 			const struct symbol *symbol = symbol_at(map, link->symbol);
 
+			if (++passed > MAX_NEIGHBOURS)
+				return (struct covering){ 0 };
 			i = link->next;
 			if (address - symbol->start >= symbol->size || (before && symbol >= before))
 				continue;
@@ -242,7 +251,7 @@ bool dw_perf_map_find(const struct dw_perf_map *map, uint64_t address, uint64_t 
 	struct covering all = survey(map, address, time_ns, NULL);
 	const struct symbol *symbol = all.latest_held ? all.latest_held : all.first;
 
-	if (!symbol)
+	if (!symbol || time_ns > map->full_since_ns)
 		return false;
 	*out = (struct dw_jit_symbol){
 		.name = symbol->name,

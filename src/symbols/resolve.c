@@ -1,5 +1,6 @@
 #include "symbols/resolve.h"
 
+#include "base/user.h"
 #include "symbols/binary.h"
 #include "symbols/debuginfod.h"
 
@@ -146,6 +147,8 @@ struct dw_error *dw_resolve_names(struct dw_trace *trace, const struct dw_resolv
 	struct resolver resolver = { trace, options, servers, search };
 	g_autoptr(GHashTable) groups = group_frames(&resolver);
 
+	if (dw_user_is_stranger(dw_trace_info(trace)->owner_uid))
+		dw_debug_search_act_for(search, dw_trace_info(trace)->owner_uid);
 	g_hash_table_foreach(groups, resolve_group, &resolver);
 	if (result)
 		*result = resolver.result;

@@ -99,13 +99,13 @@ static void add_table(struct dw_symtab *symtab, const struct dw_elf *file, const
 	}
 }
 
-static bool unpack_xz(const Elf_Data *packed, int fd)
+static bool unpack_xz(const Elf_Data *packed, uint64_t max_bytes, int fd)
 {
 	lzma_stream stream = { .next_in = packed->d_buf, .avail_in = packed->d_size };
 	lzma_ret status = lzma_stream_decoder(&stream, MAX_MINI_DEBUG_BYTES, 0);
 	uint8_t buffer[32768];
 
-	while (status == LZMA_OK && stream.total_out < MAX_MINI_DEBUG_BYTES) {
+	while (status == LZMA_OK && stream.total_out < max_bytes) {
 		stream.next_out = buffer;
 		stream.avail_out = sizeof(buffer);
 		status = lzma_code(&stream, LZMA_FINISH);
@@ -125,7 +125,7 @@ static struct dw_elf *open_mini_debug(const struct dw_elf *file)
 	const Elf_Data *packed = dw_elf_named_data(file, ".gnu_debugdata");
 	dw_autofd int fd = packed ? memfd_create("debugdata", MFD_CLOEXEC) : -1;
 
-	if (fd < 0 || !unpack_xz(packed, fd))
+	if (fd < 0 || !unpack_xz(packed, MIN(file->max_loaded_bytes, MAX_MINI_DEBUG_BYTES), fd))
 		return NULL;
 	return dw_elf_adopt(g_steal_fd(&fd), file->path);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "trace/contents.h"
@@ -201,8 +202,11 @@ static void survey_chunks(struct dw_trace *trace)
 struct dw_error *dw_trace_adopt(int fd, struct dw_trace **out)
 {
 	g_autoptr(dw_trace) trace = g_new0(struct dw_trace, 1);
+	struct stat status;
 
 	trace->fd = fd;
+	if (fstat(fd, &status) == 0)
+		trace->info.owner_uid = status.st_uid;
 	trace->measures = g_array_new(FALSE, FALSE, sizeof(struct dw_file_measure));
 	trace->segments = g_array_new(FALSE, FALSE, sizeof(struct segment));
 	trace->warnings = g_ptr_array_new_null_terminated(1, g_free, TRUE);

@@ -19,6 +19,7 @@ struct dw_trace_info {
 	uint64_t duration_ns;
 	uint64_t size_bytes;
 	uint32_t segment_count;
+	uint32_t owner_uid; /* of the file */
 };
 
 struct dw_error *dw_trace_open(const char *path, struct dw_trace **out);

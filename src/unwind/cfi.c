@@ -134,17 +134,17 @@ static void list_by_scanning(struct dw_cfi *cfi, enum section_index index)
 }
 
 /* The bytes from `address` to the end of its segment. */
-static struct section segment_tail(Elf *elf, uint64_t address)
+static struct section segment_tail(const struct dw_elf *file, uint64_t address)
 {
 	GElf_Phdr segment;
 
-	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
 		uint64_t skip = address - segment.p_vaddr;
 
 		if (segment.p_type == PT_LOAD && skip < segment.p_filesz)
 			return (struct section){
-				elf_getdata_rawchunk(elf, (int64_t)(segment.p_offset + skip),
-						     segment.p_filesz - skip, ELF_T_BYTE),
+				dw_elf_data_at(file, segment.p_offset + skip,
+					       segment.p_filesz - skip),
 				address,
 			};
 	}
@@ -152,17 +152,16 @@ static struct section segment_tail(Elf *elf, uint64_t address)
 }
 
 /* The linker's sorted table spares a scan, and finds .eh_frame in a file without sections. */
-static bool list_from_header(struct dw_cfi *cfi, Elf *elf)
+static bool list_from_header(struct dw_cfi *cfi, const struct dw_elf *file)
 {
 	struct section *frames = &cfi->sections[EH_FRAME];
 	struct section header = { 0 };
 	GElf_Phdr segment;
 
-	for (int i = 0; !header.data && gelf_getphdr(elf, i, &segment); i++) {
+	for (int i = 0; !header.data && gelf_getphdr(file->elf, i, &segment); i++) {
 		if (segment.p_type == PT_GNU_EH_FRAME)
-			header = (struct section){ elf_getdata_rawchunk(
-							   elf, (int64_t)segment.p_offset,
-							   segment.p_filesz, ELF_T_BYTE),
+			header = (struct section){ dw_elf_data_at(file, segment.p_offset,
+								  segment.p_filesz),
 						   segment.p_vaddr };
 	}
 	if (!header.data)
@@ -174,7 +173,7 @@ static bool list_from_header(struct dw_cfi *cfi, Elf *elf)
 	uint64_t frames_address = dw_eh_read_address(&table, address_encoding, bias_of(&header));
 
 	if (!frames->data && !table.failed)
-		*frames = segment_tail(elf, frames_address);
+		*frames = segment_tail(file, frames_address);
 
 	uint64_t count = dw_eh_read_number(&table, count_encoding);
 
@@ -200,11 +199,7 @@ static struct section load_section(const struct dw_elf *file, const char *name)
 
 	if (!dw_elf_find_section(file, name, &section))
 		return (struct section){ 0 };
-	if (!(section.header.sh_flags & SHF_COMPRESSED))
-		return (struct section){ dw_elf_named_data(file, name), section.header.sh_addr };
-	return (struct section){ elf_compress(section.handle, 0, 0) > 0
-					 ? elf_getdata(section.handle, NULL)
-					 : NULL };
+	return (struct section){ dw_elf_unpacked_data(file, &section), section.header.sh_addr };
 }
 
 struct dw_cfi *dw_cfi_load(const struct dw_elf *file)
@@ -216,7 +211,7 @@ struct dw_cfi *dw_cfi_load(const struct dw_elf *file)
 	cfi->sections[EH_FRAME] = load_section(file, ".eh_frame");
 	cfi->sections[DEBUG_FRAME] = load_section(file, ".debug_frame");
 
-	if (!list_from_header(cfi, file->elf) && cfi->sections[EH_FRAME].data)
+	if (!list_from_header(cfi, file) && cfi->sections[EH_FRAME].data)
 		list_by_scanning(cfi, EH_FRAME);
 	if (cfi->sections[DEBUG_FRAME].data)
 		list_by_scanning(cfi, DEBUG_FRAME);

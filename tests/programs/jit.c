@@ -1,4 +1,7 @@
-/* Generates code, lists it in a perf map file and runs it; then again at the same address. */
+/*
+ * Generates code, lists it in a perf map file and runs it; then again at the same address.
+ * Given an address, it runs code there once, and leaves the map to the test.
+ */
 #include "spin.h"
 
 #include <string.h>
@@ -28,14 +31,27 @@ FRAME static void second_run(void (*code)(long))
 		code(500000);
 }
 
-int main(void)
+static void *map_page(long address)
 {
+	void *page = mmap((void *)address, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (page == MAP_FAILED)
+		err(1, "cannot map a page");
+	return page;
+}
+
+int main(int argc, char **argv)
+{
+	void *page = map_page(argc > 1 ? number(argv[1]) : 0);
+	if (argc > 1) {
+		first_run(memcpy(page, count_down, sizeof(count_down)));
+		return 0;
+	}
+
 	char path[64];
 	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
 	FILE *map = fopen(path, "w");
-	void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
-			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (!map || page == MAP_FAILED)
+	if (!map)
 		err(1, "cannot set up");
 	announce(path);
 

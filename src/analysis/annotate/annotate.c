@@ -218,7 +218,8 @@ struct dw_error *dw_annotate(struct dw_scan *scan, const struct dw_annotate_opti
 	DW_TRY(dw_profile_collect(scan, options->measure, &profile));
 
 	g_autofree struct dw_tree *tree = dw_profile_tree(profile, DW_BY_FRAME);
-	g_autoptr(dw_user) invoker = dw_user_behind_sudo();
+	g_autoptr(dw_user) reader =
+		dw_user_behind_sudo() ?: dw_user_behind_file(dw_trace_info(scan->trace)->owner_uid);
 	__attribute__((cleanup(clear_listing))) struct dw_listing listing = {
 		.options = options,
 		.trace = scan->trace,
@@ -235,7 +236,7 @@ struct dw_error *dw_annotate(struct dw_scan *scan, const struct dw_annotate_opti
 		if (tree->nodes[node].key)
 			charge_node(&listing, tree, node);
 	summarise(&listing, profile, tree->nodes[0].total);
-	DW_TRY(dw_user_run_as(invoker, list_both_halves, &listing));
+	DW_TRY(dw_user_run_as(reader, list_both_halves, &listing));
 	*out = g_steal_pointer(&listing.result);
 	return NULL;
 }

@@ -3,10 +3,8 @@
 #include <fcntl.h>
 #include <linux/openat2.h>
 #include <string.h>
-#include <sys/syscall.h>
 
 #include "base/cleanup.h"
-#include "base/io.h"
 #include "symbols/binary.h"
 
 #define KERNEL_PATH "/boot/Kernel.debug"
@@ -216,14 +214,9 @@ static struct dw_elf *open_in_root(const char *root, const char *folder, const c
 {
 	g_autofree char *path = g_build_filename(folder, name, NULL);
 	g_autofree char *shown = g_build_filename(root, path, NULL);
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
 	dw_autofd int root_fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	dw_autofd int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-	struct stat status;
 
-	if (fd < 0 || fstat(fd, &status) || !S_ISREG(status.st_mode))
-		return NULL;
-	return dw_elf_adopt(dw_reopen(fd), shown);
+	return dw_elf_open_at(root_fd, path, RESOLVE_IN_ROOT, shown);
 }
 
 static void find_linked_range(struct object *object, const struct dw_elf *file)

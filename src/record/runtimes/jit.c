@@ -34,7 +34,7 @@ static bool is_owners(const struct dw_jit *jit, const struct stat *status)
 	bool is_same_user = status->st_uid == jit->owner.uid ||
 			    (stat(proc_path, &process) == 0 && status->st_uid == process.st_uid);
 
-	return S_ISREG(status->st_mode) && is_same_user &&
+	return is_same_user &&
 	       dw_age_ns(status->st_mtim) <=
 		       (int64_t)(dw_now_ns() - jit->owner.start_ns + FILE_CLOCK_LAG_NS);
 }
@@ -42,10 +42,11 @@ static bool is_owners(const struct dw_jit *jit, const struct stat *status)
 static void open_map(struct dw_jit *jit)
 {
 	g_autofree char *name = g_strdup_printf("perf-%u.map", jit->owner.own_pid);
-	dw_autofd int place = openat(jit->directory_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	struct stat status;
+	dw_autofd int place =
+		dw_find_regular(jit->directory_fd, name, RESOLVE_NO_SYMLINKS, &status);
 
-	if (place >= 0 && fstat(place, &status) == 0 && is_owners(jit, &status))
+	if (place >= 0 && is_owners(jit, &status))
 		jit->map_fd = dw_reopen(place);
 }
 

@@ -143,11 +143,11 @@ static bool names_python(const char *text)
 static bool is_python_script(const char *program)
 {
 	g_autofree char *path = g_find_program_in_path(program);
-	dw_autofd int place = path ? open(path, O_PATH | O_CLOEXEC) : -1;
-	char start[128] = "";
 	struct stat status;
+	dw_autofd int place = path ? dw_find_regular(AT_FDCWD, path, 0, &status) : -1;
+	char start[128] = "";
 
-	if (place < 0 || fstat(place, &status) != 0 || !S_ISREG(status.st_mode))
+	if (place < 0)
 		return false;
 
 	dw_autofd int fd = dw_reopen(place);

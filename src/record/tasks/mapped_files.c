@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
+#include <linux/openat2.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
@@ -150,19 +151,28 @@ static bool is_as_mapped(int fd, const struct stat *status, const struct dw_mmap
 	return !mapping->head.time_ns || write_age_ns < 0 || write_age_ns >= mapping_age_ns;
 }
 
-static int open_if_mapped(const char *path, const struct dw_mmap_record *mapping)
+static int open_if_mapped(int folder_fd, const char *path, uint64_t resolve,
+			  const struct dw_mmap_record *mapping)
 {
-	dw_autofd int place = open(path, O_PATH | O_CLOEXEC);
 	struct stat status;
+	dw_autofd int place = dw_find_regular(folder_fd, path, resolve, &status);
 
-	if (place < 0 || fstat(place, &status) != 0 || !S_ISREG(status.st_mode) ||
-	    status.st_ino != mapping->inode ||
+	if (place < 0 || status.st_ino != mapping->inode ||
 	    (status.st_dev != mapping->device && !has_many_devices(place)))
 		return -1;
 
 	dw_autofd int fd = dw_reopen(place);
 
 	return fd >= 0 && is_as_mapped(fd, &status, mapping) ? g_steal_fd(&fd) : -1;
+}
+
+/* A mapping's path had no links. One put there since could lead to a file with the same inode. */
+static int open_in_root(const char *root, const struct dw_mmap_record *mapping)
+{
+	dw_autofd int root_fd = open(root, O_PATH | O_CLOEXEC);
+
+	return open_if_mapped(root_fd, mapping->path, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS,
+			      mapping);
 }
 
 /* A brief process is gone by now, but an ancestor in the same container is likely to last. */
@@ -172,15 +182,14 @@ static int open_mapped(uint32_t tid, const struct dw_lineage *lineage,
 	g_autofree char *direct =
 		g_strdup_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start,
 				mapping->start + mapping->size_bytes);
-	int fd = open_if_mapped(direct, mapping);
+	int fd = open_if_mapped(AT_FDCWD, direct, 0, mapping);
 
 	for (size_t i = 0; fd < 0 && i < G_N_ELEMENTS(lineage->pids) && lineage->pids[i]; i++) {
-		g_autofree char *path =
-			g_strdup_printf("/proc/%u/root%s", lineage->pids[i], mapping->path);
+		g_autofree char *root = g_strdup_printf("/proc/%u/root", lineage->pids[i]);
 
-		fd = open_if_mapped(path, mapping);
+		fd = open_in_root(root, mapping);
 	}
-	return fd >= 0 ? fd : open_if_mapped(mapping->path, mapping);
+	return fd >= 0 ? fd : open_in_root("/", mapping);
 }
 
 static bool is_same_folder(const struct stat *a, const struct stat *b)
