@@ -5,6 +5,8 @@
 
 /* So many long lapses, one after the other, fill the recording. */
 #define LONG_LAPSES 64
+/* Enough for some ten million events. */
+#define MEMORY_BYTES (128U << 20)
 
 /* Above the state. */
 enum interval_flag {
@@ -48,12 +50,12 @@ enum event_column {
 };
 
 struct interval_block {
-	struct dw_packed *rows, *waits;
+	struct dw_spilled rows, waits;
 	uint64_t earliest_ns, latest_ns;
 };
 
 struct event_block {
-	struct dw_packed *rows;
+	struct dw_spilled rows;
 	uint64_t types;
 	uint64_t latest_ns;
 };
@@ -62,6 +64,7 @@ struct dw_digest {
 	const GPtrArray *threads;
 	dw_interval_visitor *visit;
 	void *state;
+	struct dw_spill *spill;
 	GArray *interval_blocks, *event_blocks;
 	GArray *long_lapses; /* struct dw_event */
 	uint64_t long_lapse_ns;
@@ -82,9 +85,10 @@ static void end_interval_block(struct dw_digest *digest)
 
 	if (!digest->interval_count)
 		return;
-	block->rows =
-		dw_pack(digest->intervals[0], digest->interval_count, DW_INTERVAL_COLUMN_COUNT);
-	block->waits = dw_pack(digest->waits[0], digest->wait_count, WAIT_COLUMN_COUNT);
+	block->rows = dw_pack_into(digest->spill, digest->intervals[0], digest->interval_count,
+				   DW_INTERVAL_COLUMN_COUNT);
+	block->waits = dw_pack_into(digest->spill, digest->waits[0], digest->wait_count,
+				    WAIT_COLUMN_COUNT);
 	g_array_append_vals(digest->interval_blocks, block, 1);
 	*block = (struct interval_block){ .earliest_ns = UINT64_MAX };
 	digest->interval_count = digest->wait_count = 0;
@@ -96,7 +100,8 @@ static void end_event_block(struct dw_digest *digest)
 
 	if (!digest->event_count)
 		return;
-	block->rows = dw_pack(digest->events[0], digest->event_count, EVENT_COLUMN_COUNT);
+	block->rows = dw_pack_into(digest->spill, digest->events[0], digest->event_count,
+				   EVENT_COLUMN_COUNT);
 	g_array_append_vals(digest->event_blocks, block, 1);
 	*block = (struct event_block){ 0 };
 	digest->event_count = 0;
@@ -175,7 +180,7 @@ static void keep_lapse(void *state, const struct dw_sighting *sighting)
 {
 	struct dw_digest *digest = state;
 
-	if (dw_lapse_whole_ns(sighting->event) > digest->long_lapse_ns)
+	if (dw_event_duration_ns(sighting->event) > digest->long_lapse_ns)
 		g_array_append_vals(digest->long_lapses, sighting->event, 1);
 }
 
@@ -189,12 +194,7 @@ static void free_digest(void *state)
 {
 	struct dw_digest *digest = state;
 
-	for (unsigned i = 0; i < digest->interval_blocks->len; i++) {
-		g_free(g_array_index(digest->interval_blocks, struct interval_block, i).rows);
-		g_free(g_array_index(digest->interval_blocks, struct interval_block, i).waits);
-	}
-	for (unsigned i = 0; i < digest->event_blocks->len; i++)
-		g_free(g_array_index(digest->event_blocks, struct event_block, i).rows);
+	dw_spill_free(digest->spill);
 	g_array_unref(digest->interval_blocks);
 	g_array_unref(digest->event_blocks);
 	g_array_unref(digest->long_lapses);
@@ -208,6 +208,7 @@ struct dw_digest *dw_digest_watch(struct dw_scan *scan, dw_interval_visitor *vis
 	digest->threads = dw_tasks_threads(scan->tasks);
 	digest->visit = visit;
 	digest->state = state;
+	digest->spill = dw_spill_new(MEMORY_BYTES);
 	digest->interval_blocks = DW_SLOTS_NEW(struct interval_block);
 	digest->event_blocks = DW_SLOTS_NEW(struct event_block);
 	digest->long_lapses = DW_SLOTS_NEW(struct dw_event);
@@ -248,6 +249,7 @@ void dw_digest_read(const struct dw_digest *digest, struct dw_time_range range, 
 		    dw_event_visitor *visit, void *context)
 {
 	struct dw_event event = { 0 };
+	g_autofree void *buffer = NULL;
 
 	for (unsigned i = 0; i < digest->event_blocks->len; i++) {
 		const struct event_block *block =
@@ -255,14 +257,17 @@ void dw_digest_read(const struct dw_digest *digest, struct dw_time_range range, 
 
 		if (block->latest_ns < range.from_ns || !(block->types & types))
 			continue;
-		for (unsigned row = 0; row < block->rows->row_count; row++) {
-			event.time_ns = dw_packed_get(block->rows, row, EVENT_TIME);
-			event.type = dw_packed_get(block->rows, row, EVENT_TYPE);
+
+		const struct dw_packed *rows = dw_spill_get(digest->spill, block->rows, &buffer);
+
+		for (unsigned row = 0; row < rows->row_count; row++) {
+			event.time_ns = dw_packed_get(rows, row, EVENT_TIME);
+			event.type = dw_packed_get(rows, row, EVENT_TYPE);
 			if (event.time_ns >= range.to_ns)
 				return;
 			if (event.time_ns < range.from_ns || !(types & DW_EVENT_BIT(event.type)))
 				continue;
-			unpack_event(digest, block->rows, row, &event);
+			unpack_event(digest, rows, row, &event);
 			if (!visit(context, &event))
 				return;
 		}
@@ -291,7 +296,8 @@ void dw_digest_read_long_lapses(const struct dw_digest *digest, uint64_t from_ns
 static void pick_rows(struct dw_interval_cursor *cursor, const struct interval_block *block)
 {
 	const struct dw_time_range range = cursor->range;
-	const struct dw_packed *rows = block->rows;
+	const struct dw_packed *rows =
+		dw_spill_get(cursor->digest->spill, block->rows, &cursor->row_buffer);
 	const unsigned states = cursor->states;
 	bool is_within = block->earliest_ns >= range.from_ns && block->latest_ns < range.to_ns;
 	unsigned count = 0, wait = 0;
@@ -313,7 +319,7 @@ static void pick_rows(struct dw_interval_cursor *cursor, const struct interval_b
 		wait += state == DW_STATE_BLOCKED;
 	}
 	cursor->rows = rows;
-	cursor->waits = block->waits;
+	cursor->waits = NULL;
 	cursor->pick_count = count;
 	cursor->next_pick = 0;
 }
@@ -358,7 +364,22 @@ static void unpack_wait(const struct dw_packed *waits, unsigned row, struct dw_i
 	};
 }
 
-void dw_interval_cursor_get(const struct dw_interval_cursor *cursor, struct dw_interval *interval)
+static const struct dw_packed *load_waits(struct dw_interval_cursor *cursor)
+{
+	const struct dw_digest *digest = cursor->digest;
+	const struct interval_block *block = &g_array_index(
+		digest->interval_blocks, struct interval_block, cursor->next_block - 1);
+
+	return cursor->waits = dw_spill_get(digest->spill, block->waits, &cursor->wait_buffer);
+}
+
+void dw_interval_cursor_clear(struct dw_interval_cursor *cursor)
+{
+	g_free(cursor->row_buffer);
+	g_free(cursor->wait_buffer);
+}
+
+void dw_interval_cursor_get(struct dw_interval_cursor *cursor, struct dw_interval *interval)
 {
 	unsigned row = cursor->pick.row, traits = cursor->pick.traits;
 
@@ -377,5 +398,5 @@ void dw_interval_cursor_get(const struct dw_interval_cursor *cursor, struct dw_i
 	interval->is_sequel = traits & IS_SEQUEL;
 	interval->waiters = 1;
 	if (cursor->state == DW_STATE_BLOCKED)
-		unpack_wait(cursor->waits, cursor->pick.wait, interval);
+		unpack_wait(cursor->waits ?: load_waits(cursor), cursor->pick.wait, interval);
 }

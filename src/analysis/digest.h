@@ -1,7 +1,7 @@
 /*
- * What one pass leaves in memory, so that later scans of any range need not read the file: every
- * thread's intervals, and the events that most views use. It takes about 14 bytes an interval, and
- * does not change after its pass.
+ * What one pass leaves behind, so that later scans of any range need not read the file: every
+ * thread's intervals, and the events that most views use. It takes about 14 bytes an interval, in
+ * memory and then on disk, and does not change after its pass.
  */
 #pragma once
 
@@ -62,10 +62,16 @@ struct dw_interval_cursor {
 	uint32_t thread;         /* an index of the digest's tasks */
 	enum dw_thread_state state;
 
-	const struct dw_packed *rows, *waits;
+	const struct dw_packed *rows, *waits; /* the waits are NULL until they are needed */
+	void *row_buffer, *wait_buffer;
 	unsigned next_block, next_pick, pick_count;
 	struct dw_interval_pick pick, picks[DW_DIGEST_BLOCK_ROWS];
 };
+
+void dw_interval_cursor_clear(struct dw_interval_cursor *cursor);
+
+typedef struct dw_interval_cursor dw_interval_cursor;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(dw_interval_cursor, dw_interval_cursor_clear)
 
 bool dw_interval_cursor_next_block(struct dw_interval_cursor *cursor);
 
@@ -96,4 +102,4 @@ static inline uint32_t dw_interval_cursor_name(const struct dw_interval_cursor *
 }
 
 /* All of the interval, with a thread of the digest's tasks. */
-void dw_interval_cursor_get(const struct dw_interval_cursor *cursor, struct dw_interval *interval);
+void dw_interval_cursor_get(struct dw_interval_cursor *cursor, struct dw_interval *interval);

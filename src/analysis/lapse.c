@@ -15,27 +15,18 @@ static struct dw_lapse read_event(const struct dw_event *event)
 
 	switch (event->type) {
 	case DW_EVENT_SYSCALL:
-		return (struct dw_lapse){ .name = event->syscall.name,
-					  .whole_ns = event->syscall.duration_ns };
+		return (struct dw_lapse){ .name = event->syscall.name };
 	case DW_EVENT_FILESYSTEM:
 		return (struct dw_lapse){ .name = event->filesystem.path,
-					  .whole_ns = event->filesystem.duration_ns,
 					  .bytes = event->filesystem.bytes };
 	case DW_EVENT_PAGE_FAULT:
-		return (struct dw_lapse){ .name = event->page_fault.mapping,
-					  .whole_ns = event->page_fault.duration_ns };
+		return (struct dw_lapse){ .name = event->page_fault.mapping };
 	default:
 		return (struct dw_lapse){
 			.name = io->device,
-			.whole_ns = io->queue_ns + io->device_ns,
 			.bytes = io->operation <= DW_IO_WRITE ? io->size_bytes : 0,
 		};
 	}
-}
-
-uint64_t dw_lapse_whole_ns(const struct dw_event *event)
-{
-	return read_event(event).whole_ns;
 }
 
 /* The scan selects by the end alone, while a lapse may have begun in the range or in a span. */
@@ -72,6 +63,7 @@ static void see_event(void *state, const struct dw_sighting *sighting)
 	if (on && !is_on(dw_scan_task_name(watcher->scan, lapse.name), on))
 		return;
 	lapse.event = event;
+	lapse.whole_ns = dw_event_duration_ns(event);
 	lapse.thread = sighting->thread;
 	lapse.counts = sighting->selected;
 	lapse.bytes = lapse.counts ? lapse.bytes : 0;

@@ -32,14 +32,5 @@ struct dw_error *dw_lapses_read(struct dw_scan *scan, enum dw_event_type type, c
 	(DW_EVENT_BIT(DW_EVENT_SYSCALL) | DW_EVENT_BIT(DW_EVENT_FILESYSTEM) | \
 	 DW_EVENT_BIT(DW_EVENT_PAGE_FAULT) | DW_EVENT_BIT(DW_EVENT_IO))
 
-/* For one of those. */
-uint64_t dw_lapse_whole_ns(const struct dw_event *event);
-
-/* When something began that took so long and ended with the event. */
-static inline uint64_t dw_began_ns(const struct dw_event *event, uint64_t duration_ns)
-{
-	return event->time_ns - MIN(duration_ns, event->time_ns);
-}
-
 /* `part_ns` of the whole lapse, cut in the proportion that the time range cuts the lapse. */
 uint64_t dw_lapse_cut_ns(const struct dw_lapse *lapse, uint64_t part_ns);

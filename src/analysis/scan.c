@@ -254,14 +254,27 @@ static bool visit_until_handover(void *context, const struct dw_event *event)
 	       visit(context, event);
 }
 
+static bool needs_all(void *context)
+{
+	const struct dw_scan *scan = context;
+
+	return !scan->has_seen_news || scan->last_event_ns < scan->filter->to_ns ||
+	       scan->unskippable_count;
+}
+
 static struct dw_error *read_events(struct dw_scan *scan)
 {
 	if (scan->digest && !(scan->event_types & ~DW_DIGEST_EVENTS)) {
 		read_digest(scan);
 		return NULL;
 	}
-	DW_TRY(dw_trace_read_types(scan->trace, scan->filter->from_ns, &scan->decoded_types,
-				   scan->digest ? visit_until_handover : visit, scan));
+
+	struct dw_needs needs = { { scan->filter->from_ns, scan->filter->to_ns },
+				  needs_all,
+				  &scan->decoded_types };
+
+	DW_TRY(dw_trace_read_needed(scan->trace, &needs,
+				    scan->digest ? visit_until_handover : visit, scan));
 	if (scan->digest && !scan->stopped) {
 		dw_digest_read_long_lapses(scan->digest, handover_ns(scan), scan->event_types,
 					   visit, scan);

@@ -64,6 +64,8 @@ struct dw_scan {
 	/* Observers count here what began in the time range and has yet to end: the pass goes on.
 	 */
 	uint64_t open_count;
+	/* Of those, what needs events that do not reach back to the range: see trace/reach.h. */
+	uint64_t unskippable_count;
 	bool has_run;
 	bool stopped; /* an observer sets it to end the pass */
 

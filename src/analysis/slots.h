@@ -46,6 +46,12 @@ static inline void dw_keyed_clear(struct dw_keyed *keyed)
 	dw_idmap_clear(&keyed->numbers);
 }
 
+static inline void dw_keyed_empty(struct dw_keyed *keyed)
+{
+	g_array_set_size(keyed->slots, 0);
+	dw_idmap_clear(&keyed->numbers);
+}
+
 /* On the heap, to be an observer's state. */
 static inline struct dw_keyed *dw_keyed_new(size_t slot_size)
 {

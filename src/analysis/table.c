@@ -1,5 +1,8 @@
 #include "analysis/table.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "analysis/slots.h"
 
 struct dw_table *dw_table_new(const struct dw_column *columns, unsigned column_count)
@@ -83,6 +86,39 @@ static int compare_rows(const void *a, const void *b, void *context)
 void dw_table_sort(struct dw_table *table, unsigned column)
 {
 	g_array_sort_with_data(table->cells, compare_rows, &column);
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+	return DW_COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
+}
+
+uint64_t dw_table_keep_highest(struct dw_table *table, unsigned row_count)
+{
+	const int column = dw_table_find_role(table, DW_ROLE_RANK);
+	g_autofree uint64_t *ranks = g_new(uint64_t, table->row_count);
+	unsigned ties = 0, kept = 0;
+
+	for (unsigned row = 0; row < table->row_count; row++)
+		ranks[row] = row_at(table, row)[column].number;
+	qsort(ranks, table->row_count, sizeof(*ranks), compare_ranks);
+
+	const uint64_t lowest = ranks[row_count - 1];
+
+	while (ties < row_count && ranks[row_count - 1 - ties] == lowest)
+		ties++;
+	for (unsigned row = 0; row < table->row_count; row++) {
+		uint64_t rank = row_at(table, row)[column].number;
+
+		if (rank < lowest || (rank == lowest && !ties))
+			continue;
+		ties -= rank == lowest;
+		memmove(row_at(table, kept++), row_at(table, row),
+			table->column_count * sizeof(union dw_cell));
+	}
+	table->left_out += table->row_count - kept;
+	dw_table_truncate(table, kept);
+	return lowest;
 }
 
 void dw_table_truncate(struct dw_table *table, unsigned row_count)

@@ -69,6 +69,8 @@ struct dw_table {
 	char *caption;  /* owned lines that text puts first, or NULL */
 	struct dw_column *columns;
 	unsigned column_count, row_count;
+	uint64_t left_out;                       /* rows that were dropped for a limit */
+	bool has_earlier_pages, has_later_pages; /* it is a part of one that is too long to hold */
 
 	GArray *cells;
 	GStringChunk *texts;
@@ -100,6 +102,10 @@ int dw_table_find_role(const struct dw_table *table, enum dw_column_role role);
 
 /* Largest first by a column of numbers, and otherwise in the order they had. */
 void dw_table_sort(struct dw_table *table, unsigned column);
+
+/* Keeps so many rows of the highest rank, the earlier among equals. Returns the lowest rank kept.
+ */
+uint64_t dw_table_keep_highest(struct dw_table *table, unsigned row_count);
 
 /* Keeps the first rows. */
 void dw_table_truncate(struct dw_table *table, unsigned row_count);

@@ -66,3 +66,13 @@ bool dw_is_same_file(const char *path, const char *other_path)
 	return !stat(path, &one) && !stat(other_path, &other) && one.st_dev == other.st_dev &&
 	       one.st_ino == other.st_ino;
 }
+
+int dw_open_temporary(void)
+{
+	g_autofree char *path = g_build_filename(g_get_tmp_dir(), "dwell-XXXXXX", NULL);
+	int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+
+	if (fd >= 0)
+		unlink(path);
+	return fd;
+}

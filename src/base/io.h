@@ -26,5 +26,8 @@ int dw_find_regular(int folder_fd, const char *path, uint64_t resolve, struct st
 /* Opens for reading what an O_PATH descriptor refers to. */
 int dw_reopen(int path_fd);
 
+/* A private file without a name in TMPDIR, or -1 with errno set. */
+int dw_open_temporary(void);
+
 /* False if either does not exist. */
 bool dw_is_same_file(const char *path, const char *other_path);

@@ -9,6 +9,7 @@ library_sources += files(
   'library.c',
   'packed.c',
   'pclntab.c',
+  'spill.c',
   'text.c',
   'units.c',
   'user.c',

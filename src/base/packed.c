@@ -17,12 +17,12 @@ static struct dw_packed_column measure(const uint64_t *values, unsigned count, u
 	unsigned width = most > least ? g_bit_storage(most - least) : 0;
 
 	if (width > MAX_UNALIGNED_BITS)
-		return (struct dw_packed_column){ NULL, least, UINT64_MAX, 64 };
-	return (struct dw_packed_column){ NULL, least, (UINT64_C(1) << width) - 1, width };
+		return (struct dw_packed_column){ least, UINT64_MAX, 64 };
+	return (struct dw_packed_column){ least, (UINT64_C(1) << width) - 1, width };
 }
 
 /* Returns the end of the bytes; it writes up to a word beyond that. */
-static uint8_t *fill(struct dw_packed_column *column, uint8_t *bytes, const uint64_t *values,
+static uint8_t *fill(const struct dw_packed_column *column, uint8_t *bytes, const uint64_t *values,
 		     unsigned count, unsigned stride)
 {
 	const uint64_t least = column->least;
@@ -30,7 +30,6 @@ static uint8_t *fill(struct dw_packed_column *column, uint8_t *bytes, const uint
 	uint64_t word = 0;
 	unsigned used = 0;
 
-	column->bits = bytes;
 	for (unsigned i = 0; width && i < count; i++, values += stride) {
 		word |= (*values - least) << used;
 		memcpy(bytes, &word, sizeof(word));
@@ -56,9 +55,19 @@ struct dw_packed *dw_pack(const uint64_t *rows, unsigned row_count, unsigned col
 	uint8_t *bytes = (uint8_t *)&packed->columns[column_count];
 
 	packed->row_count = row_count;
+	packed->size_bytes = size;
 	for (unsigned i = 0; i < column_count; i++) {
+		columns[i].offset = bytes - (uint8_t *)packed;
 		bytes = fill(&columns[i], bytes, rows + i, row_count, column_count);
 		packed->columns[i] = columns[i];
 	}
 	return packed;
+}
+
+struct dw_spilled dw_pack_into(struct dw_spill *spill, const uint64_t *rows, unsigned row_count,
+			       unsigned column_count)
+{
+	struct dw_packed *packed = dw_pack(rows, row_count, column_count);
+
+	return dw_spill_put(spill, packed, packed->size_bytes);
 }

@@ -59,6 +59,13 @@ static const struct argp command_line = {
 	.children = children,
 };
 
+static void print_page(void *context, const struct dw_table *page)
+{
+	const struct request *request = context;
+
+	dw_cli_write_table(page, &(struct dw_table_options){ request->table.format }, 0, stdout);
+}
+
 static struct dw_error *print_why(struct dw_scan *scan, void *context)
 {
 	const struct request *request = context;
@@ -68,14 +75,13 @@ static struct dw_error *print_why(struct dw_scan *scan, void *context)
 		.as_text = request->table.format == DW_TABLE_TEXT,
 		.row_limit = request->table.has_limit ? request->table.limit : default_limit,
 		.hides_slivers = !request->table.has_limit,
+		.see_page = print_page,
+		.state = context,
 	};
 	g_autoptr(dw_table) table = NULL;
 
 	DW_TRY(dw_why_build(scan, &options, &table));
-	/* Totals come cut to the limit, with a row for the rest; a chain keeps its longest steps.
-	 */
-	dw_cli_write_table(table, &(struct dw_table_options){ request->table.format },
-			   request->is_chain ? options.row_limit : 0, stdout);
+	print_page(context, table);
 	return NULL;
 }
 

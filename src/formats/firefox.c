@@ -43,7 +43,7 @@ static void keep_slice(void *state, const struct dw_slice *slice)
 		[STACK] = slice->stack,
 	};
 
-	dw_packed_add(&dw_tracks_of(writer->tracks, slice->thread)->slices, row, SLICE_WIDTH);
+	dw_tracks_add_slice(writer->tracks, slice->thread, row, SLICE_WIDTH);
 }
 
 static void append_ms(GString *out, uint64_t ns)
@@ -136,7 +136,7 @@ static void marker_data(struct writer *writer, const uint64_t *row)
 static void write_column(struct writer *writer, const char *key, const struct dw_packed_rows *rows,
 			 cell_writer *write_cell)
 {
-	struct dw_packed_reader reader = dw_packed_read(rows);
+	g_auto(dw_packed_reader) reader = { rows };
 
 	append_key(writer->out, key);
 	g_string_append_c(writer->out, '[');

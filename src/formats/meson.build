@@ -10,6 +10,7 @@ library_sources += files(
   'inventory_json.c',
   'inventory_text.c',
   'outline.c',
+  'packed_rows.c',
   'perfcore.c',
   'perfetto.c',
   'perfetto_packets.c',

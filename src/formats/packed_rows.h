@@ -2,53 +2,45 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "base/spill.h"
 #include "trace/chunk.h"
 
 #define DW_PACKED_MAX_WIDTH 7
 
 /* Zeroes are an empty table. All its rows must be equally wide. */
 struct dw_packed_rows {
-	GString *bytes;
+	const struct dw_spill *spill;
+	GArray *earlier; /* struct dw_spilled; or NULL */
+	GString *latest; /* or NULL */
 	unsigned width;
 	uint64_t count;
 	uint64_t last[DW_PACKED_MAX_WIDTH];
 };
 
-static inline void dw_packed_add(struct dw_packed_rows *rows, const uint64_t *row, unsigned width)
-{
-	if (!rows->count++)
-		rows->bytes = g_string_new(NULL);
-	rows->width = width;
-	for (unsigned i = 0; i < width; i++)
-		dw_put_uleb(rows->bytes, dw_delta_encode(&rows->last[i], row[i]));
-}
+/* Returns how many bytes that took. */
+size_t dw_packed_add(struct dw_packed_rows *rows, const uint64_t *row, unsigned width);
 
-static inline void dw_packed_clear(struct dw_packed_rows *rows)
-{
-	if (rows->bytes)
-		g_string_free(rows->bytes, TRUE);
-}
+/* Moves the latest rows there. It must be the same each time. */
+void dw_packed_spill(struct dw_packed_rows *rows, struct dw_spill *spill);
 
+void dw_packed_clear(struct dw_packed_rows *rows);
+
+/* Set `rows`, and zero the rest. */
 struct dw_packed_reader {
-	struct dw_cursor cursor;
-	unsigned width;
+	const struct dw_packed_rows *rows;
 	uint64_t row[DW_PACKED_MAX_WIDTH];
+	struct dw_cursor cursor;
+	unsigned next_block;
+	void *buffer;
 };
 
-static inline struct dw_packed_reader dw_packed_read(const struct dw_packed_rows *rows)
+/* Fills reader->row; false after the last. */
+bool dw_packed_next(struct dw_packed_reader *reader);
+
+static inline void dw_packed_reader_clear(struct dw_packed_reader *reader)
 {
-	if (!rows->count)
-		return (struct dw_packed_reader){ 0 };
-	return (struct dw_packed_reader){ dw_cursor_over(rows->bytes->str, rows->bytes->len),
-					  rows->width };
+	g_free(reader->buffer);
 }
 
-/* Fills reader->row; false after the last. */
-static inline bool dw_packed_next(struct dw_packed_reader *reader)
-{
-	if (reader->cursor.at == reader->cursor.end)
-		return false;
-	for (unsigned i = 0; i < reader->width; i++)
-		dw_delta_decode(&reader->row[i], dw_cursor_uleb(&reader->cursor));
-	return true;
-}
+typedef struct dw_packed_reader dw_packed_reader;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(dw_packed_reader, dw_packed_reader_clear)

@@ -54,7 +54,7 @@ static void append_amount(struct writer *writer, const uint64_t *row)
 static void write_list(struct writer *writer, const char *key, const struct dw_track *track,
 		       void (*append)(struct writer *writer, const uint64_t *row))
 {
-	struct dw_packed_reader reader = dw_packed_read(&track->weights);
+	g_auto(dw_packed_reader) reader = { &track->weights };
 
 	g_string_append_printf(writer->out, ",\"%s\":[", key);
 	for (bool is_first = true; dw_packed_next(&reader); is_first = false) {

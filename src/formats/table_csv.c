@@ -75,10 +75,10 @@ void dw_table_write_csv(const struct dw_table *table, FILE *stream)
 	int name = dw_table_find_role(table, DW_ROLE_NAME);
 	int section = dw_table_find_role(table, DW_ROLE_SECTION);
 
-	if (section < 0)
-		write_line(table, NULL, stream);
-	else
+	if (section >= 0)
 		fputs("section,row,key,value\n", stream);
+	else if (!table->has_earlier_pages)
+		write_line(table, NULL, stream);
 
 	for (unsigned row = 0; row < table->row_count; row++) {
 		const union dw_cell *cells = dw_table_row(table, row);

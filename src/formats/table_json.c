@@ -1,4 +1,5 @@
 #include "formats/render.h"
+#include "formats/text_buffer.h"
 
 json_object *dw_json_string(const char *bytes)
 {
@@ -82,15 +83,45 @@ json_object *dw_table_to_json(const struct dw_table *table)
 	return array;
 }
 
-/* A row at a time, and a row to a line. */
+static bool is_unsigned(enum dw_cell_type type)
+{
+	return type != DW_CELL_TEXT && type != DW_CELL_TABLE && type != DW_CELL_INTEGER &&
+	       type != DW_CELL_BOOL;
+}
+
+static void append_cell(GString *out, enum dw_cell_type type, union dw_cell cell)
+{
+	if (type == DW_CELL_TEXT && cell.text) {
+		dw_append_json(out, cell.text);
+	} else if (is_unsigned(type) && cell.number != DW_CELL_UNKNOWN) {
+		dw_append_number(out, cell.number);
+	} else {
+		g_autoptr(json_object) value = dw_cell_to_json(type, cell);
+
+		g_string_append(out, json_object_to_json_string_ext(value, DW_JSON_FLAGS));
+	}
+}
+
+/* A row to a line. */
 void dw_table_write_json(const struct dw_table *table, FILE *stream)
 {
-	fputc('[', stream);
-	for (unsigned row = 0; row < table->row_count; row++) {
-		g_autoptr(json_object) object = row_to_json(table, row);
+	g_autoptr(GString) out = g_string_new(table->has_earlier_pages ? "" : "[");
 
-		fputs(row ? ",\n" : "\n", stream);
-		fputs(json_object_to_json_string_ext(object, DW_JSON_FLAGS), stream);
+	for (unsigned row = 0; row < table->row_count; row++) {
+		const union dw_cell *cells = dw_table_row(table, row);
+		const char *separator = "\"";
+
+		g_string_append(out, row || table->has_earlier_pages ? ",\n{" : "\n{");
+		for (unsigned i = 0; i < table->column_count; i++) {
+			if (!table->columns[i].key)
+				continue;
+			g_string_append(g_string_append(out, separator), table->columns[i].key);
+			append_cell(g_string_append(out, "\":"), table->columns[i].type, cells[i]);
+			separator = ",\"";
+		}
+		dw_flush_if_full(g_string_append_c(out, '}'), stream);
 	}
-	fputs(table->row_count ? "\n]\n" : "]\n", stream);
+	if (!table->has_later_pages)
+		g_string_append(out, table->row_count ? "\n]\n" : "]\n");
+	dw_flush(out, stream);
 }

@@ -339,7 +339,7 @@ static void write_rows(const struct dw_table *table, const struct dw_text_style 
 		fit_columns(&grid, style->width);
 	write_grid(&grid, style, stream);
 
-	unsigned left_out = outline->left_out;
+	uint64_t left_out = table->left_out + outline->left_out;
 	g_autofree char *note =
 		g_strdup_printf("(%s more %s; --limit 0 shows all)", dw_count_format(left_out).text,
 				left_out == 1 ? "row" : "rows");

@@ -33,6 +33,17 @@ void dw_append_signed(GString *out, int64_t number)
 
 void dw_append_json(GString *out, const char *bytes)
 {
+	const char *end = bytes;
+
+	/* Nearly all names need no escape. */
+	while (*end >= ' ' && *end <= '~' && *end != '"' && *end != '\\')
+		end++;
+	if (!*end) {
+		g_string_append_len(g_string_append_c(out, '"'), bytes, end - bytes);
+		g_string_append_c(out, '"');
+		return;
+	}
+
 	g_autoptr(json_object) string = dw_json_string(bytes);
 
 	g_string_append(out, json_object_to_json_string_ext(string, DW_JSON_FLAGS));

@@ -4,13 +4,16 @@
 
 /* Between weights that have no time, so that viewers draw them side by side. */
 #define UNTIMED_STEP_NS 1000000
+#define MEMORY_BYTES (32U << 20)
 
 struct dw_tracks {
 	struct dw_profile *profile;
 	struct dw_keyed keyed;
+	struct dw_spill *spill;
+	size_t unspilled_bytes;
 };
 
-struct dw_track *dw_tracks_of(struct dw_tracks *tracks, const struct dw_thread *thread)
+static struct dw_track *track_of(struct dw_tracks *tracks, const struct dw_thread *thread)
 {
 	struct dw_track *track = DW_KEYED(&tracks->keyed, struct dw_track, thread->index, 0);
 
@@ -18,20 +21,42 @@ struct dw_track *dw_tracks_of(struct dw_tracks *tracks, const struct dw_thread *
 	return track;
 }
 
+static void add_row(struct dw_tracks *tracks, struct dw_packed_rows *rows, const uint64_t *row,
+		    unsigned width)
+{
+	tracks->unspilled_bytes += dw_packed_add(rows, row, width);
+	if (tracks->unspilled_bytes < MEMORY_BYTES)
+		return;
+	for (unsigned i = 0; i < tracks->keyed.slots->len; i++) {
+		struct dw_track *track = DW_KEYED_AT(&tracks->keyed, struct dw_track, i);
+
+		dw_packed_spill(&track->weights, tracks->spill);
+		dw_packed_spill(&track->slices, tracks->spill);
+	}
+	tracks->unspilled_bytes = 0;
+}
+
+void dw_tracks_add_slice(struct dw_tracks *tracks, const struct dw_thread *thread,
+			 const uint64_t *row, unsigned width)
+{
+	add_row(tracks, &track_of(tracks, thread)->slices, row, width);
+}
+
 /* Block requests overlap, so one may have begun before the last. */
-static void add_weight(struct dw_track *track, uint64_t time_ns, struct dw_weight weight)
+static void add_weight(struct dw_tracks *tracks, struct dw_track *track, uint64_t time_ns,
+		       struct dw_weight weight)
 {
 	uint64_t row[] = { MAX(time_ns, track->weights.last[DW_TRACK_TIME]), weight.stack,
 			   weight.amount };
 
-	dw_packed_add(&track->weights, row, DW_TRACK_WIDTH);
+	add_row(tracks, &track->weights, row, DW_TRACK_WIDTH);
 	track->total += weight.amount;
 }
 
 static void hear(void *tracks, const struct dw_thread *thread, uint64_t time_ns,
 		 struct dw_weight weight)
 {
-	add_weight(dw_tracks_of(tracks, thread), time_ns, weight);
+	add_weight(tracks, track_of(tracks, thread), time_ns, weight);
 }
 
 static void free_tracks(void *state)
@@ -43,6 +68,7 @@ static void free_tracks(void *state)
 		dw_packed_clear(&DW_KEYED_AT(&tracks->keyed, struct dw_track, i)->slices);
 	}
 	dw_keyed_clear(&tracks->keyed);
+	dw_spill_free(tracks->spill);
 	g_free(tracks);
 }
 
@@ -56,7 +82,7 @@ struct dw_tracks *dw_tracks_watch(struct dw_scan *scan, const struct dw_measure 
 	struct dw_tracks *tracks = g_new(struct dw_tracks, 1);
 
 	*tracks = (struct dw_tracks){ dw_profile_watch(scan, measure),
-				      DW_KEYED_NEW(struct dw_track) };
+				      DW_KEYED_NEW(struct dw_track), dw_spill_new(0) };
 	if (dw_tracks_are_timed(scan, measure)) {
 		tracks->profile->listen = hear;
 		tracks->profile->listener_state = tracks;
@@ -84,7 +110,7 @@ struct dw_error *dw_tracks_collect(struct dw_tracks *tracks, const GArray **all)
 			DW_KEYED(&tracks->keyed, struct dw_track, weight.thread_name, 1);
 
 		track->name = weight.thread_name;
-		add_weight(track, track->weights.count * UNTIMED_STEP_NS, weight);
+		add_weight(tracks, track, track->weights.count * UNTIMED_STEP_NS, weight);
 	}
 	/* Viewers refuse a file without any. */
 	dw_slots_reach(tracks->keyed.slots, 0);

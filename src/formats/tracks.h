@@ -29,8 +29,8 @@ bool dw_tracks_are_timed(const struct dw_scan *scan, const struct dw_measure *me
 /* Joins a scan that has yet to run, and which owns the result. */
 struct dw_tracks *dw_tracks_watch(struct dw_scan *scan, const struct dw_measure *measure);
 
-/* Finds or adds a thread's track. It is borrowed until the next call. */
-struct dw_track *dw_tracks_of(struct dw_tracks *tracks, const struct dw_thread *thread);
+void dw_tracks_add_slice(struct dw_tracks *tracks, const struct dw_thread *thread,
+			 const uint64_t *row, unsigned width);
 
 /* Runs the scan, and lends the array of struct dw_track, heaviest first; never empty. */
 struct dw_error *dw_tracks_collect(struct dw_tracks *tracks, const GArray **all);

@@ -9,11 +9,14 @@
 
 /* A table within a row is not paged. */
 #define NESTED_ROWS 50
+#define CHAIN_ROWS 100000
 
 static struct dw_error *build_why(struct dw_scan *scan, const struct dw_view_options *options,
 				  struct dw_table **out)
 {
-	return dw_why_build(scan, &(struct dw_why_options){ options->is_chain, .as_text = true },
+	return dw_why_build(scan,
+			    &(struct dw_why_options){ options->is_chain, true,
+						      options->is_chain ? CHAIN_ROWS : 0 },
 			    out);
 }
 
@@ -189,7 +192,15 @@ struct dw_error *dw_answer_table(struct dw_query *query, json_object *answer)
 	if (table->row_count && page.order.sort >= (int)table->column_count)
 		return dw_error_new("sort: this table has no column %d", page.order.sort);
 	put_table(answer, table, &page);
-	if (whole->caption)
-		dw_json_put_text(answer, "caption", whole->caption);
+
+	g_autofree char *caption =
+		table->left_out
+			? g_strdup_printf(
+				  "%sThese are the longest steps; select less time to see the other %s.\n",
+				  whole->caption, dw_count_format(table->left_out).text)
+			: g_strdup(whole->caption);
+
+	if (caption)
+		dw_json_put_text(answer, "caption", caption);
 	return NULL;
 }

@@ -148,11 +148,11 @@ struct dw_error *dw_answer_point(struct dw_query *query, json_object *answer)
 static struct dw_error *find_stays(void *context, struct dw_cached *out)
 {
 	struct dw_query *query = context;
-	GArray *stays = NULL;
+	struct dw_stays *stays = NULL;
 
 	DW_TRY(dw_stays_find(dw_query_scan(query), query->viewing->chart, &stays));
-	*out = (struct dw_cached){ stays, (GDestroyNotify)g_array_unref,
-				   stays->len * sizeof(struct dw_stay) };
+	*out = (struct dw_cached){ stays, (GDestroyNotify)dw_stays_free,
+				   dw_stays_memory_bytes(stays) };
 	return NULL;
 }
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #define MAX_ENTRIES 64
-#define MAX_BYTES (128U << 20)
+#define MAX_BYTES (64U << 20)
 
 /* It is counted: the cache and each user hold it. */
 struct entry {

@@ -31,6 +31,7 @@ enum dw_chunk_kind {
 	DW_CHUNK_END = 5,
 	DW_CHUNK_INDEX = 6,
 	DW_CHUNK_LOSSES = 7,
+	DW_CHUNK_REACH = 8,
 };
 
 struct dw_chunk_header {

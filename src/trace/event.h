@@ -164,6 +164,29 @@ static inline uint64_t dw_sample_count(const struct dw_event *event)
 	return event->sample.quantity ? event->sample.samples : 1;
 }
 
+/* Of a syscall, a file operation, a page fault or a block request; otherwise 0. */
+static inline uint64_t dw_event_duration_ns(const struct dw_event *event)
+{
+	switch (event->type) {
+	case DW_EVENT_SYSCALL:
+		return event->syscall.duration_ns;
+	case DW_EVENT_FILESYSTEM:
+		return event->filesystem.duration_ns;
+	case DW_EVENT_PAGE_FAULT:
+		return event->page_fault.duration_ns;
+	case DW_EVENT_IO:
+		return event->io.queue_ns + event->io.device_ns;
+	default:
+		return 0;
+	}
+}
+
+/* When something began that took so long and ended with the event. */
+static inline uint64_t dw_began_ns(const struct dw_event *event, uint64_t duration_ns)
+{
+	return event->time_ns - MIN(duration_ns, event->time_ns);
+}
+
 enum dw_field_type {
 	DW_FIELD_NUMBER,
 	DW_FIELD_SIGNED,

@@ -63,6 +63,11 @@ enum dw_names_column {
 	DW_NAMES_LINES,
 };
 
+enum dw_reach_column {
+	DW_REACH_EARLIEST,
+	DW_REACH_CHECKPOINT_CHUNKS,
+};
+
 enum dw_note_column {
 	DW_NOTE_TEXT
 };

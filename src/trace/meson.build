@@ -4,6 +4,7 @@ library_sources += files(
   'event.c',
   'excerpt.c',
   'names_codec.c',
+  'reach.c',
   'read_ahead.c',
   'reader.c',
   'segment_decoder.c',

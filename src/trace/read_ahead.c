@@ -67,7 +67,7 @@ static void visit_batch(struct relay *relay, const struct batch *batch,
 	}
 }
 
-void dw_read_ahead(dw_event_source *produce, void *source, const struct dw_event_sink *sink)
+bool dw_read_ahead(dw_event_source *produce, void *source, const struct dw_event_sink *sink)
 {
 	g_autoptr(GAsyncQueue) full = g_async_queue_new();
 	g_autoptr(GAsyncQueue) empty = g_async_queue_new_full(g_free);
@@ -87,7 +87,7 @@ void dw_read_ahead(dw_event_source *produce, void *source, const struct dw_event
 
 	if (!producer) {
 		produce(source, sink);
-		return;
+		return true;
 	}
 	for (bool is_last = false; !is_last;) {
 		struct batch *batch = g_async_queue_pop(full);
@@ -100,4 +100,5 @@ void dw_read_ahead(dw_event_source *produce, void *source, const struct dw_event
 	}
 	g_thread_join(producer);
 	g_mutex_clear(&relay.gate);
+	return !relay.is_stopped;
 }

@@ -9,6 +9,7 @@
 #include "trace/contents.h"
 #include "trace/layout.h"
 #include "trace/names_codec.h"
+#include "trace/reach.h"
 #include "trace/segment_decoder.h"
 
 /* A damaged file could otherwise have one for every chunk. */
@@ -20,6 +21,7 @@
 struct segment {
 	uint32_t number;
 	guint first_chunk, last_chunk; /* other kinds of chunk lie between them too */
+	guint reach_chunk;             /* or 0 */
 	struct dw_time_range range;
 };
 
@@ -160,6 +162,17 @@ static void add_to_segment(struct dw_trace *trace, guint index)
 	segment->range.to_ns = header->to_ns;
 }
 
+/* It follows its segment's events. */
+static void note_reach(struct dw_trace *trace, guint index)
+{
+	GArray *segments = trace->segments;
+	struct segment *last =
+		segments->len ? &g_array_index(segments, struct segment, segments->len - 1) : NULL;
+
+	if (last && last->number == chunk_at(trace, index)->header.segment)
+		last->reach_chunk = index;
+}
+
 static void survey_chunks(struct dw_trace *trace)
 {
 	struct dw_trace_info *info = &trace->info;
@@ -179,6 +192,8 @@ static void survey_chunks(struct dw_trace *trace)
 			add_to_segment(trace, i);
 		if (kind == DW_CHUNK_EVENTS || kind == DW_CHUNK_END)
 			info->duration_ns = MAX(info->duration_ns, chunk->header.to_ns);
+		if (kind == DW_CHUNK_REACH)
+			note_reach(trace, i);
 		if (kind == DW_CHUNK_NOTE)
 			load_note(trace, chunk);
 		info->finished |= kind == DW_CHUNK_END;
@@ -272,91 +287,169 @@ void dw_trace_close(struct dw_trace *trace)
 	g_free(trace);
 }
 
-/* Returns false if the visitor asked to stop. */
-static bool visit_segment(struct dw_trace *trace, const struct segment *segment,
-			  const struct dw_event_sink *sink)
-{
-	g_autoptr(dw_segment_decoder) decoder =
-		dw_segment_decoder_new(&trace->tables, trace->hidden_flags);
-	uint64_t whole_until_ns = segment->range.from_ns;
-	uint32_t sequence = 0;
-
-	for (guint i = segment->first_chunk; i <= segment->last_chunk; i++) {
-		const struct dw_chunk *chunk = chunk_at(trace, i);
-
-		if (chunk->header.kind != DW_CHUNK_EVENTS)
-			continue;
-
-		g_autoptr(dw_payload) payload = dw_chunk_read(trace->fd, chunk);
-		enum dw_decode_result result = DW_DECODE_DAMAGED;
-
-		if (payload && chunk->header.sequence == sequence++)
-			result = dw_segment_decode(decoder, &chunk->header, payload, sink);
-		if (result == DW_DECODE_DAMAGED)
-			warn(trace, g_strdup_printf("damage near byte %" PRIu64
-						    " took the events from %.3f s to %.3f s",
-						    chunk->offset, seconds(whole_until_ns),
-						    seconds(segment->range.to_ns)));
-		if (result != DW_DECODE_DONE)
-			return result != DW_DECODE_STOPPED;
-		whole_until_ns = chunk->header.to_ns;
-	}
-	return true;
-}
-
-struct extract {
+/* A reading of some segments, which can pause between any two chunks. */
+struct pass {
 	struct dw_trace *trace;
-	struct dw_time_range range;
+	guint segment, end_segment;
+	uint64_t pause_ns; /* visit_chunks() goes no further than a chunk that has this time */
+
+	/* Within the segment; the decoder is NULL before its first chunk. */
+	struct dw_segment_decoder *decoder;
+	guint chunk;
+	uint32_t sequence;
+	uint64_t whole_until_ns;
 };
 
-static void visit_segments(void *source, const struct dw_event_sink *sink)
+static void end_pass(struct pass *pass)
 {
-	const struct extract *extract = source;
-	const GArray *segments = extract->trace->segments;
+	g_clear_pointer(&pass->decoder, dw_segment_decoder_free);
+}
 
-	for (guint i = 0; i < segments->len; i++) {
-		const struct segment *segment = &g_array_index(segments, struct segment, i);
+typedef struct pass dw_pass;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(dw_pass, end_pass)
 
-		if (segment->range.to_ns >= extract->range.from_ns &&
-		    segment->range.from_ns <= extract->range.to_ns &&
-		    !visit_segment(extract->trace, segment, sink))
-			break;
+static const struct segment *segment_at(const struct dw_trace *trace, guint index)
+{
+	return &g_array_index(trace->segments, struct segment, index);
+}
+
+static struct pass plan_pass(struct dw_trace *trace, uint64_t from_ns, uint64_t to_ns)
+{
+	guint first = 0, end = trace->segments->len;
+
+	while (first < end && segment_at(trace, first)->range.to_ns < from_ns)
+		first++;
+	while (first < end && segment_at(trace, end - 1)->range.from_ns > to_ns)
+		end--;
+	return (struct pass){ trace, first, end, UINT64_MAX };
+}
+
+static void leave_segment(struct pass *pass)
+{
+	end_pass(pass);
+	pass->segment++;
+}
+
+/* The next chunk of events, or NULL after the last. */
+static const struct dw_chunk *next_chunk(struct pass *pass)
+{
+	struct dw_trace *trace = pass->trace;
+
+	for (; pass->segment < pass->end_segment; leave_segment(pass)) {
+		const struct segment *segment = segment_at(trace, pass->segment);
+
+		if (!pass->decoder) {
+			pass->decoder = dw_segment_decoder_new(&trace->tables, trace->hidden_flags);
+			pass->chunk = segment->first_chunk;
+			pass->sequence = 0;
+			pass->whole_until_ns = segment->range.from_ns;
+		}
+		for (; pass->chunk <= segment->last_chunk; pass->chunk++)
+			if (chunk_at(trace, pass->chunk)->header.kind == DW_CHUNK_EVENTS)
+				return chunk_at(trace, pass->chunk);
+	}
+	return NULL;
+}
+
+/* The one that next_chunk() gave. */
+static void visit_chunk(struct pass *pass, const struct dw_event_sink *sink)
+{
+	const struct dw_chunk *chunk = chunk_at(pass->trace, pass->chunk++);
+	g_autoptr(dw_payload) payload = dw_chunk_read(pass->trace->fd, chunk);
+	enum dw_decode_result result = DW_DECODE_DAMAGED;
+
+	if (payload && chunk->header.sequence == pass->sequence++)
+		result = dw_segment_decode(pass->decoder, &chunk->header, payload, sink);
+	if (result == DW_DECODE_STOPPED)
+		pass->end_segment = 0;
+	if (result == DW_DECODE_DAMAGED) {
+		warn(pass->trace,
+		     g_strdup_printf("damage near byte %" PRIu64
+				     " took the events from %.3f s to %.3f s",
+				     chunk->offset, seconds(pass->whole_until_ns),
+				     seconds(segment_at(pass->trace, pass->segment)->range.to_ns)));
+		leave_segment(pass);
+	}
+	pass->whole_until_ns = chunk->header.to_ns;
+}
+
+static void visit_chunks(void *source, const struct dw_event_sink *sink)
+{
+	struct pass *pass = source;
+
+	for (const struct dw_chunk *chunk;
+	     (chunk = next_chunk(pass)) && chunk->header.from_ns <= pass->pause_ns;)
+		visit_chunk(pass, sink);
+}
+
+/* Goes through what is left of the segment, for the events that reach back to the time range. */
+static void skim_segment(struct pass *pass, const struct dw_needs *needs,
+			 const struct dw_event_sink *sink)
+{
+	const guint segment = pass->segment;
+	const guint reach_chunk = segment_at(pass->trace, segment)->reach_chunk;
+	g_auto(dw_reach) reach = { 0 };
+	/* In a file that is cut off, whatever comes last decides how long a state is known. */
+	const bool is_known =
+		pass->trace->info.finished && reach_chunk &&
+		dw_reach_read(&reach, pass->trace->fd, chunk_at(pass->trace, reach_chunk));
+	const uint64_t *earliest_ns = is_known ? (const uint64_t *)reach.earliest_ns->data : NULL;
+	guint end = is_known ? reach.earliest_ns->len : 0;
+
+	while (end && earliest_ns[end - 1] > needs->range.to_ns)
+		end--;
+	if (end)
+		end = MAX(end, MIN(reach.checkpoint_chunks, reach.earliest_ns->len));
+	while (next_chunk(pass) && pass->segment == segment) {
+		bool needs_all = !is_known || needs->needs_all(sink->context);
+
+		if (!needs_all && pass->sequence >= end)
+			leave_segment(pass);
+		else if (needs_all || pass->sequence < reach.checkpoint_chunks ||
+			 earliest_ns[pass->sequence] <= needs->range.to_ns)
+			visit_chunk(pass, sink);
+		else
+			visit_chunk(pass, &(struct dw_event_sink){ 0 });
 	}
 }
 
 struct dw_error *dw_trace_read(struct dw_trace *trace, uint64_t from_ns, uint64_t to_ns,
 			       dw_event_visitor *visit, void *context)
 {
-	visit_segments(&(struct extract){ trace, { from_ns, to_ns } },
-		       &(struct dw_event_sink){ visit, context });
+	g_auto(dw_pass) pass = plan_pass(trace, from_ns, to_ns);
+
+	visit_chunks(&pass, &(struct dw_event_sink){ visit, context });
 	return NULL;
 }
 
-struct dw_error *dw_trace_read_types(struct dw_trace *trace, uint64_t from_ns,
-				     _Atomic uint64_t *types, dw_event_visitor *visit,
-				     void *context)
+struct dw_error *dw_trace_read_needed(struct dw_trace *trace, const struct dw_needs *needs,
+				      dw_event_visitor *visit, void *context)
 {
-	struct extract extract = { trace, { from_ns, UINT64_MAX } };
-	struct dw_event_sink sink = { visit, context, types };
+	g_auto(dw_pass) pass = plan_pass(trace, needs->range.from_ns, UINT64_MAX);
+	struct dw_event_sink sink = { visit, context, needs->types };
 
-	if (trace->info.size_bytes >= READ_AHEAD_BYTES)
-		dw_read_ahead(visit_segments, &extract, &sink);
-	else
-		visit_segments(&extract, &sink);
+	pass.pause_ns = needs->range.to_ns;
+	if (trace->info.size_bytes < READ_AHEAD_BYTES)
+		visit_chunks(&pass, &sink);
+	else if (!dw_read_ahead(visit_chunks, &pass, &sink))
+		return NULL;
+	while (next_chunk(&pass))
+		skim_segment(&pass, needs, &sink);
 	return NULL;
 }
 
 struct dw_error *dw_trace_read_segment(struct dw_trace *trace, uint32_t segment,
 				       dw_event_visitor *visit, void *context)
 {
-	visit_segment(trace, &g_array_index(trace->segments, struct segment, segment),
-		      &(struct dw_event_sink){ visit, context });
+	g_auto(dw_pass) pass = { trace, segment, segment + 1, UINT64_MAX };
+
+	visit_chunks(&pass, &(struct dw_event_sink){ visit, context });
 	return NULL;
 }
 
 struct dw_time_range dw_trace_segment_range(const struct dw_trace *trace, uint32_t segment)
 {
-	return g_array_index(trace->segments, struct segment, segment).range;
+	return segment_at(trace, segment)->range;
 }
 
 uint64_t dw_trace_losses_reported_ns(const struct dw_trace *trace, uint64_t time_ns)

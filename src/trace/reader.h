@@ -75,14 +75,6 @@ typedef bool dw_event_visitor(void *context, const struct dw_event *event);
 struct dw_error *dw_trace_read(struct dw_trace *trace, uint64_t from_ns, uint64_t to_ns,
 			       dw_event_visitor *visit, void *context);
 
-/*
- * The same to the end, but faster: it decodes on a second thread, and may skip events whose type's
- * bit is not in *types, though never the first of a chunk. The visitor may change *types.
- */
-struct dw_error *dw_trace_read_types(struct dw_trace *trace, uint64_t from_ns,
-				     _Atomic uint64_t *types, dw_event_visitor *visit,
-				     void *context);
-
 /* The same for one segment, which stands alone. */
 struct dw_error *dw_trace_read_segment(struct dw_trace *trace, uint32_t segment,
 				       dw_event_visitor *visit, void *context);
@@ -90,6 +82,19 @@ struct dw_error *dw_trace_read_segment(struct dw_trace *trace, uint32_t segment,
 struct dw_time_range {
 	uint64_t from_ns, to_ns;
 };
+
+/* What a reader cannot do without. */
+struct dw_needs {
+	/* Of the chunks after it, those whose events end something that began before its end. */
+	struct dw_time_range range;
+	bool (*needs_all)(void *context); /* is asked before one of the others is skipped */
+	/* The bits of event types, which the visitor may change; and the first event of a chunk. */
+	_Atomic uint64_t *types;
+};
+
+/* Like dw_trace_read() to the end, but it may skip the rest, and decodes on a second thread. */
+struct dw_error *dw_trace_read_needed(struct dw_trace *trace, const struct dw_needs *needs,
+				      dw_event_visitor *visit, void *context);
 
 struct dw_time_range dw_trace_segment_range(const struct dw_trace *trace, uint32_t segment);
 

@@ -224,7 +224,8 @@ enum dw_decode_result dw_segment_decode(struct dw_segment_decoder *decoder,
 	memset(decoder->previous, 0, sizeof(decoder->previous));
 	define_all(decoder, sink->gate);
 
-	for (uint64_t wanted = UINT64_MAX; has_more(decoder, DW_EVENTS_TYPES); wanted = types) {
+	for (uint64_t wanted = UINT64_MAX; sink->visit && has_more(decoder, DW_EVENTS_TYPES);
+	     wanted = types) {
 		uint64_t type = take(decoder, DW_EVENTS_TYPES);
 		uint64_t step_ns = take(decoder, DW_EVENTS_TIMES);
 

@@ -125,10 +125,12 @@ void dw_tables_init(struct dw_tables *tables)
 		.frames = g_array_new(FALSE, TRUE, sizeof(struct dw_frame)),
 		.stacks = g_array_new(FALSE, FALSE, sizeof(struct dw_stack)),
 		.folds = true,
+		.first_callees = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
 	};
 	g_mutex_init(&tables->lock);
 	dw_strings_init(&tables->strings);
 	g_array_set_size(tables->frames, 1);
+	g_array_set_size(tables->first_callees, DW_STACK_ROOT_COUNT);
 	for (unsigned root = 0; root < DW_STACK_ROOT_COUNT; root++) {
 		struct dw_stack stack = { .root = root };
 
@@ -143,6 +145,7 @@ void dw_tables_clear(struct dw_tables *tables)
 	g_hash_table_unref(tables->modules);
 	g_array_unref(tables->frames);
 	g_array_unref(tables->stacks);
+	g_array_unref(tables->first_callees);
 	dw_idmap_clear(&tables->frame_ids);
 	dw_idmap_clear(&tables->stack_ids);
 }
@@ -182,10 +185,23 @@ static const struct dw_module *module_at(const struct dw_tables *tables, uint32_
 	return g_hash_table_lookup(tables->modules, GUINT_TO_POINTER(id));
 }
 
+/* Most stacks have one callee at most. That needs no entry in the map, and lies right after them.
+ */
+static uint32_t number_stack(struct dw_tables *tables, uint32_t caller, uint32_t frame)
+{
+	uint32_t *first = &g_array_index(tables->first_callees, uint32_t, caller);
+
+	if (!*first)
+		return *first = tables->stacks->len;
+	if (stack_at(tables, *first)->frame == frame)
+		return *first;
+	return dw_idmap_intern(&tables->stack_ids, caller, frame, tables->stacks->len);
+}
+
 static uint32_t intern_stack(struct dw_tables *tables, uint32_t caller, uint32_t frame,
 			     bool is_script)
 {
-	uint32_t id = dw_idmap_intern(&tables->stack_ids, caller, frame, tables->stacks->len);
+	uint32_t id = number_stack(tables, caller, frame);
 
 	if (id == tables->stacks->len) {
 		const struct dw_stack *outer = stack_at(tables, caller);
@@ -193,6 +209,8 @@ static uint32_t intern_stack(struct dw_tables *tables, uint32_t caller, uint32_t
 					  outer->has_script || is_script };
 
 		g_array_append_val(tables->stacks, stack);
+		if (id == tables->first_callees->len)
+			g_array_set_size(tables->first_callees, id + id / 4);
 	}
 	return id;
 }

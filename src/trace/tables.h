@@ -50,9 +50,10 @@ const struct dw_location *dw_locations_get(const struct dw_locations *locations,
 /* What the segments that were read have defined, under ids that hold across them. */
 struct dw_tables {
 	struct dw_strings strings;
-	GHashTable *modules; /* id -> struct dw_module */
-	GArray *frames;      /* struct dw_frame */
-	GArray *stacks;      /* struct dw_stack */
+	GHashTable *modules;   /* id -> struct dw_module */
+	GArray *frames;        /* struct dw_frame */
+	GArray *stacks;        /* struct dw_stack */
+	GArray *first_callees; /* uint32_t, by stack; the others are in `stack_ids` */
 	struct dw_idmap frame_ids, stack_ids;
 	GMutex lock;      /* even interning what is known may grow a map */
 	bool has_scripts; /* among the modules */

@@ -1,6 +1,7 @@
 #include "trace/writer.h"
 
 #include "trace/names_codec.h"
+#include "trace/reach.h"
 #include "trace/segment_encoder.h"
 #include "trace/stack_map.h"
 
@@ -15,6 +16,7 @@ struct dw_writer {
 	struct dw_chunk_writer file;
 	struct dw_segment_encoder *segment;
 	struct dw_segment_encoder *ended; /* the one before, until the next flush */
+	struct dw_reach_encoder reach;
 	uint64_t segment_start_ns;
 	uint64_t event_count, count_at_segment; /* without those that are restated */
 
@@ -87,6 +89,7 @@ struct dw_error *dw_writer_open(int fd, const struct dw_trace_header *header,
 
 	dw_chunk_writer_init(&writer->file, fd);
 	writer->segment = dw_segment_encoder_new(0, 0);
+	dw_reach_encoder_init(&writer->reach);
 	writer->modules = g_hash_table_new_full(NULL, NULL, NULL, free_module);
 	writer->notes = g_ptr_array_new_with_free_func(g_free);
 	dw_locations_init(&writer->unwritten);
@@ -105,6 +108,7 @@ void dw_writer_free(struct dw_writer *writer)
 		return;
 	dw_chunk_writer_clear(&writer->file);
 	dw_segment_encoder_free(writer->segment);
+	dw_reach_encoder_clear(&writer->reach);
 	g_clear_pointer(&writer->ended, dw_segment_encoder_free);
 	g_hash_table_unref(writer->modules);
 	g_ptr_array_unref(writer->notes);
@@ -189,6 +193,7 @@ void dw_writer_add_event(struct dw_writer *writer, const struct dw_event *event)
 	if (event->type == DW_EVENT_LOST)
 		span_loss(writer, event);
 	writer->event_count += !(event->flags & (DW_EVENT_RESTATED | DW_EVENT_PROVISIONAL));
+	dw_reach_encode(&writer->reach, event, writer->segment->header.sequence);
 	dw_segment_encode_event(writer->segment, event);
 	if (dw_segment_chunk_is_full(writer->segment))
 		dw_segment_write_chunk(writer->segment, 0, &writer->file);
@@ -233,6 +238,7 @@ void dw_writer_begin_segment(struct dw_writer *writer)
 
 	if (full->chunk_event_count || !full->header.sequence)
 		dw_segment_write_chunk(full, 0, &writer->file);
+	dw_reach_write(&writer->reach, full->header.segment, &writer->file);
 	writer->segment_start_ns = full->header.to_ns;
 	writer->count_at_segment = writer->event_count;
 	writer->segment = dw_segment_encoder_new(full->header.segment + 1, full->header.to_ns);
@@ -296,6 +302,7 @@ struct dw_error *dw_writer_finish(struct dw_writer *writer, uint64_t end_ns)
 	struct dw_chunk_header end = { .kind = DW_CHUNK_END,
 				       .to_ns = writer->segment->header.to_ns };
 
+	dw_reach_write(&writer->reach, writer->segment->header.segment, &writer->file);
 	write_empty_chunk(writer, end);
 	dw_chunk_write_index(&writer->file);
 	return dw_chunk_writer_error(&writer->file);

@@ -26,6 +26,7 @@ struct synthetic {
 	uint64_t now_ns;
 	uint16_t flags; /* of the events that follow */
 	uint32_t cpu;
+	bool cannot_skip; /* scans read every chunk after their time range */
 	struct dw_filter *filter;
 	struct dw_trace *trace;
 	struct dw_scan *scan;
@@ -145,7 +146,9 @@ static inline struct dw_scan *new_scan(struct synthetic *s)
 		assert_ok(dw_trace_open(path, &s->trace));
 	}
 	g_clear_pointer(&s->scan, dw_scan_free);
-	return s->scan = dw_scan_new(s->trace, s->filter);
+	s->scan = dw_scan_new(s->trace, s->filter);
+	s->scan->unskippable_count = s->cannot_skip;
+	return s->scan;
 }
 
 static inline struct dw_table *build_view(struct synthetic *s, const struct dw_view *view,

@@ -41,6 +41,7 @@ struct world {
 	struct synthetic *s;
 	GRand *random;
 	bool is_lossy, is_losing, is_damaged;
+	bool has_long_waits; /* with calls around them, in many small chunks */
 	enum dw_wait_kind wait_kind;
 	struct actor actors[THREADS + 1]; /* by id */
 	uint64_t state_ns[DW_STATE_COUNT];
@@ -162,6 +163,13 @@ static void wake(struct world *world, uint32_t id)
 		actor->timeouts[t] = !waker;
 	}
 	note_retries(actor, waker);
+	if (world->has_long_waits && roll(world, 2))
+		put(world, (struct dw_event){
+				   .type = DW_EVENT_SYSCALL,
+				   .thread = id,
+				   .syscall = { .name = dw_writer_string(world->s->writer, "futex"),
+						.duration_ns = now_ns - actor->blocked_ns +
+							       roll(world, 40) } });
 	change(world, DW_STATE_RUNNABLE,
 	       (struct dw_event){ .type = DW_EVENT_WAKEUP,
 				  .thread = id,
@@ -202,7 +210,8 @@ static void act(struct world *world, uint32_t id)
 	else if (actor->state == DW_STATE_RUNNABLE)
 		change(world, DW_STATE_RUNNING,
 		       (struct dw_event){ .type = DW_EVENT_SWITCH_IN, .thread = id });
-	else if (actor->state == DW_STATE_BLOCKED)
+	else if (actor->state == DW_STATE_BLOCKED &&
+		 !(world->has_long_waits && id % 2 && roll(world, 25)))
 		wake(world, id);
 	else if (actor->state == DW_STATE_RUNNING && roll(world, 2))
 		leave_cpu(world, id);
@@ -231,8 +240,12 @@ static void simulate(struct world *world)
 	for (; world->s->now_ns < TICKS; world->s->now_ns++) {
 		if (!roll(world, 80))
 			checkpoint(world);
+		if (world->has_long_waits && !roll(world, 6))
+			assert_ok(dw_writer_flush(world->s->writer, world->s->now_ns));
 		world->is_losing = world->is_lossy && !roll(world, world->is_losing ? 2 : 30);
-		world->is_damaged |= world->is_lossy && !roll(world, 300);
+		world->is_damaged |= world->is_lossy && !world->has_long_waits && !roll(world, 300);
+		/* Unlike real damage, this also keeps the events from the index. */
+		world->s->cannot_skip |= world->is_damaged;
 		while (roll(world, 2))
 			act(world, 1 + roll(world, THREADS));
 		for (uint32_t id = 1; id <= THREADS; id++)
@@ -321,8 +334,14 @@ static void walk_the_truth(const struct world *world, const struct dw_span *span
 	}
 }
 
+static void keep_leg(void *legs, const struct dw_leg *leg)
+{
+	g_array_append_vals(legs, leg, 1);
+}
+
 static void check_path(struct world *world)
 {
+	g_autoptr(GArray) legs = g_array_new(FALSE, FALSE, sizeof(struct dw_leg));
 	struct dw_path *path = dw_path_watch(new_scan(world->s));
 	uint8_t owners[TICKS] = { 0 };
 	uint64_t ns_by_start[TICKS] = { 0 };
@@ -330,12 +349,13 @@ static void check_path(struct world *world)
 	uint64_t ns = 0;
 
 	assert_ok(dw_scan_run(world->s->scan));
-	path->is_chain = true;
+	path->detail = DW_PATH_CHAIN;
 	assert_int_equal(dw_path_walk_subject(path, &span), DW_SUBJECT_COMMAND);
 	assert_int_equal(path->total_ns, dw_filter_overlap_ns(world->s->filter, 0, TICKS));
 	walk_the_truth(world, &span, owners);
-	for (unsigned i = 0; i < path->legs->len; i++) {
-		const struct dw_leg *leg = &g_array_index(path->legs, struct dw_leg, i);
+	dw_path_retrace(path, keep_leg, legs);
+	for (unsigned i = 0; i < legs->len; i++) {
+		const struct dw_leg *leg = &g_array_index(legs, struct dw_leg, i);
 		uint64_t from_ns = leg->from_ns + ns_by_start[leg->from_ns];
 
 		assert_int_equal(from_ns, span.from_ns + ns);
@@ -415,19 +435,24 @@ static void ignore_interval(void *state, const struct dw_interval *interval)
 }
 
 /* `why` if `view` is NULL. */
-static char *report(struct synthetic *s, const struct dw_digest *digest, const struct dw_view *view,
+static char *report(struct dw_scan *scan, const struct dw_view *view,
 		    const struct dw_measure *measure)
 {
-	struct dw_scan *scan = new_scan(s);
 	g_autoptr(dw_table) table = NULL;
 
-	scan->digest = digest;
 	assert_ok(view ? view->build(scan, &(struct dw_view_options){ measure }, &table)
 		       : dw_why_build(scan, &(struct dw_why_options){ 0 }, &table));
 	return CAPTURE(dw_table_write_json(table, stream));
 }
 
-static void compare_reports(struct synthetic *s, const struct dw_digest *digest)
+static void count_event(void *count, const struct dw_sighting *sighting)
+{
+	++*(uint64_t *)count;
+}
+
+/* Each report as usual, and then from the digest or, without one, from every chunk. */
+static void compare_reports(struct synthetic *s, const struct dw_digest *digest,
+			    uint64_t event_counts[2])
 {
 	static const struct {
 		const struct dw_view *view;
@@ -437,6 +462,7 @@ static void compare_reports(struct synthetic *s, const struct dw_digest *digest)
 		{ &dw_view_cpus },
 		{ &dw_view_waits },
 		{ &dw_view_processes },
+		{ &dw_view_syscalls },
 		{ &dw_view_functions, &dw_measure_cpu },
 		{ &dw_view_functions, &dw_measure_wall },
 		{ &dw_view_functions, &dw_measure_critical },
@@ -444,10 +470,71 @@ static void compare_reports(struct synthetic *s, const struct dw_digest *digest)
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-		g_autofree char *read = report(s, NULL, cases[i].view, cases[i].measure);
-		g_autofree char *digested = report(s, digest, cases[i].view, cases[i].measure);
+		char *texts[2];
 
-		assert_string_equal(digested, read);
+		for (int is_other = false; is_other <= true; is_other++) {
+			s->cannot_skip = is_other && !digest;
+
+			struct dw_scan *scan = new_scan(s);
+
+			scan->digest = is_other ? digest : NULL;
+			if (event_counts)
+				dw_scan_observe(scan,
+						(struct dw_observer){ DW_ALL_EVENTS, count_event,
+								      &event_counts[is_other] });
+			texts[is_other] = report(scan, cases[i].view, cases[i].measure);
+		}
+		assert_string_equal(texts[0], texts[1]);
+		g_free(texts[0]);
+		g_free(texts[1]);
+	}
+}
+
+static void skipping_chunks_changes_no_figure(void **state)
+{
+	uint64_t event_counts[2] = { 0 };
+
+	for (uint32_t seed = 0; seed < SEEDS; seed++) {
+		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+		g_autoptr(synthetic) s = synthetic_new();
+		g_autofree struct world *world = g_new0(struct world, 1);
+
+		*world = (struct world){ s, random, .is_lossy = seed % 4 == 0,
+					 .has_long_waits = true,
+					 .wait_kind = seed % 3 ? DW_WAIT_PIPE : DW_WAIT_FUTEX };
+		simulate(world);
+		s->filter->from_ns = roll(world, TICKS);
+		s->filter->to_ns = s->filter->from_ns + 1 + roll(world, TICKS / 20);
+		compare_reports(s, NULL, event_counts);
+	}
+	assert_in_range(event_counts[0], 1, event_counts[1] * 3 / 4);
+}
+
+static char *chain_as_text(struct synthetic *s, unsigned kept_rows, unsigned shown_rows)
+{
+	g_autoptr(dw_table) table = NULL;
+
+	assert_ok(dw_why_build(new_scan(s), &(struct dw_why_options){ true, true, kept_rows },
+			       &table));
+	return CAPTURE(dw_table_write_text(
+		table, &(struct dw_text_style){ .row_limit = shown_rows }, stream));
+}
+
+static void a_chain_drops_only_steps_that_would_not_be_shown(void **state)
+{
+	for (uint32_t seed = 0; seed < SEEDS / 4; seed++) {
+		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+		g_autoptr(synthetic) s = synthetic_new();
+		g_autofree struct world *world = g_new0(struct world, 1);
+		unsigned limit = 1 + seed % 9;
+
+		*world = (struct world){ s, random, .wait_kind = DW_WAIT_FUTEX };
+		simulate(world);
+
+		g_autofree char *dropping = chain_as_text(s, limit, 0);
+		g_autofree char *holding = chain_as_text(s, 0, limit);
+
+		assert_string_equal(dropping, holding);
 	}
 }
 
@@ -472,7 +559,7 @@ static void a_digest_gives_what_the_file_gives(void **state)
 		s->filter->to_ns = s->filter->from_ns + 1 + roll(world, TICKS);
 		if (seed % 3 == 0)
 			g_array_append_val(s->filter->tids, tid);
-		compare_reports(s, digest);
+		compare_reports(s, digest, NULL);
 	}
 }
 
@@ -480,6 +567,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(time_is_right_or_unknown_and_adds_up),
+		cmocka_unit_test(skipping_chunks_changes_no_figure),
+		cmocka_unit_test(a_chain_drops_only_steps_that_would_not_be_shown),
 		cmocka_unit_test(a_digest_gives_what_the_file_gives),
 	};
 

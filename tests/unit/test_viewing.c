@@ -1,9 +1,12 @@
 /* The parts under the viewer: packed rows, rasters, busy histograms and reading ahead. */
 #include "synthetic.h"
 
+#include <sys/resource.h>
+
 #include "analysis/chart/raster.h"
 #include "analysis/histogram.h"
 #include "base/packed.h"
+#include "formats/packed_rows.h"
 
 #define SEEDS 200
 
@@ -34,6 +37,46 @@ static void packed_rows_read_back_at_every_width(void **state)
 
 		for (unsigned i = 0; i < count * COLUMNS; i++)
 			assert_int_equal(dw_packed_get(packed, i / COLUMNS, i % COLUMNS), rows[i]);
+	}
+}
+
+static void spilled_rows_come_back(void **state)
+{
+	/* In memory, in a file, and where there can be no file. */
+	static const struct {
+		size_t memory_bytes;
+		rlim_t file_bytes;
+	} cases[] = { { SIZE_MAX / 2, 1 << 30 }, { 100, 1 << 30 }, { 0, 500 } };
+	struct rlimit usual;
+
+	assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		setrlimit(RLIMIT_FSIZE, &(struct rlimit){ cases[i].file_bytes, usual.rlim_max });
+
+		struct dw_spill *spill = dw_spill_new(cases[i].memory_bytes);
+		g_autoptr(GRand) random = g_rand_new_with_seed(i);
+		g_autoptr(GRand) again = g_rand_copy(random);
+		struct dw_packed_rows rows = { 0 };
+		g_auto(dw_packed_reader) reader = { &rows };
+		size_t size = 0;
+
+		for (unsigned row = 0; row < 1000; row++) {
+			size += dw_packed_add(
+				&rows, (uint64_t[]){ row, random_bits(random, row % 65) }, 2);
+			if (row % 17 < 2)
+				dw_packed_spill(&rows, spill);
+		}
+		setrlimit(RLIMIT_FSIZE, &usual);
+		for (unsigned row = 0; row < 1000; row++) {
+			assert_true(dw_packed_next(&reader));
+			assert_int_equal(reader.row[0], row);
+			assert_int_equal(reader.row[1], random_bits(again, row % 65));
+		}
+		assert_false(dw_packed_next(&reader));
+		assert_int_equal(dw_spill_memory_bytes(spill) > size / 2,
+				 cases[i].memory_bytes != 100);
+		dw_packed_clear(&rows);
+		dw_spill_free(spill);
 	}
 }
 
@@ -140,6 +183,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(packed_rows_read_back_at_every_width),
+		cmocka_unit_test(spilled_rows_come_back),
 		cmocka_unit_test(a_raster_holds_what_lies_in_each_column),
 		cmocka_unit_test(percentiles_hold_as_a_histogram_fills),
 		cmocka_unit_test(a_large_file_is_read_ahead_in_order),

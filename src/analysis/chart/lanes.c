@@ -94,7 +94,7 @@ static inline void paint(struct canvas *canvas, unsigned layer, struct dw_extent
 		dw_raster_add(canvas->layers[layer], extent);
 }
 
-static void label_interval(struct painter *painter, const struct dw_interval_cursor *cursor,
+static void label_interval(struct painter *painter, struct dw_interval_cursor *cursor,
 			   struct canvas *own, struct canvas *cpu)
 {
 	struct dw_lane_span span = { cursor->from_ns, cursor->to_ns, .state = cursor->state };
@@ -115,8 +115,8 @@ static void label_interval(struct painter *painter, const struct dw_interval_cur
 static void paint_intervals(struct painter *painter)
 {
 	const struct dw_viewport viewport = painter->viewport;
-	struct dw_interval_cursor cursor = { painter->chart->digest, viewport.range,
-					     DW_ALL_STATES };
+	g_auto(dw_interval_cursor)
+		cursor = { painter->chart->digest, viewport.range, DW_ALL_STATES };
 	struct canvas *total = painter->canvases[0];
 
 	while (dw_interval_cursor_next(&cursor)) {

@@ -114,9 +114,9 @@ static void name_waker(struct probe *probe, const struct dw_interval *wait)
 
 static void find_waker_before(struct probe *probe, const struct dw_interval *queued)
 {
-	struct dw_interval_cursor cursor = { probe->chart->digest,
-					     { queued->from_ns, queued->from_ns + 1 },
-					     DW_STATE_BIT(DW_STATE_BLOCKED) };
+	g_auto(dw_interval_cursor) cursor = { probe->chart->digest,
+					      { queued->from_ns, queued->from_ns + 1 },
+					      DW_STATE_BIT(DW_STATE_BLOCKED) };
 	struct dw_interval wait;
 
 	while (dw_interval_cursor_next(&cursor)) {
@@ -153,7 +153,7 @@ static void probe_intervals(struct probe *probe)
 {
 	const struct dw_chart_track *track = probe->track;
 	const GPtrArray *threads = dw_tasks_threads(probe->chart->scan->tasks);
-	struct dw_interval_cursor cursor = { probe->chart->digest, probe->column, DW_ALL_STATES };
+	g_auto(dw_interval_cursor) cursor = { probe->chart->digest, probe->column, DW_ALL_STATES };
 	struct dw_interval longest[DW_STATE_COUNT] = { 0 };
 	uint64_t longest_ns[DW_STATE_COUNT] = { 0 }, state_ns[DW_STATE_COUNT] = { 0 };
 	enum dw_thread_state most = DW_STATE_RUNNING;

@@ -147,6 +147,7 @@ static void finish_critical(void *state)
 	const struct critical *critical = state;
 	const GArray *legs = critical->path->legs;
 
+	critical->path->detail = DW_PATH_STACKS;
 	dw_path_walk_subject(critical->path, &(struct dw_span){ 0 });
 	for (unsigned i = 0; i < legs->len; i++) {
 		const struct dw_leg *leg = &g_array_index(legs, struct dw_leg, i);

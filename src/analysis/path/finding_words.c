@@ -31,7 +31,7 @@ static void append_function(GString *text, const char *name)
 
 static void describe_run(GString *text, const struct dw_finding *finding)
 {
-	if (dw_stack_is_unsampled(finding->leg->stack)) {
+	if (dw_stack_is_unsampled(finding->leg.stack)) {
 		g_string_append(text, "ran, unsampled");
 		return;
 	}
@@ -44,10 +44,10 @@ static void describe_run(GString *text, const struct dw_finding *finding)
 
 static void describe_wait(GString *text, const struct dw_finding *finding)
 {
-	const struct dw_waker *waker = &finding->leg->waker;
+	const struct dw_waker *waker = &finding->leg.waker;
 	g_autofree char *wait = dw_wait_phrase(finding->wait);
 
-	if (finding->leg->is_delivery) {
+	if (finding->leg.is_delivery) {
 		g_string_append(text, "was being woken");
 		return;
 	}
@@ -70,7 +70,7 @@ static void describe_wait(GString *text, const struct dw_finding *finding)
 static void describe_via(GString *text, const struct dw_path *path,
 			 const struct dw_finding *finding)
 {
-	const struct dw_via *via = &finding->leg->via;
+	const struct dw_via *via = &finding->leg.via;
 	g_autofree char *wait = dw_wait_phrase(finding->via);
 
 	if (via->waiters > 1)
@@ -83,7 +83,7 @@ static void describe_via(GString *text, const struct dw_path *path,
 
 char *dw_finding_describe(const struct dw_path *path, const struct dw_finding *finding)
 {
-	const struct dw_leg *leg = finding->leg;
+	const struct dw_leg *leg = &finding->leg;
 	GString *text = g_string_new(NULL);
 
 	if (leg->state == DW_STATE_RUNNING)

@@ -1,5 +1,6 @@
 /* Turns the legs of a critical path into the rows that people read. */
 #include <string.h>
+#include <xxhash.h>
 
 #include "analysis/path/why.h"
 #include "analysis/slots.h"
@@ -20,7 +21,7 @@ static const char *name_owner(const struct dw_path *path, const struct dw_leg *l
 	uint64_t label = leg->thread->process->image.label;
 	uint64_t label_ns = g_array_index(path->by_label, struct dw_label_sum, label).ns;
 
-	if (path->is_chain || dw_label_stands_out(label_ns, path->total_ns))
+	if (path->detail == DW_PATH_CHAIN || dw_label_stands_out(label_ns, path->total_ns))
 		return dw_thread_title(path->scan, leg->thread, leg->thread_name);
 	return dw_scan_task_name(path->scan, leg->thread_name);
 }
@@ -50,7 +51,7 @@ static struct dw_finding read_leg(const struct dw_path *path, const struct dw_le
 {
 	struct dw_finding finding = {
 		.ns = leg->ns,
-		.leg = leg,
+		.leg = *leg,
 		.who = name_owner(path, leg),
 		.function = leg->stack || leg->state == DW_STATE_RUNNING
 				    ? dw_sites_function_name(path->sites, leg->stack)
@@ -75,18 +76,42 @@ static struct dw_finding read_leg(const struct dw_path *path, const struct dw_le
 	return finding;
 }
 
-/* Equal texts share memory, so addresses tell them apart. For people, only locks split a row. */
-static char *key_of(const struct dw_finding *finding, enum dw_merge merge)
+/* Equal texts share memory, so addresses tell them apart; but for a waker's. */
+struct key {
+	const void *thread, *who, *on, *wait, *via, *errand;
+	uint64_t state;
+	const char *waker;
+};
+
+/* For people, only locks split a row. */
+static struct key key_of(const struct dw_finding *finding, enum dw_merge merge)
 {
-	const struct dw_leg *leg = finding->leg;
+	const struct dw_leg *leg = &finding->leg;
 	bool is_exact = merge == DW_MERGE_STACKS;
 	bool keeps_via = is_exact || (finding->via && finding->via->is_lock);
 
-	return g_strdup_printf("%u %u %p %p %p %p %p %s", is_exact ? leg->thread->index : 0,
-			       leg->state, finding->who, finding->on,
-			       is_exact || !leg->is_delivery ? finding->wait : NULL,
-			       keeps_via ? finding->via : NULL, finding->errand,
-			       finding->waker ? finding->waker : "");
+	return (struct key){
+		is_exact ? leg->thread : NULL,
+		finding->who,
+		finding->on,
+		is_exact || !leg->is_delivery ? finding->wait : NULL,
+		keeps_via ? finding->via : NULL,
+		finding->errand,
+		leg->state,
+		finding->waker ? finding->waker : "",
+	};
+}
+
+static guint hash_key(const void *key)
+{
+	return XXH3_64bits(key, offsetof(struct key, waker)) ^
+	       g_str_hash(((const struct key *)key)->waker);
+}
+
+static gboolean are_equal_keys(const void *a, const void *b)
+{
+	return !memcmp(a, b, offsetof(struct key, waker)) &&
+	       !strcmp(((const struct key *)a)->waker, ((const struct key *)b)->waker);
 }
 
 static int compare_durations(const void *a, const void *b)
@@ -96,23 +121,25 @@ static int compare_durations(const void *a, const void *b)
 
 /* A finding while legs are added to it. */
 struct sum {
+	struct key key;
 	struct dw_finding longest;
 	uint64_t ns;
 	struct dw_vote call, via;
 	struct dw_finding longest_with_via;
 };
 
-static void add_to_sum(const struct dw_path *path, struct sum *sum, struct dw_finding finding)
+static void add_to_sum(const struct dw_path *path, struct sum *sum,
+		       const struct dw_finding *finding)
 {
-	const struct dw_leg *leg = finding.leg;
+	const struct dw_leg *leg = &finding->leg;
 
-	sum->ns += finding.ns;
-	if (finding.ns > sum->longest.ns)
-		sum->longest = finding;
-	if (finding.via && finding.ns > sum->longest_with_via.ns)
-		sum->longest_with_via = finding;
+	sum->ns += finding->ns;
+	if (finding->ns > sum->longest.ns)
+		sum->longest = *finding;
+	if (finding->via && finding->ns > sum->longest_with_via.ns)
+		sum->longest_with_via = *finding;
 	dw_vote_add(&sum->call, dw_sites_get(path->sites, leg->stack).call, leg->ns);
-	dw_vote_add(&sum->via, finding.via ? finding.via->group : 0, leg->ns);
+	dw_vote_add(&sum->via, finding->via ? finding->via->group : 0, leg->ns);
 }
 
 /* A call or a wait is named only if it certainly holds most of the time. */
@@ -129,35 +156,69 @@ static struct dw_finding conclude(const struct dw_path *path, const struct sum *
 	return finding;
 }
 
-static GArray *merge_legs(const struct dw_path *path, const struct dw_leg *legs, unsigned count,
-			  enum dw_merge merge)
+struct merger {
+	const struct dw_path *path;
+	enum dw_merge merge;
+	GPtrArray *sums; /* those from `count` on are spare */
+	unsigned count;
+	GHashTable *by_key; /* of those after the first few */
+};
+
+/* A chain's steps are many, and nearly all have only so many parts. */
+#define FEW_SUMS 4
+
+static struct merger new_merger(const struct dw_path *path, enum dw_merge merge)
 {
-	g_autoptr(GHashTable) sums_by_key =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	g_autoptr(GPtrArray) sums = g_ptr_array_new_with_free_func(g_free);
-	GArray *findings = DW_SLOTS_NEW(struct dw_finding);
+	return (struct merger){ path, merge, g_ptr_array_new_with_free_func(g_free), 0,
+				g_hash_table_new(hash_key, are_equal_keys) };
+}
 
-	for (unsigned i = 0; i < count; i++) {
-		struct dw_finding finding = read_leg(path, &legs[i], merge);
-		g_autofree char *key = key_of(&finding, merge);
-		struct sum *sum = g_hash_table_lookup(sums_by_key, key);
+static void clear_merger(struct merger *merger)
+{
+	g_hash_table_unref(merger->by_key);
+	g_ptr_array_unref(merger->sums);
+}
 
-		if (!sum) {
-			sum = g_new0(struct sum, 1);
-			g_ptr_array_add(sums, sum);
-			g_hash_table_insert(sums_by_key, g_steal_pointer(&key), sum);
-		}
-		add_to_sum(path, sum, finding);
-	}
-	for (unsigned i = 0; i < sums->len; i++)
-		*DW_SLOT(findings, struct dw_finding, i) = conclude(path, sums->pdata[i]);
-	g_array_sort(findings, compare_durations);
-	return findings;
+static struct sum *find_sum(struct merger *merger, const struct key *key)
+{
+	for (unsigned i = 0; i < MIN(merger->count, FEW_SUMS); i++)
+		if (are_equal_keys(merger->sums->pdata[i], key))
+			return merger->sums->pdata[i];
+
+	struct sum *sum =
+		merger->count > FEW_SUMS ? g_hash_table_lookup(merger->by_key, key) : NULL;
+
+	if (sum)
+		return sum;
+	if (merger->count == merger->sums->len)
+		g_ptr_array_add(merger->sums, g_new(struct sum, 1));
+	sum = merger->sums->pdata[merger->count++];
+	*sum = (struct sum){ *key };
+	if (merger->count > FEW_SUMS)
+		g_hash_table_add(merger->by_key, sum);
+	return sum;
+}
+
+static void merge_leg(struct merger *merger, const struct dw_leg *leg)
+{
+	struct dw_finding finding = read_leg(merger->path, leg, merger->merge);
+	struct key key = key_of(&finding, merger->merge);
+
+	add_to_sum(merger->path, find_sum(merger, &key), &finding);
 }
 
 GArray *dw_findings_merge(const struct dw_path *path, enum dw_merge merge)
 {
-	return merge_legs(path, (const struct dw_leg *)path->legs->data, path->legs->len, merge);
+	struct merger merger = new_merger(path, merge);
+	GArray *findings = DW_SLOTS_NEW(struct dw_finding);
+
+	for (unsigned i = 0; i < path->legs->len; i++)
+		merge_leg(&merger, &g_array_index(path->legs, struct dw_leg, i));
+	for (unsigned i = 0; i < merger.count; i++)
+		*DW_SLOT(findings, struct dw_finding, i) = conclude(path, merger.sums->pdata[i]);
+	g_array_sort(findings, compare_durations);
+	clear_merger(&merger);
+	return findings;
 }
 
 static bool is_active(const struct dw_leg *leg)
@@ -176,45 +237,66 @@ static bool is_one_step(const struct dw_leg *a, const struct dw_leg *b, enum dw_
 	return a->state == b->state && a->wait == b->wait && a->is_delivery == b->is_delivery;
 }
 
-/* A step is named after the function that ran most in it. */
-static struct dw_finding conclude_step(const struct dw_path *path, const struct dw_leg *legs,
-				       unsigned count, enum dw_merge merge)
+struct chain {
+	struct merger step;
+	struct dw_leg last;
+	uint64_t from_ns;
+	dw_finding_visitor *visit;
+	void *state;
+};
+
+static bool is_run(const struct sum *sum)
 {
-	g_autoptr(GArray) parts = merge_legs(path, legs, count, merge);
-	struct dw_finding step = g_array_index(parts, struct dw_finding, 0);
-	uint64_t state_ns[DW_STATE_COUNT] = { 0 };
-	uint64_t ns = 0;
-
-	for (unsigned i = 0; i < parts->len; i++) {
-		const struct dw_finding *part = &g_array_index(parts, struct dw_finding, i);
-
-		if (part->leg->state == DW_STATE_RUNNING && !state_ns[DW_STATE_RUNNING])
-			step = *part;
-		if (part->leg->state == DW_STATE_RUNNING && part->on == step.on)
-			step.function_ns += part->ns;
-		state_ns[part->leg->state] += part->ns;
-		ns += part->ns;
-	}
-	step.ns = ns;
-	step.from_ns = legs->from_ns;
-	step.running_ns = state_ns[DW_STATE_RUNNING];
-	step.runnable_ns = state_ns[DW_STATE_RUNNABLE];
-	return step;
+	return sum->key.state == DW_STATE_RUNNING;
 }
 
-GArray *dw_findings_chain(const struct dw_path *path, enum dw_merge merge)
+/* A step is named after the function that ran most in it. */
+static void end_step(struct chain *chain)
 {
-	const struct dw_leg *legs = (const struct dw_leg *)path->legs->data;
-	GArray *steps = DW_SLOTS_NEW(struct dw_finding);
+	struct sum **parts = (struct sum **)chain->step.sums->pdata;
+	const struct sum *chief = parts[0];
 
-	for (unsigned first = 0, end = 1; first < path->legs->len; end++) {
-		if (end < path->legs->len && is_one_step(&legs[end - 1], &legs[end], merge))
-			continue;
+	for (unsigned i = 1; i < chain->step.count; i++)
+		if (is_run(parts[i]) == is_run(chief) ? parts[i]->ns > chief->ns : is_run(parts[i]))
+			chief = parts[i];
 
-		struct dw_finding step = conclude_step(path, &legs[first], end - first, merge);
+	struct dw_finding step = conclude(chain->step.path, chief);
 
-		g_array_append_val(steps, step);
-		first = end;
+	step.ns = 0;
+	step.from_ns = chain->from_ns;
+	for (unsigned i = 0; i < chain->step.count; i++) {
+		const struct sum *part = parts[i];
+
+		step.ns += part->ns;
+		step.running_ns += is_run(part) ? part->ns : 0;
+		step.function_ns += is_run(part) && part->key.on == step.on ? part->ns : 0;
+		step.runnable_ns += part->key.state == DW_STATE_RUNNABLE ? part->ns : 0;
 	}
-	return steps;
+	if (chain->step.count > FEW_SUMS)
+		g_hash_table_remove_all(chain->step.by_key);
+	chain->step.count = 0;
+	chain->visit(chain->state, &step);
+}
+
+static void extend_chain(void *state, const struct dw_leg *leg)
+{
+	struct chain *chain = state;
+
+	if (chain->step.count && !is_one_step(&chain->last, leg, chain->step.merge))
+		end_step(chain);
+	if (!chain->step.count)
+		chain->from_ns = leg->from_ns;
+	chain->last = *leg;
+	merge_leg(&chain->step, leg);
+}
+
+void dw_findings_chain(struct dw_path *path, enum dw_merge merge, dw_finding_visitor *visit,
+		       void *state)
+{
+	struct chain chain = { new_merger(path, merge), .visit = visit, .state = state };
+
+	dw_path_retrace(path, extend_chain, &chain);
+	if (chain.step.count)
+		end_step(&chain);
+	clear_merger(&chain.step);
 }

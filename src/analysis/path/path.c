@@ -44,6 +44,7 @@ static void free_path(void *state)
 	g_array_unref(path->legs);
 	g_array_unref(path->by_label);
 	g_array_unref(path->lives);
+	g_ptr_array_unref(path->stages);
 	g_free(path);
 }
 
@@ -57,6 +58,7 @@ struct dw_path *dw_path_watch(struct dw_scan *scan)
 	path->legs = DW_SLOTS_NEW(struct dw_leg);
 	path->by_label = DW_SLOTS_NEW(struct dw_label_sum);
 	path->lives = DW_SLOTS_NEW(struct life);
+	path->stages = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 	path->timeline = dw_timeline_watch(scan, path->waits, see_interval, path);
 	dw_parallelism_init(&path->parallelism, scan);
 	dw_scan_observe(scan, (struct dw_observer){ .state = path, .free_state = free_path });

@@ -37,16 +37,27 @@ struct dw_leg {
 	uint64_t from_ns; /* in a chain; the stacks sampled in one run share it */
 };
 
+/* What a walk keeps besides the sums. Memory follows the number of legs. */
+enum dw_path_detail {
+	DW_PATH_SITES,  /* legs, in which one stack stands for all that have its site */
+	DW_PATH_STACKS, /* legs that are true only to their stack, state and thread's name */
+	DW_PATH_SUMS,
+	DW_PATH_CHAIN, /* what dw_path_retrace() needs */
+};
+
 struct dw_path {
 	struct dw_scan *scan;
 	struct dw_sites *sites;
 	struct dw_waits *waits;
 	struct dw_parallelism parallelism;
-	bool is_chain; /* set it before the walk to keep every step apart */
-	/* Optional, and borrowed: the walk adds a struct dw_span for each stay on a thread. */
-	GArray *stays;
 
-	/* After the walk. The legs sum to the spans; a chain's are in time order. */
+	/* Set these before the walk. The visitor, if any, gets each stay on a thread, or parts of
+	 * it. */
+	enum dw_path_detail detail;
+	void (*see_stay)(void *state, struct dw_span span);
+	void *stay_state;
+
+	/* After the walk. The legs sum to the spans. */
 	GArray *legs;
 	uint64_t state_ns[DW_STATE_COUNT], total_ns;
 	GArray *by_label; /* struct dw_label_sum */
@@ -54,6 +65,8 @@ struct dw_path {
 
 	struct dw_timeline *timeline;
 	GArray *lives;
+	GPtrArray *stages; /* of a chain: for each segment, latest first, the walkers that entered
+			      it */
 };
 
 /* Joins a scan that has yet to run, and which owns the result. */
@@ -72,6 +85,11 @@ enum dw_subject dw_path_choose_span(const struct dw_path *path, struct dw_span *
 
 /* After the pass, once. The spans lie within the time range, and may overlap. */
 void dw_path_walk(struct dw_path *path, const struct dw_span *spans, unsigned span_count);
+
+typedef void dw_leg_visitor(void *state, const struct dw_leg *leg);
+
+/* After a chain's walk: gives every step of it, in time order. */
+void dw_path_retrace(struct dw_path *path, dw_leg_visitor *visit, void *state);
 
 /* Walks the span that dw_path_choose_span() gives, if any; or a marker's, and gives one of them. */
 enum dw_subject dw_path_walk_subject(struct dw_path *path, struct dw_span *span);

@@ -37,18 +37,27 @@ struct total {
 	uint64_t waiter_ns;
 };
 
+/* A thread's time on the path. */
+struct visit {
+	uint64_t ns, running_ns;
+};
+
 struct walk {
 	struct dw_path *path;
+	GArray *visits;                   /* by thread index */
 	struct dw_keyed contexts, causes; /* only their numbers are used, as parts of keys */
 	struct dw_keyed totals;
-	struct dw_shares shares; /* a pool for each total */
-	uint64_t step_count;
+	struct dw_shares shares;     /* a pool for each total */
+	struct dw_idmap site_stacks; /* the first stack of each site */
+	GArray *steps;               /* while retracing: the legs of the segment, latest first */
 };
 
 static uint32_t find_total(struct walk *walk, const struct dw_leg *leg)
 {
-	if (walk->path->is_chain)
-		return dw_keyed_index(&walk->totals, walk->step_count++, 0);
+	if (walk->path->detail == DW_PATH_STACKS && leg->state != DW_STATE_RUNNING)
+		return dw_keyed_index(&walk->totals,
+				      dw_pair(UINT32_MAX - leg->state, leg->thread_name),
+				      leg->stack);
 
 	uint32_t manner = leg->state << 2 | leg->is_delivery << 1 | (leg->via.waiters != 0);
 	uint32_t context =
@@ -62,6 +71,56 @@ static uint32_t find_total(struct walk *walk, const struct dw_leg *leg)
 	if (leg->errand)
 		cause = dw_keyed_index(&walk->causes, dw_pair(cause, leg->errand), UINT32_MAX);
 	return dw_keyed_index(&walk->totals, dw_pair(context, cause), leg->stack);
+}
+
+static uint32_t simplify_stack(struct walk *walk, uint32_t stack)
+{
+	if (walk->path->detail != DW_PATH_SITES || stack < DW_STACK_ROOT_COUNT)
+		return stack;
+
+	struct dw_site site = dw_sites_get(walk->path->sites, stack);
+
+	return dw_idmap_intern(&walk->site_stacks, site.place, site.call, stack);
+}
+
+static void share_run(struct walk *walk, uint32_t pool, const struct dw_leg *leg)
+{
+	unsigned count = 0;
+	const struct dw_tick *ticks = dw_timeline_ticks(
+		walk->path->timeline, leg->thread, leg->from_ns, leg->from_ns + leg->ns, &count);
+
+	dw_shares_add_time(&walk->shares, pool, leg->ns);
+	for (unsigned i = 0; i < count; i++)
+		dw_shares_add_sample(&walk->shares, pool, simplify_stack(walk, ticks[i].stack),
+				     ticks[i].period_ns);
+}
+
+static void add_to_total(struct walk *walk, struct dw_leg leg)
+{
+	leg.stack = simplify_stack(walk, leg.stack);
+
+	uint32_t index = find_total(walk, &leg);
+	struct total *total = DW_KEYED_AT(&walk->totals, struct total, index);
+
+	if (leg.state == DW_STATE_RUNNING)
+		share_run(walk, index, &leg);
+	total->waiter_ns += leg.ns * leg.via.waiters;
+	leg.ns += total->leg.ns;
+	total->leg = leg;
+}
+
+static void add_to_sums(struct walk *walk, const struct dw_leg *leg)
+{
+	struct dw_path *path = walk->path;
+	struct visit *visit = DW_SLOT(walk->visits, struct visit, leg->thread->index);
+
+	visit->ns += leg->ns;
+	visit->running_ns += leg->state == DW_STATE_RUNNING ? leg->ns : 0;
+	path->state_ns[leg->state] += leg->ns;
+	path->total_ns += leg->ns;
+	if (path->see_stay)
+		path->see_stay(path->stay_state, (struct dw_span){ leg->thread, leg->from_ns,
+								   leg->from_ns + leg->ns });
 }
 
 static void raise_to(uint64_t *ns, uint64_t least_ns)
@@ -131,17 +190,6 @@ static struct dw_via choose_via(const struct dw_path *path, struct walker *walke
 	return via;
 }
 
-static void note_stay(GArray *stays, struct dw_span stay)
-{
-	struct dw_span *later =
-		stays->len ? &g_array_index(stays, struct dw_span, stays->len - 1) : NULL;
-
-	if (later && later->thread == stay.thread && later->from_ns == stay.to_ns)
-		later->from_ns = stay.from_ns;
-	else
-		g_array_append_val(stays, stay);
-}
-
 /* Raises *from_ns to where the errand began. */
 static void note_errand(const struct dw_path *path, struct walker *walker, struct dw_leg *leg,
 			uint64_t *from_ns)
@@ -190,30 +238,15 @@ static void take(struct walk *walk, struct walker *walker, struct dw_leg leg, ui
 
 	leg.via = choose_via(path, walker, &from_ns);
 	note_errand(path, walker, &leg, &from_ns);
-
-	uint64_t ns = walker->now_ns - from_ns;
-
 	leg.thread = walker->thread;
 	leg.from_ns = from_ns;
-
-	uint32_t index = find_total(walk, &leg);
-	struct total *total = DW_KEYED_AT(&walk->totals, struct total, index);
-
-	leg.ns = total->leg.ns + ns;
-	*total = (struct total){ leg, total->waiter_ns + ns * leg.via.waiters };
-
-	if (leg.state == DW_STATE_RUNNING) {
-		unsigned count = 0;
-		const struct dw_tick *ticks = dw_timeline_ticks(path->timeline, leg.thread, from_ns,
-								walker->now_ns, &count);
-
-		dw_shares_add_time(&walk->shares, index, ns);
-		for (unsigned i = 0; i < count; i++)
-			dw_shares_add_sample(&walk->shares, index, ticks[i].stack,
-					     ticks[i].period_ns);
-	}
-	if (path->stays)
-		note_stay(path->stays, (struct dw_span){ leg.thread, from_ns, walker->now_ns });
+	leg.ns = walker->now_ns - from_ns;
+	if (walk->steps)
+		g_array_append_val(walk->steps, leg);
+	else
+		add_to_sums(walk, &leg);
+	if (path->detail == DW_PATH_SITES || path->detail == DW_PATH_STACKS)
+		add_to_total(walk, leg);
 	walker->now_ns = from_ns;
 	walker->hops = 0;
 }
@@ -337,28 +370,27 @@ static void add_leg(void *state, uint32_t index, uint32_t stack, uint64_t ns)
 	g_array_append_val(walk->path->legs, leg);
 }
 
-static void sum_legs(struct dw_path *path)
+static void sum_labels(const struct walk *walk)
 {
+	struct dw_path *path = walk->path;
+	const GPtrArray *threads = dw_tasks_threads(path->scan->tasks);
 	g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
 
-	for (unsigned i = 0; i < path->legs->len; i++) {
-		const struct dw_leg *leg = &g_array_index(path->legs, struct dw_leg, i);
-		struct dw_process *process = leg->thread->process;
+	for (unsigned i = 0; i < walk->visits->len; i++) {
+		const struct visit *visit = &g_array_index(walk->visits, struct visit, i);
+		struct dw_process *process = ((const struct dw_thread *)threads->pdata[i])->process;
+
+		if (!visit->ns)
+			continue;
+
 		struct dw_label_sum *sum =
 			DW_SLOT(path->by_label, struct dw_label_sum, process->image.label);
 
-		sum->ns += leg->ns;
-		sum->running_ns += leg->state == DW_STATE_RUNNING ? leg->ns : 0;
+		sum->ns += visit->ns;
+		sum->running_ns += visit->running_ns;
 		sum->process_count += g_hash_table_add(processes, process);
-		path->state_ns[leg->state] += leg->ns;
-		path->total_ns += leg->ns;
 	}
 	path->process_count = g_hash_table_size(processes);
-}
-
-static int compare_starts(const void *a, const void *b)
-{
-	return DW_COMPARE(((const struct dw_leg *)a)->from_ns, ((const struct dw_leg *)b)->from_ns);
 }
 
 /* Where the walker that is furthest from its start stands; 0 if all have arrived. */
@@ -372,26 +404,42 @@ static uint64_t latest_ns(const struct walker *walkers, unsigned count)
 	return ns;
 }
 
+/* All go through the segment that ends at `now_ns`. `stage`, if any, gets those that had to. */
+static void cross_segment(struct walk *walk, uint64_t now_ns, struct walker *walkers,
+			  unsigned count, GArray *stage)
+{
+	uint64_t loaded_ns = dw_timeline_load(walk->path->timeline, now_ns);
+
+	for (unsigned i = 0; i < count; i++) {
+		uint64_t floor_ns = MAX(loaded_ns, walkers[i].start_ns);
+
+		if (stage && walkers[i].now_ns > floor_ns)
+			g_array_append_val(stage, walkers[i]);
+		while (walkers[i].now_ns > floor_ns)
+			step(walk, &walkers[i], floor_ns);
+	}
+}
+
 void dw_path_walk(struct dw_path *path, const struct dw_span *spans, unsigned span_count)
 {
 	g_autofree struct walker *walkers = g_new(struct walker, span_count);
-	struct walk walk = { path, DW_KEYED_NEW(bool), DW_KEYED_NEW(bool),
-			     DW_KEYED_NEW(struct total), dw_shares_new() };
+	g_autoptr(GArray) visits = DW_SLOTS_NEW(struct visit);
+	struct walk walk = { path,
+			     visits,
+			     DW_KEYED_NEW(bool),
+			     DW_KEYED_NEW(bool),
+			     DW_KEYED_NEW(struct total),
+			     dw_shares_new() };
 
 	for (unsigned i = 0; i < span_count; i++)
 		walkers[i] = (struct walker){ spans[i].thread, spans[i].to_ns, spans[i].from_ns };
-
-	/* All go through a segment before the next is loaded. */
 	for (uint64_t now_ns;
 	     (now_ns = latest_ns(walkers, span_count)) && dw_scan_beat(path->scan, now_ns);) {
-		uint64_t loaded_ns = dw_timeline_load(path->timeline, now_ns);
+		GArray *stage = path->detail == DW_PATH_CHAIN ? DW_SLOTS_NEW(struct walker) : NULL;
 
-		for (unsigned i = 0; i < span_count; i++) {
-			uint64_t floor_ns = MAX(loaded_ns, walkers[i].start_ns);
-
-			while (walkers[i].now_ns > floor_ns)
-				step(&walk, &walkers[i], floor_ns);
-		}
+		cross_segment(&walk, now_ns, walkers, span_count, stage);
+		if (stage)
+			g_ptr_array_add(path->stages, stage);
 	}
 
 	for (unsigned i = 0; i < walk.totals.slots->len; i++) {
@@ -401,12 +449,65 @@ void dw_path_walk(struct dw_path *path, const struct dw_span *spans, unsigned sp
 			add_leg(&walk, i, leg->stack, leg->ns);
 	}
 	dw_shares_divide(&walk.shares, add_leg, &walk);
-	if (path->is_chain)
-		g_array_sort(path->legs, compare_starts);
-	sum_legs(path);
+	sum_labels(&walk);
 
 	dw_keyed_clear(&walk.contexts);
 	dw_keyed_clear(&walk.causes);
 	dw_keyed_clear(&walk.totals);
+	dw_shares_clear(&walk.shares);
+	dw_idmap_clear(&walk.site_stacks);
+}
+
+struct handover {
+	struct dw_leg leg;
+	dw_leg_visitor *visit;
+	void *state;
+};
+
+static void hand_over_share(void *state, uint32_t pool, uint32_t stack, uint64_t ns)
+{
+	struct handover *handover = state;
+
+	handover->leg.stack = stack;
+	handover->leg.ns = ns;
+	handover->visit(handover->state, &handover->leg);
+}
+
+static int compare_starts_backwards(const void *a, const void *b)
+{
+	return DW_COMPARE(((const struct dw_leg *)b)->from_ns, ((const struct dw_leg *)a)->from_ns);
+}
+
+/* The walk goes back in time. To tell it forwards without holding it all, each stage is walked
+ * again. */
+void dw_path_retrace(struct dw_path *path, dw_leg_visitor *visit, void *state)
+{
+	g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(struct dw_leg));
+	struct walk walk = { path, .shares = dw_shares_new(), .steps = steps };
+
+	while (path->stages->len) {
+		g_autoptr(GArray) stage =
+			g_ptr_array_steal_index(path->stages, path->stages->len - 1);
+		struct walker *walkers = (struct walker *)stage->data;
+		uint64_t now_ns = latest_ns(walkers, stage->len);
+
+		if (!dw_scan_beat(path->scan, now_ns))
+			break;
+		cross_segment(&walk, now_ns, walkers, stage->len, NULL);
+		if (stage->len > 1)
+			g_array_sort(steps, compare_starts_backwards);
+		for (unsigned i = steps->len; i-- > 0;) {
+			const struct dw_leg *leg = &g_array_index(steps, struct dw_leg, i);
+
+			if (leg->state != DW_STATE_RUNNING) {
+				visit(state, leg);
+				continue;
+			}
+			share_run(&walk, 0, leg);
+			dw_shares_divide(&walk.shares, hand_over_share,
+					 &(struct handover){ *leg, visit, state });
+		}
+		g_array_set_size(steps, 0);
+	}
 	dw_shares_clear(&walk.shares);
 }

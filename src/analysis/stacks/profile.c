@@ -99,11 +99,17 @@ const GArray *dw_profile_weights(struct dw_profile *profile)
 	return profile->weights;
 }
 
+/* A stack's node, when it is under `top`: the node above its outermost frame. */
+struct planting {
+	uint32_t top, node;
+};
+
 struct planter {
 	struct dw_profile *profile;
 	unsigned shape;
 	struct dw_tree_builder *builder;
-	struct dw_idmap planted; /* (stack, the node above its outermost frame) -> node */
+	GArray *first_plantings; /* by stack */
+	struct dw_idmap planted; /* the others: (stack, top) -> node */
 	GArray *pending;         /* stacks */
 };
 
@@ -134,6 +140,24 @@ static uint32_t descend_by_frame(struct planter *planter, uint32_t node, uint32_
 	return node;
 }
 
+static uint32_t find_planting(struct planter *planter, uint32_t stack, uint32_t top)
+{
+	const struct planting *first = DW_SLOT(planter->first_plantings, struct planting, stack);
+
+	return !first->node || first->top == top ? first->node
+						 : dw_idmap_get(&planter->planted, stack, top);
+}
+
+static void note_planting(struct planter *planter, uint32_t stack, struct planting planting)
+{
+	struct planting *first = &g_array_index(planter->first_plantings, struct planting, stack);
+
+	if (first->node)
+		dw_idmap_intern(&planter->planted, stack, planting.top, planting.node);
+	else
+		*first = planting;
+}
+
 /* Climbs only to the nearest caller that is in the tree, so shared callers are visited once. */
 static uint32_t plant_stack(struct planter *planter, uint32_t top, uint32_t stack)
 {
@@ -149,7 +173,7 @@ static uint32_t plant_stack(struct planter *planter, uint32_t top, uint32_t stac
 
 	g_array_set_size(planter->pending, 0);
 	for (; stack >= DW_STACK_ROOT_COUNT; stack = dw_trace_stack(trace, stack).caller) {
-		node = dw_idmap_get(&planter->planted, stack, top);
+		node = find_planting(planter, stack, top);
 		if (node)
 			break;
 		g_array_append_val(planter->pending, stack);
@@ -162,7 +186,7 @@ static uint32_t plant_stack(struct planter *planter, uint32_t top, uint32_t stac
 	for (unsigned i = planter->pending->len; i-- > 0;) {
 		stack = g_array_index(planter->pending, uint32_t, i);
 		node = descend_by_frame(planter, node, dw_trace_stack(trace, stack).frame);
-		dw_idmap_intern(&planter->planted, stack, top, node);
+		note_planting(planter, stack, (struct planting){ top, node });
 	}
 	return node;
 }
@@ -170,7 +194,8 @@ static uint32_t plant_stack(struct planter *planter, uint32_t top, uint32_t stac
 struct dw_tree *dw_profile_tree(struct dw_profile *profile, unsigned shape)
 {
 	g_autoptr(GArray) pending = DW_SLOTS_NEW(uint32_t);
-	struct planter planter = { profile, shape, dw_tree_builder_new(), .pending = pending };
+	struct planter planter = { profile, shape, dw_tree_builder_new(),
+				   DW_SLOTS_NEW(struct planting), .pending = pending };
 	const GArray *weights = dw_profile_weights(profile);
 	bool adds_thread_names =
 		(shape & DW_BY_THREAD_NAME) && !dw_trace_was_folded(profile->scan->trace);
@@ -188,6 +213,7 @@ struct dw_tree *dw_profile_tree(struct dw_profile *profile, unsigned shape)
 		dw_tree_builder_weigh(planter.builder, plant_stack(&planter, top, weight->stack),
 				      weight->amount);
 	}
+	g_array_unref(planter.first_plantings);
 	dw_idmap_clear(&planter.planted);
 	return dw_tree_builder_finish(planter.builder, DW_HEAVIEST_FIRST);
 }

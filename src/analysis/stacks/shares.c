@@ -67,4 +67,7 @@ void dw_shares_divide(struct dw_shares *shares, dw_share_visitor *visit, void *s
 		if (pool->ns > pool->given_ns)
 			visit(state, i, DW_STACK_UNSAMPLED, pool->ns - pool->given_ns);
 	}
+	g_array_set_size(shares->pools, 0);
+	if (shares->samples.slots->len)
+		dw_keyed_empty(&shares->samples);
 }

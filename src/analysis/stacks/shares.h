@@ -21,5 +21,5 @@ void dw_shares_add_sample(struct dw_shares *shares, uint32_t pool, uint32_t stac
 
 typedef void dw_share_visitor(void *state, uint32_t pool, uint32_t stack, uint64_t ns);
 
-/* Call it once. */
+/* That empties all pools. */
 void dw_shares_divide(struct dw_shares *shares, dw_share_visitor *visit, void *state);

@@ -8,10 +8,16 @@
 /* A stripped program may export some names; a function without one goes by a caller this near. */
 #define MAX_UNNAMED_CALLS 3
 
+/* What a function's name says, which is slow to find out. */
+struct traits {
+	bool is_known, is_application, has_name, is_entry, takes_lock;
+};
+
 struct dw_sites {
 	const struct dw_trace *trace;
 	struct dw_functions *functions;
 	struct dw_keyed by_stack; /* struct dw_site */
+	GArray *traits;           /* by function */
 };
 
 static const char *const runtime_modules[] = {
@@ -70,7 +76,8 @@ struct dw_sites *dw_sites_new(const struct dw_trace *trace)
 {
 	struct dw_sites *sites = g_new(struct dw_sites, 1);
 
-	*sites = (struct dw_sites){ trace, dw_functions_new(trace), DW_KEYED_NEW(struct dw_site) };
+	*sites = (struct dw_sites){ trace, dw_functions_new(trace), DW_KEYED_NEW(struct dw_site),
+				    DW_SLOTS_NEW(struct traits) };
 	return sites;
 }
 
@@ -78,6 +85,7 @@ void dw_sites_free(struct dw_sites *sites)
 {
 	dw_functions_free(sites->functions);
 	dw_keyed_clear(&sites->by_stack);
+	g_array_unref(sites->traits);
 	g_free(sites);
 }
 
@@ -128,19 +136,40 @@ static bool has_name(const struct dw_function *function)
 	return !strstr(function->name, "+0x");
 }
 
+static struct traits traits_of(struct dw_sites *sites, uint32_t id)
+{
+	struct traits *traits = DW_SLOT(sites->traits, struct traits, id);
+
+	if (!traits->is_known) {
+		const struct dw_function *function = dw_functions_get(sites->functions, id);
+		struct dw_site alone = { 0 };
+
+		note_lock(&alone, function->name);
+		*traits = (struct traits){
+			.is_known = true,
+			.is_application =
+				function->kind == DW_FUNCTION_USER && !is_runtime(function),
+			.has_name = has_name(function),
+			.is_entry = starts_with_any(function->name, entry_prefixes),
+			.takes_lock = alone.lock != DW_LOCK_FUTEX,
+		};
+	}
+	return *traits;
+}
+
 struct reading {
 	struct dw_site site;
 	unsigned unnamed_count; /* of the application's functions */
 };
 
 /* Takes functions from the innermost out, and returns true when it has seen enough. */
-static bool read_function(struct reading *reading, uint32_t id, const struct dw_function *function)
+static bool read_function(struct reading *reading, uint32_t id, const struct dw_function *function,
+			  struct traits traits)
 {
 	struct dw_site *site = &reading->site;
-	bool is_user = function->kind == DW_FUNCTION_USER;
-	bool is_application = is_user && !is_runtime(function);
+	bool is_application = traits.is_application;
 
-	if (is_application && has_name(function)) {
+	if (is_application && traits.has_name) {
 		if (reading->unnamed_count && !site->call)
 			site->call = site->function;
 		site->function = id;
@@ -151,12 +180,12 @@ static bool read_function(struct reading *reading, uint32_t id, const struct dw_
 	if (is_application || reading->unnamed_count)
 		return !is_application || ++reading->unnamed_count > MAX_UNNAMED_CALLS;
 
-	if (!site->function ||
-	    (has_name(function) && !starts_with_any(function->name, entry_prefixes)))
+	if (!site->function || (traits.has_name && !traits.is_entry))
 		site->function = id;
-	if (is_user) {
+	if (function->kind == DW_FUNCTION_USER) {
 		site->call = id;
-		note_lock(site, function->name);
+		if (traits.takes_lock)
+			note_lock(site, function->name);
 	}
 	return false;
 }
@@ -177,7 +206,7 @@ static struct dw_site read_stack(struct dw_sites *sites, uint32_t whole_stack)
 
 			if (!site->user_stack && function->kind == DW_FUNCTION_USER)
 				site->user_stack = id;
-			if (read_function(&reading, ids[i], function))
+			if (read_function(&reading, ids[i], function, traits_of(sites, ids[i])))
 				return *site;
 		}
 		id = stack.caller;

@@ -7,7 +7,10 @@
 
 struct draft {
 	uint32_t key, parent;
-	uint32_t descendants;
+	union {
+		uint32_t first_child; /* while it is built; only later ones need the map */
+		uint32_t descendants;
+	};
 	uint32_t position; /* among its parent's descendants at first, then in the tree */
 	uint64_t self, total;
 };
@@ -28,8 +31,13 @@ struct dw_tree_builder *dw_tree_builder_new(void)
 
 uint32_t dw_tree_builder_child(struct dw_tree_builder *builder, uint32_t parent, uint32_t key)
 {
-	uint32_t child = dw_idmap_intern(&builder->children, parent, key, builder->drafts->len);
+	struct draft *drafts = (struct draft *)builder->drafts->data;
+	uint32_t child = drafts[parent].first_child;
 
+	if (!child)
+		child = drafts[parent].first_child = builder->drafts->len;
+	else if (drafts[child].key != key)
+		child = dw_idmap_intern(&builder->children, parent, key, builder->drafts->len);
 	if (child == builder->drafts->len) {
 		struct draft draft = { .key = key, .parent = parent };
 
@@ -58,18 +66,23 @@ static int compare_weights(const void *a, const void *b, void *context)
 
 static void place_siblings(struct draft *drafts, uint32_t count, enum dw_tree_order order)
 {
-	g_autofree uint32_t *ids = g_new(uint32_t, count);
-	g_autofree uint32_t *placed = g_new0(uint32_t, count);
+	g_autofree uint32_t *ids = g_new(uint32_t, count); /* by parent */
+	g_autofree uint32_t *ends = g_new0(uint32_t, count + 1);
 
-	for (uint32_t i = 0; i < count; i++)
-		ids[i] = i;
-	if (order == DW_HEAVIEST_FIRST)
-		qsort_r(ids + 1, count - 1, sizeof(*ids), compare_weights, drafts);
-	for (uint32_t i = 1; i < count; i++) {
-		struct draft *draft = &drafts[ids[i]];
-
-		draft->position = placed[draft->parent];
-		placed[draft->parent] += 1 + draft->descendants;
+	for (uint32_t i = 1; i < count; i++)
+		ends[drafts[i].parent + 1]++;
+	for (uint32_t i = 1; i < count; i++)
+		ends[i] += ends[i - 1];
+	for (uint32_t i = 1; i < count; i++)
+		ids[ends[drafts[i].parent]++] = i;
+	for (uint32_t parent = 0, next = 0; parent < count; parent++) {
+		if (order == DW_HEAVIEST_FIRST && ends[parent] - next > 1)
+			qsort_r(ids + next, ends[parent] - next, sizeof(*ids), compare_weights,
+				drafts);
+		for (uint32_t position = 0; next < ends[parent]; next++) {
+			drafts[ids[next]].position = position;
+			position += 1 + drafts[ids[next]].descendants;
+		}
 	}
 }
 
@@ -81,6 +94,8 @@ struct dw_tree *dw_tree_builder_finish(struct dw_tree_builder *builder, enum dw_
 	dw_idmap_clear(&builder->children);
 	g_free(builder);
 
+	for (uint32_t i = 0; i < count; i++)
+		drafts[i].descendants = 0;
 	for (uint32_t i = count - 1; i > 0; i--) {
 		drafts[drafts[i].parent].total += drafts[i].total;
 		drafts[drafts[i].parent].descendants += 1 + drafts[i].descendants;

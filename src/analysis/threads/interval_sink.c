@@ -159,9 +159,12 @@ static void finish_replay(void *replay)
 	catch_up(replay, UINT64_MAX);
 }
 
-static void free_replay(void *replay)
+static void free_replay(void *state)
 {
-	g_free(((struct replay *)replay)->counterparts);
+	struct replay *replay = state;
+
+	dw_interval_cursor_clear(&replay->cursor);
+	g_free(replay->counterparts);
 	g_free(replay);
 }
 

@@ -20,6 +20,7 @@ struct course {
 	} stage;
 	bool is_allowed;
 	bool outlives_recording;
+	bool is_overtime;    /* it is followed beyond the time range, for a timed wait's waker */
 	uint64_t heard_ns;   /* its state was last given */
 	uint64_t listed_ns;  /* it was last known to exist */
 	GArray *renames;     /* during the open run, or NULL */
@@ -39,7 +40,7 @@ struct dw_states {
 	struct dw_interval_sink sink;
 	GArray *courses;        /* by thread index */
 	struct dw_keyed queues; /* uint32_t: how many threads are blocked on each futex */
-	uint64_t live_count;
+	uint64_t live_count, overtime_count;
 	uint64_t segment_ns; /* just after the last checkpoint */
 	uint64_t loss_ns;    /* when scheduling events were last reported missing */
 };
@@ -106,10 +107,12 @@ static void link_timeouts(const struct dw_states *states, struct course *course,
 	}
 }
 
-/* Whether a timed wait that began within the time range may yet be repeated. */
+/* Whether a timed wait that began within the time range may yet be repeated. Its waker is not
+ * selected, so only those who take every interval hear of it. */
 static bool may_retry(const struct dw_states *states, const struct course *course)
 {
-	return course->timeout.address && course->timeout.away_ns < RETRY_NS &&
+	return !states->sink.states && course->timeout.address &&
+	       course->timeout.away_ns < RETRY_NS &&
 	       course->timeout.first_try_ns < states->scan->filter->to_ns;
 }
 
@@ -322,8 +325,13 @@ void dw_states_apply(struct dw_states *states, const struct dw_event *event,
 		course->heard_ns = event->time_ns;
 	course->listed_ns = event->time_ns;
 	course->stage = LIVE;
-	if (event->type == DW_EVENT_THREAD_EXIT ||
-	    (course->open.from_ns >= states->scan->filter->to_ns && !may_retry(states, course))) {
+	if (event->type != DW_EVENT_THREAD_EXIT &&
+	    course->open.from_ns < states->scan->filter->to_ns)
+		return;
+	states->overtime_count -= course->is_overtime;
+	course->is_overtime = event->type != DW_EVENT_THREAD_EXIT && may_retry(states, course);
+	states->overtime_count += course->is_overtime;
+	if (!course->is_overtime) {
 		course->stage = DONE;
 		states->live_count--;
 	}
@@ -386,10 +394,13 @@ void dw_states_free(struct dw_states *states)
 static void see(void *state, const struct dw_sighting *sighting)
 {
 	struct dw_states *states = state;
+	struct dw_scan *scan = states->scan;
 
-	states->scan->open_count -= states->live_count;
+	scan->open_count -= states->live_count;
+	scan->unskippable_count -= states->overtime_count;
 	dw_states_apply(states, sighting->event, sighting->thread);
-	states->scan->open_count += states->live_count;
+	scan->open_count += states->live_count;
+	scan->unskippable_count += states->overtime_count;
 }
 
 void dw_selected_intervals_watch(struct dw_scan *scan, unsigned state_bits,
@@ -401,11 +412,13 @@ void dw_selected_intervals_watch(struct dw_scan *scan, unsigned state_bits,
 	}
 
 	struct dw_states *states = dw_states_new(scan, visit, state);
+	/* Where a file is cut off, any event shows that the states held until then. */
+	uint64_t types = dw_trace_info(scan->trace)->finished ? DW_STATE_EVENTS : DW_ALL_EVENTS;
 
 	states->sink.states = state_bits;
 	dw_scan_observe(scan,
-			(struct dw_observer){ DW_ALL_EVENTS, see, states,
-					      (GDestroyNotify)dw_states_free, .finish = finish });
+			(struct dw_observer){ types, see, states, (GDestroyNotify)dw_states_free,
+					      .finish = finish });
 }
 
 void dw_intervals_watch(struct dw_scan *scan, dw_interval_visitor *visit, void *state)

@@ -9,6 +9,11 @@
 
 #include "analysis/scan.h"
 
+#define DW_STATE_EVENTS \
+	(DW_TASK_EVENTS | DW_EVENT_BIT(DW_EVENT_LOST) | DW_EVENT_BIT(DW_EVENT_CONTEXT_SWITCH) | \
+	 DW_EVENT_BIT(DW_EVENT_WAKEUP) | DW_EVENT_BIT(DW_EVENT_SWITCH_IN) | \
+	 DW_EVENT_BIT(DW_EVENT_THREAD_STATE))
+
 struct dw_waker {
 	enum dw_waker_kind kind;
 	uint32_t thread;    /* an id, if it is a recorded thread */

@@ -38,8 +38,8 @@ static char *describe_cost(const struct dw_wait *wait, const struct dw_finding *
 
 	if (finding->errand)
 		return g_strdup_printf("%s, by %s for %s", name, finding->who, finding->errand);
-	if (!finding->wait && finding->leg->state == DW_STATE_RUNNING &&
-	    !dw_stack_is_unsampled(finding->leg->stack))
+	if (!finding->wait && finding->leg.state == DW_STATE_RUNNING &&
+	    !dw_stack_is_unsampled(finding->leg.stack))
 		return g_strdup_printf("%s, while %s ran %s", name, finding->who,
 				       finding->function);
 	if (finding->wait && finding->function && !g_str_has_suffix(name, finding->function))

@@ -115,6 +115,11 @@ static void add_waker(struct ledger *ledger, const struct part *part)
 		     { id_or_unknown(thread ? thread->tid : 0) });
 }
 
+static int compare_parts(const void *a, const void *b)
+{
+	return DW_COMPARE(((const struct part *)b)->ns, ((const struct part *)a)->ns);
+}
+
 static void fill_parts(struct ledger *ledger)
 {
 	for (unsigned i = 0; i < ledger->rows->len; i++) {
@@ -125,11 +130,17 @@ static void fill_parts(struct ledger *ledger)
 		row->stacks = dw_table_new(stack_columns, G_N_ELEMENTS(stack_columns));
 		row->wakers = dw_table_new(waker_columns, G_N_ELEMENTS(waker_columns));
 	}
+	g_array_sort(ledger->stacks.slots, compare_parts);
 	for (unsigned i = 0; i < ledger->stacks.slots->len; i++) {
 		const struct part *part = DW_KEYED_AT(&ledger->stacks, struct part, i);
+		struct dw_table *stacks = DW_SLOT(ledger->rows, struct row, part->wait)->stacks;
+
+		if (stacks->row_count == TOP_STACKS)
+			continue;
+
 		g_autofree char *stack = dw_sites_describe_stack(ledger->sites, part->stack);
 
-		DW_TABLE_ADD(DW_SLOT(ledger->rows, struct row, part->wait)->stacks, { part->ns },
+		DW_TABLE_ADD(stacks, { part->ns },
 			     { .text = dw_sites_function_name(ledger->sites, part->stack) },
 			     { part->count }, { .text = stack });
 	}
@@ -201,8 +212,6 @@ static struct dw_table *tabulate_totals(struct ledger *ledger)
 		if (!durations->count)
 			continue;
 		dw_table_sort(row->wakers, WAKER_NS);
-		dw_table_sort(row->stacks, STACK_NS);
-		dw_table_truncate(row->stacks, TOP_STACKS);
 
 		g_autofree char *detail = describe_row(row);
 

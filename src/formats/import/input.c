@@ -204,9 +204,8 @@ bool dw_input_line(struct dw_input *input, struct dw_line *line)
 
 struct dw_error *dw_input_spool(struct dw_input *input)
 {
-	g_autofree char *path = g_build_filename(g_get_tmp_dir(), "dwell-XXXXXX", NULL);
-	dw_autofd int fd = mkostemp(path, O_CLOEXEC);
-	bool is_written = fd >= 0 && !unlink(path);
+	dw_autofd int fd = dw_open_temporary();
+	bool is_written = fd >= 0;
 
 	for (struct dw_cursor rest;
 	     is_written && (rest = dw_input_peek(input, 1), dw_cursor_left(&rest));
