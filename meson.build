@@ -93,7 +93,7 @@ subdir('completions')
 subdir('man')
 
 documentation = get_option('datadir') / 'doc/dwell'
-install_data('README.md', 'CONTRIBUTING.md', install_dir: documentation)
+install_data('README.md', 'CHANGELOG.md', 'CONTRIBUTING.md', install_dir: documentation)
 foreach folder : ['clickhouse', 'docs', 'examples']
   install_subdir(folder, install_dir: documentation, exclude_files: 'meson.build')
 endforeach

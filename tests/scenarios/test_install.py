@@ -186,6 +186,12 @@ def test_completion(complete, prefix, shell_environment):
 
 
 @pytest.mark.unprivileged
+def test_package_has_the_version_of_the_program(dwell):
+    name, version = dwell.run("--version").stdout.split()
+    assert (TOP / "debian/changelog").read_text().startswith(f"{name} ({version}) ")
+
+
+@pytest.mark.unprivileged
 def test_package_depends_on_the_libraries_that_are_opened_later():
     sources = "".join(path.read_text() for path in (TOP / "src").rglob("*.c"))
     calls = re.findall(r"(?<!\*)dw_library_load\((.*?)imports\)", sources, re.DOTALL)
