@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/thread.h"
+
 static bool parse_id(const char *text, guint64 *id)
 {
 	return text && g_ascii_string_to_unsigned(text, 10, 0, UINT32_MAX - 1, id, NULL);
@@ -126,7 +128,7 @@ struct dw_error *dw_user_run_as(const struct dw_user *user, void (*work)(void *c
 	struct errand errand = { user, work, context };
 
 	if (user && user->uid != geteuid())
-		return g_thread_join(g_thread_new("errand", run_errand, &errand));
+		return g_thread_join(dw_thread_start("errand", run_errand, &errand));
 	work(context);
 	return NULL;
 }

@@ -189,8 +189,8 @@ static struct dw_error *write_results(const struct request *request, struct dw_d
 	if (!g_strcmp0(request->svg_path, "-"))
 		return write_svg(stdout, diff);
 	if (request->svg_path)
-		DW_TRY(dw_output_write(request->svg_path, request->paths[DW_AFTER], write_svg,
-				       diff));
+		DW_TRY(dw_cli_write_file(request->svg_path, request->paths[DW_AFTER], write_svg,
+					 diff));
 
 	g_autoptr(dw_table) table =
 		request->is_by_stack

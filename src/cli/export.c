@@ -95,9 +95,9 @@ static struct dw_error *export_scan(struct dw_scan *scan, void *context)
 	DW_TRY(dw_measure_find(scan, request->measure_name, &request->measure));
 	if (!request->output_path)
 		return write_format(stdout, request);
-	return dw_output_write(request->output_path,
-			       request->path ? request->path : DW_DEFAULT_RECORDING, write_format,
-			       request);
+	return dw_cli_write_file(request->output_path,
+				 request->path ? request->path : DW_DEFAULT_RECORDING, write_format,
+				 request);
 }
 
 int dw_command_export(int argc, char **argv)

@@ -5,7 +5,7 @@
 
 #include "base/io.h"
 #include "base/text.h"
-#include "cli/output.h"
+#include "cli/draft_guard.h"
 #include "cli/reading.h"
 #include "record/output.h"
 
@@ -113,6 +113,7 @@ static struct dw_error *announce(struct dw_scan *scan, void *path)
 static struct dw_error *import(const struct request *request)
 {
 	g_autoptr(dw_output) output = NULL;
+	g_autoptr(dw_draft_guard) guard = NULL;
 	g_autoptr(dw_filter) filter = dw_filter_new();
 	g_autofree char *old_path = g_strconcat(request->output_path, ".old", NULL);
 
@@ -121,8 +122,7 @@ static struct dw_error *import(const struct request *request)
 		return dw_error_new("that would replace %s, the input; give -o another name",
 				    request->path);
 	DW_TRY(dw_output_create(request->output_path, NULL, &output));
-	if (output->draft)
-		dw_cli_guard_draft(output->draft);
+	guard = dw_draft_guard_new(output->draft);
 	DW_TRY(dw_import(request->path, &request->options, output->fd));
 	DW_TRY(dw_output_publish(output));
 	return output->is_device ? NULL : dw_cli_read(output->path, filter, announce, output->path);

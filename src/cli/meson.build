@@ -7,6 +7,7 @@ cli_sources = files(
   'diff.c',
   'discard.c',
   'doctor.c',
+  'draft_guard.c',
   'dump.c',
   'events.c',
   'export.c',

@@ -2,50 +2,20 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <signal.h>
 #include <stdbool.h>
 
 #include "base/cleanup.h"
+#include "base/draft.h"
 #include "base/io.h"
+#include "cli/draft_guard.h"
 
 #define OTHER_PLACE_HINT "choose another place with -o"
 
 struct output {
 	const char *path;
-	dw_output_filler *fill;
+	dw_file_filler *fill;
 	void *context;
 };
-
-/* A signal handler takes no argument. */
-static struct {
-	int folder_fd;
-	char name[NAME_MAX + 1];
-} guarded;
-
-static void remove_draft_and_die(int number)
-{
-	unlinkat(guarded.folder_fd, guarded.name, 0);
-	signal(number, SIG_DFL);
-	raise(number);
-}
-
-void dw_cli_guard_draft(const struct dw_draft *draft)
-{
-	static const int stops[] = { SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM };
-
-	signal(SIGXFSZ, SIG_IGN);
-	if (!draft->temporary_name)
-		return;
-	guarded.folder_fd = draft->destination->folder_fd;
-	g_strlcpy(guarded.name, draft->temporary_name, sizeof(guarded.name));
-	for (size_t i = 0; i < G_N_ELEMENTS(stops); i++) {
-		struct sigaction action;
-
-		if (!sigaction(stops[i], NULL, &action) && action.sa_handler == SIG_DFL)
-			signal(stops[i], remove_draft_and_die);
-	}
-}
 
 static struct dw_error *write_error(const struct output *output)
 {
@@ -72,16 +42,17 @@ static struct dw_error *replace(const struct output *output,
 				const struct dw_destination *destination, mode_t mode)
 {
 	g_autoptr(dw_draft) draft = dw_draft_new(destination, mode);
+	g_autoptr(dw_draft_guard) guard = NULL;
 
 	if (!draft)
 		return dw_error_hint(write_error(output), OTHER_PLACE_HINT);
-	dw_cli_guard_draft(draft);
+	guard = dw_draft_guard_new(draft);
 	DW_TRY(fill_and_close(output, fcntl(draft->fd, F_DUPFD_CLOEXEC, 0)));
 	return dw_draft_place(draft) ? NULL : write_error(output);
 }
 
-struct dw_error *dw_output_write(const char *path, const char *input_path, dw_output_filler *fill,
-				 void *context)
+struct dw_error *dw_cli_write_file(const char *path, const char *input_path, dw_file_filler *fill,
+				   void *context)
 {
 	const struct output output = { path, fill, context };
 	g_autoptr(dw_destination) destination = NULL;

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/output.h"
+#include "cli/draft_guard.h"
 #include "symbols/resolve.h"
 
 enum {
@@ -98,11 +98,12 @@ static struct dw_error *replace_file(struct dw_trace *trace, const char *path)
 			"it is still being written; try again when recording has ended");
 
 	g_autoptr(dw_draft) draft = dw_draft_new(destination, 0600);
+	g_autoptr(dw_draft_guard) guard = NULL;
 
 	if (!draft)
 		return dw_error_hint(dw_error_os(errno, "cannot create a file beside it"),
 				     "copy it to a directory that you can write to");
-	dw_cli_guard_draft(draft);
+	guard = dw_draft_guard_new(draft);
 	DW_TRY(write_like(trace, draft->fd, &destination->status));
 	return dw_draft_place(draft) ? NULL : dw_error_os(errno, "cannot replace it");
 }

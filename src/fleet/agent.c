@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "base/units.h"
 #include "fleet/series.h"
 
@@ -140,7 +141,7 @@ static void *digest_backlog(void *context)
 void dw_agent_start(struct dw_agent *agent)
 {
 	agent->courier = dw_courier_start(agent->endpoint, agent->spool, agent->options.log);
-	agent->digester = g_thread_new("dwell digest", digest_backlog, agent);
+	agent->digester = dw_thread_start("dwell digest", digest_backlog, agent);
 }
 
 void dw_agent_submit(struct dw_agent *agent, struct dw_excerpt *excerpt)

@@ -35,7 +35,7 @@ void dw_agent_free(struct dw_agent *agent);
 typedef struct dw_agent dw_agent;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(dw_agent, dw_agent_free)
 
-/* Starts its threads, which inherit the caller's signal mask. It must then be stopped. */
+/* Starts its threads. It must then be stopped. */
 void dw_agent_start(struct dw_agent *agent);
 
 /* Takes the excerpt, and never waits. Time between it and the one before is counted as missed. */

@@ -1,5 +1,7 @@
 #include "fleet/courier.h"
 
+#include "base/thread.h"
+
 /* One request at a time would not keep up with hundreds of series and a distant server. */
 #define SENDER_COUNT 4
 #define FIRST_PAUSE_US (500 * G_TIME_SPAN_MILLISECOND)
@@ -152,7 +154,7 @@ struct dw_courier *dw_courier_start(struct dw_endpoint *endpoint, struct dw_spoo
 	g_mutex_init(&courier->lock);
 	g_cond_init(&courier->changed);
 	for (unsigned i = 0; i < SENDER_COUNT; i++)
-		courier->senders[i] = g_thread_new("dwell push", send_parcels, courier);
+		courier->senders[i] = dw_thread_start("dwell push", send_parcels, courier);
 	return courier;
 }
 

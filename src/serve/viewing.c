@@ -1,5 +1,7 @@
 #include "serve/viewing.h"
 
+#include "base/thread.h"
+
 static bool beat(void *context, uint64_t time_ns)
 {
 	struct dw_viewing *viewing = context;
@@ -50,7 +52,7 @@ struct dw_viewing *dw_viewing_start(struct dw_trace *trace, const char *path)
 	dw_scan_observe(viewing->pass, (struct dw_observer){ DW_ALL_EVENTS, note_type, viewing });
 	viewing->pass_work.range.to_ns = dw_trace_info(trace)->duration_ns;
 	dw_viewing_begin_work(viewing, &viewing->pass_work);
-	viewing->reader = g_thread_new("pass", make_pass, viewing);
+	viewing->reader = dw_thread_start("pass", make_pass, viewing);
 	return viewing;
 }
 

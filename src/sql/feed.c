@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/thread.h"
+
 /* Each turn costs two switches, which are slow on a busy machine. */
 #define BATCH_ROWS 16384
 
@@ -89,7 +91,7 @@ void dw_feed_start(struct dw_feed *feed, const struct dw_filter *filter)
 {
 	feed->scan = dw_scan_new(feed->catalog->scan->trace, filter);
 	feed->has_ended = false;
-	feed->producer = g_thread_new("rows", produce, feed);
+	feed->producer = dw_thread_start("rows", produce, feed);
 }
 
 struct dw_error *dw_feed_look_up(struct dw_feed *feed, int64_t key)

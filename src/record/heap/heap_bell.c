@@ -4,6 +4,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/thread.h"
+
 struct dw_heap_bell {
 	struct dw_heap_arena *arena;
 	int fd;
@@ -34,7 +36,7 @@ struct dw_error *dw_heap_bell_open(struct dw_heap_arena *arena, struct dw_heap_b
 	struct dw_heap_bell *bell = g_new(struct dw_heap_bell, 1);
 
 	*bell = (struct dw_heap_bell){ arena, fd };
-	bell->thread = g_thread_new("heap bell", listen_for_rings, bell);
+	bell->thread = dw_thread_start("heap bell", listen_for_rings, bell);
 	*out = bell;
 	return NULL;
 }

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 
+#include "base/thread.h"
 #include "bpf/python.skel.h"
 #include "bpf/shared.h"
 #include "record/resources.h"
@@ -122,7 +123,7 @@ static void *load(void *context)
 void dw_python_programs_load(struct dw_python_programs *programs)
 {
 	if (!programs->has_begun)
-		programs->loader = g_thread_new("dwell-python", load, programs);
+		programs->loader = dw_thread_start("dwell-python", load, programs);
 	programs->has_begun = true;
 }
 
