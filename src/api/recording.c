@@ -118,21 +118,17 @@ static void free_recording(struct dwell_recording *recording)
 static struct dw_error *choose_target(const struct dwell_record_options *given,
 				      struct dw_recorder_options *recorder)
 {
-	if (!!given->pids + !!given->cgroup + given->all > 1)
-		return dw_error_new("set only one of pids, cgroup and all");
+	g_autofree char *own_pid = g_strdup_printf("%d", getpid());
+
 	recorder->all_processes = given->all;
 	recorder->cgroup = g_strdup(given->cgroup);
-	if (given->all || given->cgroup)
-		return NULL;
+	if (given->pids || !dw_recorder_attaches(recorder)) {
+		GArray *pids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 
-	GArray *pids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-	uint32_t own = (uint32_t)getpid();
-
-	recorder->pids = pids;
-	if (given->pids)
-		return dw_id_list_parse(given->pids, pids);
-	g_array_append_val(pids, own);
-	return NULL;
+		recorder->pids = pids;
+		DW_TRY(dw_id_list_parse(given->pids ?: own_pid, pids));
+	}
+	return dw_recorder_check_target(recorder, "pids, cgroup and all");
 }
 
 static struct dw_error *translate(const struct dwell_record_options *theirs,
@@ -145,9 +141,8 @@ static struct dw_error *translate(const struct dwell_record_options *theirs,
 	DW_TRY(dw_api_take_options(&given, sizeof(given), theirs));
 	if (given.frequency_hz > DW_MAX_HZ)
 		return dw_error_new("the frequency is above %d Hz; choose a lower one", DW_MAX_HZ);
-	if (given.keep_bytes && given.keep_bytes < DW_KEEP_LEAST_BYTES)
-		return dw_error_new("keep_bytes is too little; give %s or more",
-				    dw_size_format(DW_KEEP_LEAST_BYTES).text);
+	if (given.keep_bytes)
+		DW_TRY(dw_keep_check_size(given.keep_bytes));
 	recorder->sample_hz = given.frequency_hz ?: DW_DEFAULT_HZ;
 	recorder->keep_args = given.args;
 	recorder->keep = (struct dw_keep){ given.keep_ns, given.keep_bytes };

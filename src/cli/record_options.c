@@ -40,8 +40,7 @@ static void complete(struct dw_record_request *request, const struct argp_state 
 	struct dw_recorder_options *recorder = &session->recorder;
 	bool lacks_target = !session->command && !dw_recorder_attaches(recorder);
 
-	if (!!recorder->pids + recorder->all_processes + !!recorder->cgroup > 1)
-		argp_error(state, "give only one of -p, -a and --cgroup");
+	dw_cli_check_usage(state, NULL, dw_recorder_check_target(recorder, "-p, -a and --cgroup"));
 	if (lacks_target && !request->defaults_to_all)
 		argp_error(state,
 			   "nothing to record; give '-- COMMAND', '-p PID', -a or '--cgroup PATH'");
@@ -53,6 +52,7 @@ static void complete(struct dw_record_request *request, const struct argp_state 
 	recorder->all_processes |= lacks_target;
 	recorder->sources = (request->only_sources ?: DW_DEFAULT_SOURCES) | request->added_sources;
 	recorder->optional_sources = recorder->sources & ~request->named_sources;
+	session->lifts_descriptor_limit = true;
 	session->owner = request->invoker = dw_user_behind_sudo();
 	session->user = request->user ?: request->invoker;
 }
@@ -172,10 +172,7 @@ static struct dw_error *parse_keep(const char *text, struct dw_keep *keep)
 		return NULL;
 	}
 	DW_TRY(dw_size_parse(text, &keep->size_bytes));
-	if (keep->size_bytes < DW_KEEP_LEAST_BYTES)
-		return dw_error_new("%s is too little; give %s or more", text,
-				    dw_size_format(DW_KEEP_LEAST_BYTES).text);
-	return NULL;
+	return dw_keep_check_size(keep->size_bytes);
 }
 
 static error_t parse_file_option(int key, char *argument, struct argp_state *state)

@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/cli.h"
-#include "record/resources.h"
 #include "record/tasks/label.h"
 
 void dw_cli_occupy_closed_streams(void)
@@ -26,7 +25,6 @@ struct dw_error *dw_cli_take_over_signals(int *fd)
 	struct sigaction hangup;
 	sigset_t stops;
 
-	dw_raise_descriptor_limit();
 	sigemptyset(&stops);
 	sigaddset(&stops, SIGINT);
 	sigaddset(&stops, SIGQUIT);

@@ -6,10 +6,7 @@
 /* Otherwise the recording could get descriptor 2, and our messages with it. Call it first. */
 void dw_cli_occupy_closed_streams(void);
 
-/*
- * Gives a signalfd for those that mean stop, and lifts the limit on descriptors. Call it after
- * dw_session_new(), so that the command keeps its own of both.
- */
+/* Gives a signalfd for those that mean stop. Call it once the command has been forked. */
 struct dw_error *dw_cli_take_over_signals(int *fd);
 
 /* Lets the session's command run, if it has one. If that fails, *status is 126 or 127. */

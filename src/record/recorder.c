@@ -139,6 +139,14 @@ struct dw_error *dw_recorder_parse_types(const char *list, unsigned *sources, un
 	return NULL;
 }
 
+struct dw_error *dw_recorder_check_target(const struct dw_recorder_options *options,
+					  const char *choices)
+{
+	if (!!options->pids + options->all_processes + !!options->cgroup > 1)
+		return dw_error_new("give only one of %s", choices);
+	return NULL;
+}
+
 char *dw_recorder_scope(const struct dw_recorder_options *options)
 {
 	if (options->cgroup)

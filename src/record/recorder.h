@@ -40,6 +40,10 @@ static inline bool dw_recorder_attaches(const struct dw_recorder_options *option
  */
 struct dw_error *dw_recorder_parse_types(const char *list, unsigned *sources, unsigned *named);
 
+/* Fails if it has several. `choices` names the three as the user knows them. */
+struct dw_error *dw_recorder_check_target(const struct dw_recorder_options *options,
+					  const char *choices);
+
 /* As the header of a recording has it. */
 char *dw_recorder_scope(const struct dw_recorder_options *options);
 

@@ -6,9 +6,11 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/units.h"
 
 /* More would keep closer to the limit, but each begins with a checkpoint. */
 #define REELS 8
+#define LEAST_BYTES (UINT64_C(256) << 10)
 #define SHORTEST_REEL_NS (250 * DW_MILLISECOND_NS)
 /* Where the checkpoint alone fills a reel. */
 #define SHORTEST_FULL_REEL_NS (50 * DW_MILLISECOND_NS)
@@ -22,6 +24,14 @@ struct dw_reels {
 	struct dw_keep keep;
 	GArray *reels; /* oldest first */
 };
+
+struct dw_error *dw_keep_check_size(uint64_t size_bytes)
+{
+	if (size_bytes >= LEAST_BYTES)
+		return NULL;
+	return dw_error_new("%s is too little to keep; give %s or more",
+			    dw_size_format(size_bytes).text, dw_size_format(LEAST_BYTES).text);
+}
 
 static struct reel *reel_at(const struct dw_reels *reels, guint index)
 {

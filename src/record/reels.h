@@ -11,7 +11,6 @@ struct dw_keep {
 };
 
 #define DW_KEEP_DEFAULT_BYTES (UINT64_C(128) << 20)
-#define DW_KEEP_LEAST_BYTES (UINT64_C(256) << 10)
 
 static inline bool dw_keep_is_bounded(struct dw_keep keep)
 {
@@ -22,6 +21,9 @@ static inline uint64_t dw_keep_size_bytes(struct dw_keep keep)
 {
 	return keep.size_bytes ?: DW_KEEP_DEFAULT_BYTES;
 }
+
+/* Fails for a size that is too little to be of use. */
+struct dw_error *dw_keep_check_size(uint64_t size_bytes);
 
 struct dw_reels;
 

@@ -1,5 +1,7 @@
 #include "record/session.h"
 
+#include "record/resources.h"
+
 static struct dw_error *fork_command(struct dw_session *session)
 {
 	struct dw_session_options *options = &session->options;
@@ -25,6 +27,8 @@ struct dw_error *dw_session_new(const struct dw_session_options *options, struct
 	session->end_ns = options->duration_ns ?: UINT64_MAX;
 	if (options->command)
 		DW_TRY(fork_command(session));
+	if (options->lifts_descriptor_limit)
+		dw_raise_descriptor_limit();
 	*out = g_steal_pointer(&session);
 	return NULL;
 }

@@ -19,6 +19,8 @@ struct dw_session_options {
 	uint64_t duration_ns;                /* 0 for no limit */
 	char *const *command;                /* or NULL */
 	const struct dw_user *user;          /* who runs it, or NULL for ourselves */
+	bool lifts_descriptor_limit; /* ours, and not the command's; a library must leave it alone
+				      */
 };
 
 struct dw_session {
