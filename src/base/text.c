@@ -124,6 +124,26 @@ char *dw_text_shorten(const char *text, size_t width)
 	return dw_text_cut(shortest, width, DW_CUT_MIDDLE);
 }
 
+char *dw_command_line(const char *const *args)
+{
+	static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "%+,-./:=@_";
+	GString *line = g_string_new(NULL);
+
+	for (const char *const *arg = args; *arg; arg++) {
+		g_autofree char *quoted = g_shell_quote(*arg);
+
+		if (arg != args)
+			g_string_append_c(line, ' ');
+		g_string_append(line, **arg && !(*arg)[strspn(*arg, plain)] ? *arg : quoted);
+	}
+	return g_string_free(line, FALSE);
+}
+
+size_t dw_text_mark_bytes(const char *text)
+{
+	return g_str_has_prefix(text, DW_BYTE_ORDER_MARK) ? strlen(DW_BYTE_ORDER_MARK) : 0;
+}
+
 static size_t edit_distance(const char *a, const char *b)
 {
 	size_t length = strlen(b);

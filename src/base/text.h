@@ -1,4 +1,4 @@
-/* Makes names, which are any bytes a profiled program chose, fit to be shown. */
+/* Text from outside: names, which are any bytes that a program chose, and what users write. */
 #pragma once
 
 #include <stddef.h>
@@ -21,6 +21,14 @@ char *dw_text_cut(const char *text, size_t width, enum dw_cut cut);
 
 /* The same for a function's name, which first loses its parameters and template arguments. */
 char *dw_text_shorten(const char *text, size_t width);
+
+/* All of `args`, quoted for a shell where needed. */
+char *dw_command_line(const char *const *args);
+
+#define DW_BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* The size of the one that `text` starts with, or 0. */
+size_t dw_text_mark_bytes(const char *text);
 
 /* "unknown KIND 'NAME'", with the closest of the NULL-terminated `known`, or else all of them. */
 struct dw_error *dw_error_unknown_name(const char *kind, const char *name,

@@ -4,7 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#define NS_PER_SECOND UINT64_C(1000000000)
+#include "base/clock.h"
+
 #define MAX_ID_RANGE 65536
 
 static uint64_t unit_ns(const char *name)
@@ -17,11 +18,11 @@ static uint64_t unit_ns(const char *name)
 		{ "us", 1000 },
 		{ "µs", 1000 },
 		{ "ms", 1000000 },
-		{ "s", NS_PER_SECOND },
-		{ "", NS_PER_SECOND },
-		{ "m", 60 * NS_PER_SECOND },
-		{ "min", 60 * NS_PER_SECOND },
-		{ "h", 3600 * NS_PER_SECOND },
+		{ "s", DW_SECOND_NS },
+		{ "", DW_SECOND_NS },
+		{ "m", 60 * DW_SECOND_NS },
+		{ "min", 60 * DW_SECOND_NS },
+		{ "h", 3600 * DW_SECOND_NS },
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(units); i++)

@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/cli.h"
-#include "record/tasks/label.h"
 
 void dw_cli_occupy_closed_streams(void)
 {

@@ -177,11 +177,9 @@ static void suggest_next_steps(const struct dw_scan *scan, const char *path, FIL
 		return;
 	if (path && strcmp(path, DW_DEFAULT_RECORDING) != 0) {
 		g_autofree char *printable = dw_text_printable(path);
-		bool is_plain = g_regex_match_simple("^[\\w./+-]+$", printable, 0, 0);
-		g_autofree char *quoted = g_shell_quote(printable);
+		g_autofree char *quoted = dw_command_line((const char *[]){ printable, NULL });
 
-		argument = g_strconcat(*path == '-' ? " -- " : " ", is_plain ? printable : quoted,
-				       NULL);
+		argument = g_strconcat(*path == '-' ? " -- " : " ", quoted, NULL);
 	}
 	fprintf(stream,
 		"\nNext: dwell %2$s%1$s\n"

@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -110,8 +109,8 @@ static struct dw_error *serve(const struct request *request)
 	g_autofree char *url = dw_server_url(server);
 	unsigned port = dw_server_port(server);
 
-	if (puts(url) < 0 || fflush(stdout))
-		return dw_error_os(errno, "cannot write to standard output");
+	puts(url);
+	DW_TRY(dw_cli_flush_output());
 	if (isatty(STDERR_FILENO))
 		fprintf(stderr,
 			"Ctrl-C ends it. From another machine: ssh -NL %u:127.0.0.1:%u %s\n", port,

@@ -9,12 +9,12 @@
 
 #include "base/clock.h"
 #include "base/library.h"
+#include "base/text.h"
 
 #define PROCEDURE "/push.v1.PusherService/Push"
 #define TIMEOUT_S 10L
 #define MAX_RETRY_AFTER_S 300
 #define SHOWN_ANSWER_BYTES 400
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct dw_endpoint {
 	struct dw_endpoint_options options;
@@ -96,9 +96,7 @@ static struct dw_error *take_url(struct dw_endpoint *endpoint)
 /* `source` names the text in messages, which never show the text itself. */
 static struct dw_error *parse_credentials(const char *text, const char *source, char **header)
 {
-	g_auto(GStrv) lines = g_strsplit_set(
-		text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0),
-		"\r\n", -1);
+	g_auto(GStrv) lines = g_strsplit_set(text + dw_text_mark_bytes(text), "\r\n", -1);
 	const char *secret = NULL;
 	unsigned count = 0;
 

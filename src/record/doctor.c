@@ -6,6 +6,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "record/capture/capture.h"
 #include "record/capture/perf_events.h"
@@ -15,7 +16,6 @@
 #include "record/resources.h"
 #include "record/session.h"
 #include "record/sources/call_plans.h"
-#include "record/tasks/label.h"
 #include "record/tasks/procfs.h"
 
 /* Enough for whole stack copies at the usual rate. */

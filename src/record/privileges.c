@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "record/tasks/label.h"
+#include "base/text.h"
 #include "record/tasks/procfs.h"
 
 /* The inode of the machine's own user namespace. */

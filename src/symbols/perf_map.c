@@ -7,6 +7,7 @@
 
 #include "base/idmap.h"
 #include "base/io.h"
+#include "base/text.h"
 
 /* Anyone can write such a file, so it gets a bounded share of our memory. */
 #define MAX_TOTAL_BYTES (256 << 20)
@@ -126,11 +127,9 @@ static bool parse_field(char **text, uint64_t *value)
 /* "START SIZE name" */
 static void add_line(struct dw_perf_map *map, char *line, uint64_t since_ns)
 {
-	static const char byte_order_mark[] = "\xef\xbb\xbf";
 	struct symbol symbol = { .since_ns = since_ns };
 
-	if (g_str_has_prefix(line, byte_order_mark))
-		line += strlen(byte_order_mark);
+	line += dw_text_mark_bytes(line);
 	g_strstrip(line);
 	if (!parse_field(&line, &symbol.start) || !parse_field(&line, &symbol.size))
 		return;

@@ -6,20 +6,19 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
+#include "base/text.h"
 
 #define MAX_FILE_MIB 64
 #define MAX_LINES 2000000
 #define MAX_LINE_BYTES 1000
 #define TAB_COLUMNS 4
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* Compilers and interpreters end a line at LF, CRLF or a lone CR. */
 static GPtrArray *split_lines(char *text)
 {
 	GPtrArray *lines = g_ptr_array_new();
 
-	if (g_str_has_prefix(text, BYTE_ORDER_MARK))
-		text += strlen(BYTE_ORDER_MARK);
+	text += dw_text_mark_bytes(text);
 	while (*text && lines->len <= MAX_LINES) {
 		char *end = text + strcspn(text, "\r\n");
 

@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "base/text.h"
 #include "record/tasks/label.h"
 
 static void labels(void **state)

@@ -8,6 +8,7 @@
 
 #include "base/cleanup.h"
 #include "base/io.h"
+#include "base/text.h"
 
 #define BLOCK_BYTES (256U << 10)
 #define GLIMPSE_BYTES 32

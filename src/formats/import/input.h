@@ -12,8 +12,6 @@
 /* What a format is recognised by. */
 #define DW_INPUT_HEAD_BYTES 4096
 
-#define DW_BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 struct dw_input {
 	int fd;
 	off_t start; /* where it began in `fd`; negative in a pipe */

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <yajl/yajl_parse.h>
 
+#include "base/text.h"
 #include "formats/import/importer.h"
 
 #define MAX_NESTING 64

@@ -7,7 +7,6 @@
 
 #include <linux/futex.h>
 #include <string.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -75,12 +74,9 @@ static void describe_call(struct look *look, const struct dw_proc_call *call)
 
 static struct look *copy_stack(struct look *look)
 {
-	struct iovec ours = { look->stack, STACK_BYTES },
-		     theirs = { (void *)look->user.registers[DW_SP], STACK_BYTES };
-	ssize_t size =
-		look->user.copy ? process_vm_readv((pid_t)look->tid, &ours, 1, &theirs, 1, 0) : 0;
-
-	look->stack_bytes = (size_t)MAX(size, 0);
+	if (look->user.copy)
+		look->stack_bytes = dw_proc_peek(look->tid, look->user.registers[DW_SP],
+						 look->stack, STACK_BYTES);
 	return g_realloc(look, sizeof(*look) + look->stack_bytes);
 }
 

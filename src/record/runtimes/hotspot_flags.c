@@ -1,7 +1,8 @@
 #include "record/runtimes/hotspot_flags.h"
 
 #include <string.h>
-#include <sys/uio.h>
+
+#include "record/tasks/procfs.h"
 
 /* The process may hold anything. A real one has about 900 fields, 400 types and 1,300 flags. */
 #define MAX_ENTRIES 4096
@@ -49,9 +50,7 @@ bool dw_hotspot_find(const struct dw_elf *file, struct dw_hotspot *out)
 /* What cannot be read is zeros. */
 static void peek(uint32_t tid, uint64_t address, void *bytes, size_t size)
 {
-	struct iovec ours = { memset(bytes, 0, size), size }, theirs = { (void *)address, size };
-
-	process_vm_readv((pid_t)tid, &ours, 1, &theirs, 1, 0);
+	dw_proc_peek(tid, address, memset(bytes, 0, size), size);
 }
 
 static uint64_t peek_word(uint32_t tid, uint64_t address)

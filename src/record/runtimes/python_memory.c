@@ -1,9 +1,8 @@
 #include "record/runtimes/python_memory.h"
 
-#include <sys/uio.h>
-
 #include "bpf/calls.h"
 #include "python/walk.h"
+#include "record/tasks/procfs.h"
 
 #define MAX_SEARCH_STEPS (1 << 20)
 
@@ -19,12 +18,11 @@ DW_PYTHON_INLINE bool dw_python_copy(struct dw_python_walk *walk, void *to, __u6
 {
 	const struct reader *reader = (const struct reader *)walk;
 	const struct dw_mapping *interpreter = reader->interpreter;
-	struct iovec ours = { to, size_bytes }, theirs = { (void *)address, size_bytes };
 
 	if (interpreter)
 		return dw_elf_read(interpreter->file->elf, address - interpreter->image_bias, to,
 				   size_bytes);
-	return process_vm_readv((pid_t)reader->tid, &ours, 1, &theirs, 1, 0) == (ssize_t)size_bytes;
+	return dw_proc_peek(reader->tid, address, to, size_bytes) == size_bytes;
 }
 
 DW_PYTHON_INLINE bool dw_python_is_described(struct dw_python_walk *walk)

@@ -1,7 +1,8 @@
 #include "record/stacks/stack_copies.h"
 
 #include <string.h>
-#include <sys/uio.h>
+
+#include "record/tasks/procfs.h"
 
 /* A copy's event follows within a round or two, unless it was lost. */
 #define ROUNDS_KEPT 64
@@ -143,11 +144,8 @@ static const struct dw_copy_page *fetch_page(struct dw_stack_copy *copy, uint64_
 	kept->slab = kept;
 	page->address = address - address % DW_PAGE_BYTES;
 	page->size_bytes = DW_PAGE_BYTES;
-
-	struct iovec ours = { page->bytes, DW_PAGE_BYTES },
-		     theirs = { (void *)page->address, DW_PAGE_BYTES };
-
-	if (process_vm_readv((pid_t)copy->live_tid, &ours, 1, &theirs, 1, 0) != DW_PAGE_BYTES) {
+	if (dw_proc_peek(copy->live_tid, page->address, page->bytes, DW_PAGE_BYTES) !=
+	    DW_PAGE_BYTES) {
 		release_page(kept);
 		return NULL;
 	}

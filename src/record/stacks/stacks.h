@@ -28,8 +28,7 @@ void dw_stacks_take(struct dw_stacks *stacks, struct dw_live_process *process,
 		    const struct dw_record *record, const struct dw_raw_stack *raw,
 		    struct dw_event *event);
 
-/* The user stack of a thread that has not run since `state`, read from its memory. If it runs
- * Python, that fills in `head`, which may be NULL. */
+/* The user stack of a thread that has not run since `state`, read from its memory. */
 uint32_t dw_stacks_take_sleeping(struct dw_stacks *stacks, const struct dw_live_thread *thread,
 				 const struct dw_state_record *state);
 

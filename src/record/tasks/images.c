@@ -1,5 +1,6 @@
 #include "record/tasks/images.h"
 
+#include "base/text.h"
 #include "record/runtimes/runtime.h"
 #include "record/tasks/label.h"
 #include "record/tasks/procfs.h"

@@ -98,18 +98,3 @@ char *dw_process_label(const char *name, const char *executable, const char *con
 		program = called;
 	return g_strjoin(" ", program, file, NULL);
 }
-
-char *dw_command_line(const char *const *args)
-{
-	static const char plain[] = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "%+,-./:=@_";
-	GString *line = g_string_new(NULL);
-
-	for (const char *const *arg = args; *arg; arg++) {
-		g_autofree char *quoted = g_shell_quote(*arg);
-
-		if (arg != args)
-			g_string_append_c(line, ' ');
-		g_string_append(line, **arg && !(*arg)[strspn(*arg, plain)] ? *arg : quoted);
-	}
-	return g_string_free(line, FALSE);
-}

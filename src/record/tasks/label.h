@@ -5,6 +5,3 @@
 
 /* Its program, and the source or script file among `args`: "cc1 big.c". `name` is the kernel's. */
 char *dw_process_label(const char *name, const char *executable, const char *const *args);
-
-/* All of `args`, quoted for a shell where needed. */
-char *dw_command_line(const char *const *args);

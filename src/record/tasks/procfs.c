@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/sysmacros.h>
+#include <sys/uio.h>
 
 #include "base/clock.h"
 
@@ -16,6 +17,14 @@ char *dw_proc_read(uint32_t pid, const char *name, gsize *size)
 	char *contents = NULL;
 
 	return g_file_get_contents(path, &contents, size, NULL) ? contents : NULL;
+}
+
+size_t dw_proc_peek(uint32_t tid, uint64_t address, void *bytes, size_t size)
+{
+	struct iovec ours = { bytes, size }, theirs = { (void *)address, size };
+	ssize_t copied = process_vm_readv((pid_t)tid, &ours, 1, &theirs, 1, 0);
+
+	return (size_t)MAX(copied, 0);
 }
 
 /* `key` includes the line break before it. 0 if it is missing. */

@@ -6,6 +6,9 @@
 /* The file /proc/PID/NAME, or NULL. `size` may be NULL. */
 char *dw_proc_read(uint32_t pid, const char *name, gsize *size);
 
+/* Copies from the thread's memory, as a debugger would. Returns how much of it was there. */
+size_t dw_proc_peek(uint32_t tid, uint64_t address, void *bytes, size_t size);
+
 /* Fails, saying what to do, unless `pid` is a live process. */
 struct dw_error *dw_proc_check_process(uint32_t pid);
 
