@@ -132,6 +132,18 @@ def test_an_interrupted_import_leaves_nothing(dwell, number):
     assert not os.listdir()
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, None])
+def test_a_draft_that_needs_a_name_is_removed_or_placed(dwell, build, number):
+    command = [build("without_tmpfile.c"), dwell.path, "import", "-"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        process.stdin.write(FOLDED.encode() * 10_000)
+        process.stdin.flush()
+        assert [name[:14] for name in os.listdir()] == ["profile.dwell."]
+        process.send_signal(number) if number else process.stdin.close()
+        assert process.wait(60) == -(number or 0)
+    assert os.listdir() == ([] if number else ["profile.dwell"])
+
+
 def test_an_export_beyond_the_limit_on_files_leaves_nothing(dwell):
     script = 'ulimit -f 64; exec "$0" export --format folded -o out "$1"'
     dwell.run("import", saved(FOLDED.replace("draw it", "x" * 200_000)).path)
