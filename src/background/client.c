@@ -8,7 +8,7 @@
 struct search {
 	const char *name;
 	int socket;
-	struct dw_place *gone; /* where one has left its standing */
+	struct dw_mailbox *gone; /* where one has left its standing */
 	bool was_refused, is_ambiguous;
 };
 
@@ -20,26 +20,26 @@ void dw_answer_clear(struct dw_answer *answer)
 /* `standing` is NULL where only a running recorder is of interest. */
 static void look_in(struct search *search, const char *folder, struct dw_standing *standing)
 {
-	g_autoptr(dw_place) place = NULL;
-	g_autoptr(dw_error) error = dw_place_open(folder, search->name, &place);
+	g_autoptr(dw_mailbox) mailbox = NULL;
+	g_autoptr(dw_error) error = dw_mailbox_open(folder, search->name, &mailbox);
 
 	/* Anyone can make a folder in /tmp with our number in its name. */
-	if (error || (geteuid() != 0 && place->uid != 0 && place->uid != geteuid()))
+	if (error || (geteuid() != 0 && mailbox->uid != 0 && mailbox->uid != geteuid()))
 		return;
 
-	dw_autofd int fd = dw_place_connect(place);
+	dw_autofd int fd = dw_mailbox_connect(mailbox);
 
 	search->was_refused |= fd < 0 && errno == EACCES;
 	search->is_ambiguous |= fd >= 0 && search->socket >= 0;
 	if (fd >= 0 && search->socket < 0)
 		search->socket = g_steal_fd(&fd);
-	else if (standing && !search->gone && dw_place_read_last(place, standing))
-		search->gone = g_steal_pointer(&place);
+	else if (standing && !search->gone && dw_mailbox_read_last(mailbox, standing))
+		search->gone = g_steal_pointer(&mailbox);
 }
 
 static void look_at_user(struct search *search, uid_t uid, struct dw_standing *standing)
 {
-	g_autofree char *folder = dw_place_folder(uid);
+	g_autofree char *folder = dw_mailbox_folder(uid);
 
 	if (search->socket < 0)
 		look_in(search, folder, standing);
@@ -54,7 +54,7 @@ static void look_everywhere(struct search *search, struct dw_standing *standing)
 	if (geteuid() != 0 || search->socket >= 0)
 		return;
 
-	g_auto(GStrv) folders = dw_place_other_folders();
+	g_auto(GStrv) folders = dw_mailbox_other_folders();
 
 	for (char **folder = folders; *folder; folder++)
 		look_in(search, *folder, NULL);
@@ -123,7 +123,7 @@ static struct dw_error *try_order(const char *name, const struct dw_user *user,
 		look_everywhere(&search, &answer->standing);
 
 	dw_autofd int socket = search.socket;
-	g_autoptr(dw_place) gone = search.gone;
+	g_autoptr(dw_mailbox) gone = search.gone;
 
 	if (search.is_ambiguous)
 		return dw_error_new("several users have a recording named '%s'; choose with --user",
@@ -135,7 +135,7 @@ static struct dw_error *try_order(const char *name, const struct dw_user *user,
 	if (answer->standing.phase <= DW_PHASE_UNSAVED)
 		answer->standing.phase = DW_PHASE_KILLED;
 	if (order.kind == DW_ORDER_DISCARD)
-		dw_place_forget_last(gone);
+		dw_mailbox_forget_last(gone);
 	return NULL;
 }
 

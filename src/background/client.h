@@ -1,7 +1,7 @@
 /* Finds a background recorder, and gives it an order. */
 #pragma once
 
-#include "background/place.h"
+#include "background/mailbox.h"
 #include "base/user.h"
 
 struct dw_answer {

@@ -1,6 +1,6 @@
 library_sources += files(
   'client.c',
+  'mailbox.c',
   'message.c',
-  'place.c',
   'server.c',
 )

@@ -5,7 +5,7 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "background/place.h"
+#include "background/mailbox.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 
@@ -14,7 +14,7 @@
 #define BACKLOG 16
 
 struct dw_background {
-	struct dw_place *place;
+	struct dw_mailbox *mailbox;
 	int listener;
 	int client; /* the last; it sees its end close when we are done */
 	struct dw_session *session;
@@ -23,31 +23,31 @@ struct dw_background {
 
 /* Setting up */
 
-static struct dw_error *listen_at_place(struct dw_background *background, const char *name)
+static struct dw_error *listen_at_mailbox(struct dw_background *background, const char *name)
 {
-	const struct dw_place *place = background->place;
+	const struct dw_mailbox *mailbox = background->mailbox;
 	/* Or two that start together could each take the other's socket for a dead one. */
-	dw_autofd int lock = openat(place->folder_fd, ".", O_RDONLY | O_CLOEXEC);
+	dw_autofd int lock = openat(mailbox->folder_fd, ".", O_RDONLY | O_CLOEXEC);
 
 	flock(lock, LOCK_EX);
 
-	dw_autofd int rival = dw_place_connect(place);
+	dw_autofd int rival = dw_mailbox_connect(mailbox);
 
 	if (rival >= 0)
 		return dw_error_new(
 			"a recording named '%s' is running already; see 'dwell status', "
 			"then stop it or choose another --name",
 			name);
-	unlinkat(place->folder_fd, place->socket_name, 0);
+	unlinkat(mailbox->folder_fd, mailbox->socket_name, 0);
 
 	dw_autofd int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-	if (bind(fd, &place->address, sizeof(place->address)) != 0 ||
-	    fchmodat(place->folder_fd, place->socket_name, 0600, 0) != 0 ||
-	    fchownat(place->folder_fd, place->socket_name, background->standing.owner_uid,
+	if (bind(fd, &mailbox->address, sizeof(mailbox->address)) != 0 ||
+	    fchmodat(mailbox->folder_fd, mailbox->socket_name, 0600, 0) != 0 ||
+	    fchownat(mailbox->folder_fd, mailbox->socket_name, background->standing.owner_uid,
 		     (gid_t)-1, 0) != 0 ||
 	    listen(fd, BACKLOG) != 0)
-		return dw_error_os(errno, "cannot create the socket %s", place->socket_name);
+		return dw_error_os(errno, "cannot create the socket %s", mailbox->socket_name);
 	background->listener = g_steal_fd(&fd);
 	return NULL;
 }
@@ -56,7 +56,7 @@ struct dw_error *dw_background_open(const char *name, const struct dw_user *owne
 				    struct dw_background **out)
 {
 	g_autoptr(dw_background) background = g_new0(struct dw_background, 1);
-	g_autofree char *folder = dw_place_folder(geteuid());
+	g_autofree char *folder = dw_mailbox_folder(geteuid());
 	/* Whoever ran sudo must be able to reach root's. */
 	mode_t mode = geteuid() ? 0700 : 0711;
 
@@ -67,13 +67,13 @@ struct dw_error *dw_background_open(const char *name, const struct dw_user *owne
 		chmod(folder, mode);
 	else if (errno == ENOENT)
 		g_mkdir_with_parents(folder, (int)mode);
-	DW_TRY(dw_place_open(folder, name, &background->place));
-	if (background->place->uid != geteuid())
+	DW_TRY(dw_mailbox_open(folder, name, &background->mailbox));
+	if (background->mailbox->uid != geteuid())
 		return dw_error_new(
 			"%s belongs to another user; have it removed, or name a folder of "
 			"your own in DWELL_CONTROL_DIR",
 			folder);
-	DW_TRY(listen_at_place(background, name));
+	DW_TRY(listen_at_mailbox(background, name));
 	*out = g_steal_pointer(&background);
 	return NULL;
 }
@@ -81,7 +81,7 @@ struct dw_error *dw_background_open(const char *name, const struct dw_user *owne
 static void stop_listening(struct dw_background *background)
 {
 	if (background->listener >= 0)
-		unlinkat(background->place->folder_fd, background->place->socket_name, 0);
+		unlinkat(background->mailbox->folder_fd, background->mailbox->socket_name, 0);
 	dw_fd_drop(&background->listener);
 }
 
@@ -91,7 +91,7 @@ void dw_background_close(struct dw_background *background)
 		return;
 	stop_listening(background);
 	dw_fd_drop(&background->client);
-	dw_place_free(background->place);
+	dw_mailbox_free(background->mailbox);
 	g_free(background);
 }
 
@@ -149,9 +149,9 @@ static void enter_phase(struct dw_background *background, enum dw_phase phase)
 	background->standing.phase = phase;
 	take_stock(background);
 	if (phase == DW_PHASE_DISCARDED)
-		unlinkat(background->place->folder_fd, background->place->last_name, 0);
+		unlinkat(background->mailbox->folder_fd, background->mailbox->last_name, 0);
 	else
-		dw_place_leave_last(background->place, &background->standing);
+		dw_mailbox_leave_last(background->mailbox, &background->standing);
 	if (!is_alive(background))
 		stop_listening(background);
 }

@@ -5,7 +5,7 @@
 #include "cli/cli.h"
 #include "formats/render.h"
 
-static const char *const verdict_names[] = { "no", "partly", "yes" };
+static const char *const ability_names[] = { "no", "partly", "yes" };
 
 static error_t parse(int key, char *argument, struct argp_state *state)
 {
@@ -41,7 +41,7 @@ static void print_json(const GArray *checkups)
 		const struct dw_checkup *checkup = &g_array_index(checkups, struct dw_checkup, i);
 
 		DW_TABLE_ADD(table, { .text = checkup->name },
-			     { .text = verdict_names[checkup->verdict] },
+			     { .text = ability_names[checkup->ability] },
 			     { .text = checkup->detail }, { .text = checkup->fix });
 	}
 	dw_table_write_json(table, stdout);
@@ -56,7 +56,7 @@ static void print_text(const GArray *checkups)
 		const struct dw_checkup *checkup = &g_array_index(checkups, struct dw_checkup, i);
 		guint index = fixes->len;
 
-		printf("%-16s%-8s%s", checkup->name, verdict_names[checkup->verdict],
+		printf("%-16s%-8s%s", checkup->name, ability_names[checkup->ability],
 		       checkup->detail);
 		if (checkup->fix &&
 		    !g_ptr_array_find_with_equal_func(fixes, checkup->fix, g_str_equal, &index))
@@ -83,7 +83,6 @@ int dw_command_doctor(int argc, char **argv)
 	if (dw_cli_report(dw_doctor_examine(&checkups)))
 		return DW_EXIT_FAILURE;
 	(as_json ? print_json : print_text)(checkups);
-	return g_array_index(checkups, struct dw_checkup, 0).verdict == DW_VERDICT_NO
-		       ? DW_EXIT_FAILURE
-		       : 0;
+	return g_array_index(checkups, struct dw_checkup, 0).ability == DW_UNABLE ? DW_EXIT_FAILURE
+										  : 0;
 }

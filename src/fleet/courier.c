@@ -76,7 +76,7 @@ static bool has_struck_out(const struct dw_courier *courier, struct dw_parcel *p
 	return parcel->strikes >= MAX_STRIKES;
 }
 
-static void settle(struct dw_courier *courier, struct dw_parcel *parcel, struct dw_answer answer)
+static void settle(struct dw_courier *courier, struct dw_parcel *parcel, struct dw_receipt answer)
 {
 	g_autoptr(dw_error) error = answer.error;
 
@@ -127,8 +127,8 @@ static void *send_parcels(void *context)
 		g_mutex_unlock(&courier->lock);
 
 		g_autoptr(GBytes) request = dw_spool_read(courier->spool, parcel);
-		struct dw_answer answer =
-			request ? dw_connection_push(connection, request) : (struct dw_answer){ 0 };
+		struct dw_receipt answer = request ? dw_connection_push(connection, request)
+						   : (struct dw_receipt){ 0 };
 
 		g_mutex_lock(&courier->lock);
 		courier->under_way--;

@@ -265,10 +265,10 @@ static bool is_web_page(const struct dw_connection *connection)
 	return type && g_str_has_prefix(type, "text/html") && connection->answer->len;
 }
 
-struct dw_answer dw_connection_push(struct dw_connection *connection, GBytes *request)
+struct dw_receipt dw_connection_push(struct dw_connection *connection, GBytes *request)
 {
 	struct dw_endpoint *endpoint = connection->endpoint;
-	struct dw_answer answer = { DW_PUSH_FAILED, .error = post(connection, request) };
+	struct dw_receipt answer = { DW_PUSH_FAILED, .error = post(connection, request) };
 	curl_off_t retry_after_s = 0;
 	long status = 0;
 
@@ -276,7 +276,7 @@ struct dw_answer dw_connection_push(struct dw_connection *connection, GBytes *re
 		return answer;
 	endpoint->curl_easy_getinfo(connection->curl, CURLINFO_RESPONSE_CODE, &status);
 	if (status / 100 == 2 && !is_web_page(connection))
-		return (struct dw_answer){ DW_PUSH_TAKEN };
+		return (struct dw_receipt){ DW_PUSH_TAKEN };
 
 	endpoint->curl_easy_getinfo(connection->curl, CURLINFO_RETRY_AFTER, &retry_after_s);
 	answer.retry_after_ns = CLAMP(retry_after_s, 0, MAX_RETRY_AFTER_S) * DW_SECOND_NS;

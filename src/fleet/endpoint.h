@@ -30,7 +30,7 @@ struct dw_connection;
 struct dw_connection *dw_connection_new(struct dw_endpoint *endpoint);
 void dw_connection_free(struct dw_connection *connection);
 
-struct dw_answer {
+struct dw_receipt {
 	enum {
 		DW_PUSH_TAKEN,
 		DW_PUSH_REFUSED, /* for what it holds, so for good */
@@ -40,4 +40,4 @@ struct dw_answer {
 	struct dw_error *error;  /* unless it was taken; the caller owns it */
 };
 
-struct dw_answer dw_connection_push(struct dw_connection *connection, GBytes *request);
+struct dw_receipt dw_connection_push(struct dw_connection *connection, GBytes *request);

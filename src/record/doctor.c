@@ -29,11 +29,11 @@ struct doctor {
 	size_t stack_bytes; /* of a sample without BPF */
 };
 
-static void add(struct doctor *doctor, const char *name, enum dw_verdict verdict,
+static void add(struct doctor *doctor, const char *name, enum dw_ability ability,
 		const char *detail, const char *fix)
 {
-	struct dw_checkup checkup = { name, verdict, g_strdup(detail),
-				      verdict == DW_VERDICT_YES ? NULL : g_strdup(fix) };
+	struct dw_checkup checkup = { name, ability, g_strdup(detail),
+				      ability == DW_ABLE ? NULL : g_strdup(fix) };
 
 	g_array_append_val(doctor->checkups, checkup);
 }
@@ -124,7 +124,7 @@ static void add_failure(struct doctor *doctor, const char *name, const struct dw
 {
 	g_autofree char *cause = g_strndup(error->message, strcspn(error->message, ";"));
 
-	add(doctor, name, DW_VERDICT_NO, fix ? cause : error->message, fix);
+	add(doctor, name, DW_UNABLE, fix ? cause : error->message, fix);
 }
 
 /* Checkups */
@@ -134,12 +134,11 @@ static void check_ways(struct doctor *doctor)
 	if (doctor->no_perf)
 		add_failure(doctor, "record", doctor->no_perf, doctor->perf_fix);
 	else
-		add(doctor, "record", DW_VERDICT_YES, "commands, and your own processes with -p",
-		    NULL);
+		add(doctor, "record", DW_ABLE, "commands, and your own processes with -p", NULL);
 	if (doctor->no_bpf)
 		add_failure(doctor, "bpf", doctor->no_bpf, doctor->bpf_fix);
 	else
-		add(doctor, "bpf", DW_VERDICT_YES, "the programs load and attach", NULL);
+		add(doctor, "bpf", DW_ABLE, "the programs load and attach", NULL);
 }
 
 static const char *shortfall_without_bpf(enum dw_source source)
@@ -162,9 +161,9 @@ static void check_type(struct doctor *doctor, const struct dw_source_kind *kind,
 	g_autoptr(dw_error) error = NULL;
 
 	if (doctor->no_bpf && !(kind->source & DW_SOURCES_WITHOUT_BPF))
-		add(doctor, kind->name, DW_VERDICT_NO, "needs BPF", doctor->bpf_fix);
+		add(doctor, kind->name, DW_UNABLE, "needs BPF", doctor->bpf_fix);
 	else if (doctor->no_perf)
-		add(doctor, kind->name, DW_VERDICT_NO, "needs perf events", doctor->perf_fix);
+		add(doctor, kind->name, DW_UNABLE, "needs perf events", doctor->perf_fix);
 	else if (kind->source == DW_SOURCE_SAMPLE && (error = dw_check_sample_rate(DW_DEFAULT_HZ)))
 		add_failure(doctor, kind->name, error,
 			    "sudo sysctl kernel.perf_event_max_sample_rate=100000");
@@ -174,7 +173,7 @@ static void check_type(struct doctor *doctor, const struct dw_source_kind *kind,
 	else if (!doctor->no_bpf && !has_all && (error = try_bpf(doctor, kind->source)))
 		add_failure(doctor, kind->name, error, NULL);
 	else
-		add(doctor, kind->name, shortfall ? DW_VERDICT_PARTLY : DW_VERDICT_YES,
+		add(doctor, kind->name, shortfall ? DW_PARTLY_ABLE : DW_ABLE,
 		    shortfall ?: kind->summary, doctor->bpf_fix);
 }
 
@@ -192,12 +191,11 @@ static void check_kernel_names(struct doctor *doctor)
 
 	g_clear_pointer(&symbols, dw_kernel_symbols_free);
 	if (doctor->no_bpf)
-		add(doctor, "kernel_names", DW_VERDICT_NO, "needs BPF",
-		    doctor->bpf_fix ? fix : NULL);
+		add(doctor, "kernel_names", DW_UNABLE, "needs BPF", doctor->bpf_fix ? fix : NULL);
 	else if (error)
 		add_failure(doctor, "kernel_names", error, fix);
 	else
-		add(doctor, "kernel_names", DW_VERDICT_YES, "kernel functions in stacks", NULL);
+		add(doctor, "kernel_names", DW_ABLE, "kernel functions in stacks", NULL);
 }
 
 static void check_reach(struct doctor *doctor)
@@ -205,13 +203,13 @@ static void check_reach(struct doctor *doctor)
 	g_autofree char *fix = sudo_command(doctor, "-a");
 
 	if (!dw_may_watch_all())
-		add(doctor, "all_processes", DW_VERDICT_NO,
+		add(doctor, "all_processes", DW_UNABLE,
 		    "-a, --cgroup, and others' processes need root", fix);
 	else if (doctor->no_bpf)
-		add(doctor, "all_processes", DW_VERDICT_PARTLY, "with -p; -a and --cgroup need BPF",
+		add(doctor, "all_processes", DW_PARTLY_ABLE, "with -p; -a and --cgroup need BPF",
 		    fix);
 	else
-		add(doctor, "all_processes", DW_VERDICT_YES, "-a, --cgroup and any process", NULL);
+		add(doctor, "all_processes", DW_ABLE, "-a, --cgroup and any process", NULL);
 }
 
 /* The stack of a thread that is asleep is read as a debugger would. */
@@ -227,7 +225,7 @@ static void check_sleepers(struct doctor *doctor)
 	else if (scope)
 		detail = scope == 1 ? "Yama hides what the threads of -p wait for"
 				    : "Yama hides what threads wait for";
-	add(doctor, "sleepers", scope ? DW_VERDICT_PARTLY : DW_VERDICT_YES, detail,
+	add(doctor, "sleepers", scope ? DW_PARTLY_ABLE : DW_ABLE, detail,
 	    scope < 3 ? "sudo sysctl kernel.yama.ptrace_scope=0" : NULL);
 }
 
@@ -236,7 +234,7 @@ static void check_stack_copies(struct doctor *doctor)
 	g_autofree char *detail = g_strdup_printf("stacks are cut at %s without BPF",
 						  dw_size_format(doctor->stack_bytes).text);
 
-	add(doctor, "deep_stacks", DW_VERDICT_PARTLY, detail,
+	add(doctor, "deep_stacks", DW_PARTLY_ABLE, detail,
 	    doctor->stack_bytes < DW_PERF_MAX_STACK_BYTES ? MORE_LOCKED_MEMORY : doctor->bpf_fix);
 }
 

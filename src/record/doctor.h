@@ -3,15 +3,15 @@
 
 #include "base/error.h"
 
-enum dw_verdict {
-	DW_VERDICT_NO,
-	DW_VERDICT_PARTLY,
-	DW_VERDICT_YES,
+enum dw_ability {
+	DW_UNABLE,
+	DW_PARTLY_ABLE,
+	DW_ABLE,
 };
 
 struct dw_checkup {
 	const char *name;
-	enum dw_verdict verdict;
+	enum dw_ability ability;
 	char *detail;
 	char *fix; /* a shell command; NULL if none is needed, or none would do */
 };

@@ -27,7 +27,7 @@ void dw_parallelism_add(struct dw_parallelism *parallelism, const struct dw_inte
 }
 
 /* Positive if the process had nine tenths of the slice's running time. */
-static int64_t score(const struct dw_slice *slice, uint32_t process)
+static int64_t score(const struct dw_busy_slice *slice, uint32_t process)
 {
 	uint64_t others_ns = slice->running_ns;
 
@@ -38,7 +38,7 @@ static int64_t score(const struct dw_slice *slice, uint32_t process)
 
 struct dw_solo dw_parallelism_longest_solo(const struct dw_parallelism *parallelism)
 {
-	const struct dw_slice *slices = parallelism->slices;
+	const struct dw_busy_slice *slices = parallelism->slices;
 	struct dw_solo longest = { 0 };
 	int64_t best = 0;
 

@@ -9,7 +9,7 @@
 struct dw_parallelism {
 	uint64_t from_ns, slice_ns;
 	uint64_t running_ns;
-	struct dw_slice {
+	struct dw_busy_slice {
 		uint64_t running_ns;
 		struct dw_vote process;
 	} slices[DW_PARALLELISM_SLICES];

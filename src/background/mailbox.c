@@ -1,4 +1,4 @@
-#include "background/place.h"
+#include "background/mailbox.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,7 +25,7 @@ struct dw_error *dw_check_recording_name(const char *name)
 	return NULL;
 }
 
-char *dw_place_folder(uid_t uid)
+char *dw_mailbox_folder(uid_t uid)
 {
 	const char *chosen = g_getenv(FOLDER_VARIABLE);
 
@@ -34,7 +34,7 @@ char *dw_place_folder(uid_t uid)
 	return uid ? g_strdup_printf(USERS_FOLDER "%u", uid) : g_strdup(ROOTS_FOLDER);
 }
 
-GStrv dw_place_other_folders(void)
+GStrv dw_mailbox_other_folders(void)
 {
 	glob_t found = { 0 };
 
@@ -48,7 +48,7 @@ GStrv dw_place_other_folders(void)
 	return folders;
 }
 
-struct dw_error *dw_place_open(const char *folder, const char *name, struct dw_place **out)
+struct dw_error *dw_mailbox_open(const char *folder, const char *name, struct dw_mailbox **out)
 {
 	dw_autofd int fd = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	struct stat status;
@@ -61,66 +61,66 @@ struct dw_error *dw_place_open(const char *folder, const char *name, struct dw_p
 				    "in " FOLDER_VARIABLE,
 				    folder);
 
-	struct dw_place *place = g_new(struct dw_place, 1);
+	struct dw_mailbox *mailbox = g_new(struct dw_mailbox, 1);
 
-	*place = (struct dw_place){ g_steal_fd(&fd),
-				    status.st_uid,
-				    g_strconcat(name, ".socket", NULL),
-				    g_strconcat(name, ".last", NULL),
-				    { AF_UNIX } };
+	*mailbox = (struct dw_mailbox){ g_steal_fd(&fd),
+					status.st_uid,
+					g_strconcat(name, ".socket", NULL),
+					g_strconcat(name, ".last", NULL),
+					{ AF_UNIX } };
 	/* By way of the folder that we checked, however long its path. */
-	g_snprintf(place->address.sun_path, sizeof(place->address.sun_path), "/proc/self/fd/%d/%s",
-		   place->folder_fd, place->socket_name);
-	*out = place;
+	g_snprintf(mailbox->address.sun_path, sizeof(mailbox->address.sun_path),
+		   "/proc/self/fd/%d/%s", mailbox->folder_fd, mailbox->socket_name);
+	*out = mailbox;
 	return NULL;
 }
 
-void dw_place_free(struct dw_place *place)
+void dw_mailbox_free(struct dw_mailbox *mailbox)
 {
-	if (!place)
+	if (!mailbox)
 		return;
-	dw_fd_drop(&place->folder_fd);
-	g_free(place->socket_name);
-	g_free(place->last_name);
-	g_free(place);
+	dw_fd_drop(&mailbox->folder_fd);
+	g_free(mailbox->socket_name);
+	g_free(mailbox->last_name);
+	g_free(mailbox);
 }
 
-int dw_place_connect(const struct dw_place *place)
+int dw_mailbox_connect(const struct dw_mailbox *mailbox)
 {
 	dw_autofd int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 
-	if (connect(fd, &place->address, sizeof(place->address)) != 0)
+	if (connect(fd, &mailbox->address, sizeof(mailbox->address)) != 0)
 		return -1;
 	/* The name could be a link to any socket. */
 	errno = ECONNREFUSED;
-	return dw_message_peer(fd).uid == place->uid ? g_steal_fd(&fd) : -1;
+	return dw_message_peer(fd).uid == mailbox->uid ? g_steal_fd(&fd) : -1;
 }
 
-void dw_place_leave_last(const struct dw_place *place, const struct dw_standing *standing)
+void dw_mailbox_leave_last(const struct dw_mailbox *mailbox, const struct dw_standing *standing)
 {
-	unlinkat(place->folder_fd, place->last_name, 0);
+	unlinkat(mailbox->folder_fd, mailbox->last_name, 0);
 
-	dw_autofd int fd = openat(place->folder_fd, place->last_name,
+	dw_autofd int fd = openat(mailbox->folder_fd, mailbox->last_name,
 				  O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
 	if (fd >= 0 && fchown(fd, standing->owner_uid, (gid_t)-1) == 0)
 		dw_write_all(fd, standing, sizeof(*standing));
 }
 
-bool dw_place_read_last(const struct dw_place *place, struct dw_standing *standing)
+bool dw_mailbox_read_last(const struct dw_mailbox *mailbox, struct dw_standing *standing)
 {
-	dw_autofd int fd = openat(place->folder_fd, place->last_name,
+	dw_autofd int fd = openat(mailbox->folder_fd, mailbox->last_name,
 				  O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 
 	return fd >= 0 && dw_read_all_at(fd, standing, sizeof(*standing), 0) &&
 	       dw_standing_check(standing);
 }
 
-void dw_place_forget_last(const struct dw_place *place)
+void dw_mailbox_forget_last(const struct dw_mailbox *mailbox)
 {
-	unlinkat(place->folder_fd, place->socket_name, 0);
+	unlinkat(mailbox->folder_fd, mailbox->socket_name, 0);
 	/* Whoever ran sudo owns the file, but not root's folder. */
-	if (unlinkat(place->folder_fd, place->last_name, 0) != 0)
-		close(openat(place->folder_fd, place->last_name,
+	if (unlinkat(mailbox->folder_fd, mailbox->last_name, 0) != 0)
+		close(openat(mailbox->folder_fd, mailbox->last_name,
 			     O_WRONLY | O_TRUNC | O_NOFOLLOW | O_CLOEXEC));
 }

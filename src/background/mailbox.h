@@ -10,7 +10,7 @@
 
 #define DW_DEFAULT_NAME "default"
 
-struct dw_place {
+struct dw_mailbox {
 	int folder_fd;
 	uid_t uid; /* the folder's */
 	char *socket_name, *last_name;
@@ -20,22 +20,22 @@ struct dw_place {
 struct dw_error *dw_check_recording_name(const char *name);
 
 /* The folder of recorders that run as `uid`. */
-char *dw_place_folder(uid_t uid);
+char *dw_mailbox_folder(uid_t uid);
 
 /* NULL-terminated: those of all users but root. */
-GStrv dw_place_other_folders(void);
+GStrv dw_mailbox_other_folders(void);
 
 /* Refuses a folder that anyone but its owner could change. */
-struct dw_error *dw_place_open(const char *folder, const char *name, struct dw_place **out);
-void dw_place_free(struct dw_place *place);
+struct dw_error *dw_mailbox_open(const char *folder, const char *name, struct dw_mailbox **out);
+void dw_mailbox_free(struct dw_mailbox *mailbox);
 
-typedef struct dw_place dw_place;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(dw_place, dw_place_free)
+typedef struct dw_mailbox dw_mailbox;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(dw_mailbox, dw_mailbox_free)
 
 /* A socket, or -1 with errno set: EACCES if the recorder is someone else's. */
-int dw_place_connect(const struct dw_place *place);
+int dw_mailbox_connect(const struct dw_mailbox *mailbox);
 
 /* The file is for standing->owner_uid alone. It is a courtesy, so failure is ignored. */
-void dw_place_leave_last(const struct dw_place *place, const struct dw_standing *standing);
-bool dw_place_read_last(const struct dw_place *place, struct dw_standing *standing);
-void dw_place_forget_last(const struct dw_place *place);
+void dw_mailbox_leave_last(const struct dw_mailbox *mailbox, const struct dw_standing *standing);
+bool dw_mailbox_read_last(const struct dw_mailbox *mailbox, struct dw_standing *standing);
+void dw_mailbox_forget_last(const struct dw_mailbox *mailbox);
