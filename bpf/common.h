@@ -9,14 +9,23 @@
 extern const volatile struct dw_settings settings;
 extern struct dw_status status;
 
-#define STACK_WINDOW_BYTES 1024
+#define STACK_WINDOW_BYTES 4096
 
 struct stack_buffer {
 	struct dw_raw_stack head;
 	__u64 frames[DW_USER_FRAMES + DW_KERNEL_FRAMES];
 };
 
-#define RECENT_RULES 256
+#define RULES_BY_PC 512
+#define RULES_BY_SP 256
+
+/* No two code tables with one revision differ, so that and an address decide the rule. */
+struct recent_rule {
+	__u64 pc;
+	__u32 revision;
+	__u16 cfa_offset;
+	__u8 fp_depth, kind;
+};
 
 /* A context's working memory on one CPU: too much for the BPF stack. */
 struct scratch {
@@ -40,16 +49,18 @@ struct scratch {
 	/* Of the stack walk. */
 	struct user_regs regs;
 	struct dw_position at;
-	/* No two code tables with one revision differ, so that and an address decide the rule. */
-	struct recent_rule {
-		__u64 pc, revision;
-		struct dw_rule rule;
-	} recent_rules[RECENT_RULES];
+	struct recent_rule rules_by_pc[RULES_BY_PC];
+	struct recent_rule rules_by_sp[RULES_BY_SP]; /* plain ones only */
+	struct dw_rule rule;
 	struct dw_code_range range;
 	struct dw_code_window code;
-	struct dw_rule innermost_rule;
-	__u64 window_start, window_bytes;
-	__u8 window[STACK_WINDOW_BYTES + 8];
+	__u64 window_start, window_starts; /* how many addresses a whole word can be read from */
+	/* For want of room, a walk overwrites the file that was last described.
+	 */
+	union {
+		__u8 window[STACK_WINDOW_BYTES + 8];
+		struct dw_file_record file;
+	};
 
 	struct dw_go_layout go;
 	struct dw_goroutine goroutine;
@@ -63,10 +74,11 @@ struct scratch {
 	__u64 thread_pointer;
 	const void *python_stack;
 
-	/* Of describing files. */
-	struct dw_file_record file;
+	/* Of describing `file`. */
 	__u64 text_bytes, dentry, mount;
 };
+
+_Static_assert(sizeof(struct scratch) <= 32768, "the most for a CPU's value in a map");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);

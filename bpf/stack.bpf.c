@@ -10,35 +10,49 @@ struct {
 } rule_cache SEC(".maps");
 
 /* Refills the window from `address`. It ends with its page, as the next one may be absent. */
-__noinline int move_window(struct scratch *scratch, __u64 address)
+static __always_inline bool fill_window(struct scratch *scratch, __u64 address, __u64 most_bytes)
 {
 	__u64 size = DW_PAGE_BYTES - address % DW_PAGE_BYTES;
 
-	if (!scratch)
-		return false;
+	if (size > most_bytes)
+		size = most_bytes;
 	if (size < sizeof(__u64))
 		size = sizeof(__u64);
 	barrier_var(size);
 	if (size > STACK_WINDOW_BYTES)
 		size = STACK_WINDOW_BYTES;
 	scratch->window_start = address;
-	scratch->window_bytes =
-		bpf_probe_read_user(scratch->window, size, (void *)address) ? 0 : size;
-	return scratch->window_bytes != 0;
+	scratch->window_starts = bpf_probe_read_user(scratch->window, size, (void *)address)
+					 ? 0
+					 : size - sizeof(__u64) + 1;
+	return scratch->window_starts != 0;
+}
+
+__noinline int move_window(struct scratch *scratch, __u64 address)
+{
+	return scratch && fill_window(scratch, address, STACK_WINDOW_BYTES);
+}
+
+static __always_inline bool peek_word(void *context, __u64 address, __u64 *word)
+{
+	const struct scratch *scratch = context;
+	__u64 offset = address - scratch->window_start;
+
+	if (offset >= scratch->window_starts)
+		return false;
+
+	const __u8 *place = (const __u8 *)scratch + offset % STACK_WINDOW_BYTES;
+
+	/* Or clang, which cannot prove that it is aligned, loads it byte by byte. */
+	barrier_var(place);
+	*word = *(const __u64 *)(place + __builtin_offsetof(struct scratch, window));
+	return true;
 }
 
 static __always_inline bool read_word(void *context, __u64 address, __u64 *word)
 {
-	struct scratch *scratch = context;
-	__u64 offset = address - scratch->window_start;
-
-	if (offset >= scratch->window_bytes || offset + sizeof(*word) > scratch->window_bytes) {
-		if (!move_window(scratch, address))
-			return false;
-		offset = 0;
-	}
-	*word = *(__u64 *)&scratch->window[offset % STACK_WINDOW_BYTES];
-	return true;
+	return peek_word(context, address, word) ||
+	       (move_window(context, address) && peek_word(context, address, word));
 }
 
 __noinline int find_range(struct scratch *scratch, const struct dw_code_table *table)
@@ -68,9 +82,20 @@ static __always_inline struct dw_rule find_rule(const struct scratch *scratch)
 	return dw_cached_rule(cache, first_page + offset / DW_PAGE_BYTES, offset % DW_PAGE_BYTES);
 }
 
-static __always_inline struct recent_rule *recent_rule(struct scratch *scratch)
+static __always_inline struct recent_rule *recent_rule(struct scratch *scratch, __u64 pc)
 {
-	return &scratch->recent_rules[((__u32)scratch->at.pc * 0x9e3779b1U >> 24) % RECENT_RULES];
+	return &scratch->rules_by_pc[(__u32)pc * 0x9e3779b1U / ((1ULL << 32) / RULES_BY_PC)];
+}
+
+static __always_inline bool is_current(const struct recent_rule *recent,
+				       const struct scratch *scratch, __u64 pc)
+{
+	return recent->pc == pc && recent->revision == scratch->stack.head.revision;
+}
+
+static __always_inline struct dw_rule rule_of(const struct recent_rule *recent)
+{
+	return (struct dw_rule){ recent->cfa_offset, -recent->fp_depth, 0, recent->kind };
 }
 
 /* A table that is replaced can be reused at once, even while we read it. */
@@ -79,7 +104,7 @@ static __always_inline bool is_still(const struct dw_code_table *table, __u32 re
 	return *(volatile __u32 *)&table->revision == revision;
 }
 
-/* Fills the recent rule for scratch->at.pc. */
+/* Fills scratch->rule, for scratch->at.pc. */
 __noinline int load_rule(struct scratch *scratch, const struct dw_code_table *table)
 {
 	if (!scratch)
@@ -90,10 +115,15 @@ __noinline int load_rule(struct scratch *scratch, const struct dw_code_table *ta
 
 	if (table && find_range(scratch, table) && is_still(table, revision))
 		rule = find_rule(scratch);
+	scratch->rule = rule;
+
+	struct recent_rule recent = { scratch->at.pc, revision, rule.cfa_offset, -rule.fp_offset,
+				      rule.kind };
+
 	/* A rule that is missing now may be taught soon. */
-	*recent_rule(scratch) =
-		(struct recent_rule){ scratch->at.pc, rule.kind == DW_RULE_RICH ? ~0ULL : revision,
-				      rule };
+	if (rule.kind != DW_RULE_RICH && recent.cfa_offset == rule.cfa_offset &&
+	    recent.fp_depth == -rule.fp_offset)
+		*recent_rule(scratch, recent.pc) = recent;
 	return 0;
 }
 
@@ -106,11 +136,11 @@ static __always_inline void refine_builtin_rule(struct scratch *scratch,
 
 	scratch->at.pc--;
 	if (size && find_range(scratch, table))
-		scratch->innermost_rule = DW_SP_RULE(size);
+		scratch->rule = DW_SP_RULE(size);
 	scratch->at.pc = pc;
 }
 
-/* Fills scratch->innermost_rule, for code that has a frame pointer most of the time. */
+/* Fills scratch->rule, for code that has a frame pointer most of the time. */
 __noinline int refine_rule(struct scratch *scratch, const struct dw_code_table *table, int kind)
 {
 	if (!scratch)
@@ -119,13 +149,13 @@ __noinline int refine_rule(struct scratch *scratch, const struct dw_code_table *
 	struct dw_code_window *window = &scratch->code;
 	void *start = (void *)scratch->at.pc - sizeof(window->before);
 
-	scratch->innermost_rule = DW_FRAME_POINTER_RULE;
+	scratch->rule = DW_FRAME_POINTER_RULE;
 	if (in_syscall(&scratch->regs) || bpf_probe_read_user(window, sizeof(*window), start))
 		return 0;
 	if (kind == DW_RULE_V8_BUILTIN)
 		refine_builtin_rule(scratch, table);
 	else
-		scratch->innermost_rule = dw_generated_rule(window);
+		scratch->rule = dw_generated_rule(window);
 	return 0;
 }
 
@@ -133,18 +163,20 @@ __noinline int refine_rule(struct scratch *scratch, const struct dw_code_table *
 static __always_inline bool walk_frame(struct scratch *scratch, const struct dw_code_table *table)
 {
 	struct dw_raw_stack *stack = &scratch->stack.head;
-	const struct recent_rule *recent = recent_rule(scratch);
+	const struct recent_rule *recent = recent_rule(scratch, scratch->at.pc);
 
-	if (recent->pc != scratch->at.pc || recent->revision != stack->revision)
+	if (is_current(recent, scratch, scratch->at.pc))
+		scratch->rule = rule_of(recent);
+	else
 		load_rule(scratch, table);
 
-	struct dw_rule rule = recent->rule;
+	struct dw_rule rule = scratch->rule;
 	__u64 index = stack->user_count++;
 
 	if (rule.kind >= DW_RULE_V8_BUILTIN) {
 		if (index == 0)
 			refine_rule(scratch, table, rule.kind);
-		rule = index == 0 ? scratch->innermost_rule : DW_FRAME_POINTER_RULE;
+		rule = index == 0 ? scratch->rule : DW_FRAME_POINTER_RULE;
 	} else if (rule.kind == DW_RULE_PROBING && index == 0) {
 		rule.kind = DW_RULE_FROM_SP;
 		rule.cfa_offset += (__s32)(scratch->regs.r11 - scratch->at.sp);
@@ -172,19 +204,65 @@ static __always_inline bool walk_frame(struct scratch *scratch, const struct dw_
 	}
 }
 
-/* Calls are dear where returns are mitigated, and each turn of a loop costs the verifier time. */
-#define FRAMES_PER_CALL 8
+/*
+ * NULL unless it is at hand, and plain. Looking by stack pointer first lets the CPU run on to the
+ * callers before it has this frame's address, which it then only compares.
+ */
+static __always_inline const struct recent_rule *plain_rule(struct scratch *scratch,
+							    const struct dw_position *at)
+{
+	struct recent_rule *placed =
+		(void *)scratch->rules_by_sp + (at->sp & (RULES_BY_SP - 1) * sizeof(*placed));
 
+	if (__builtin_expect(!is_current(placed, scratch, at->pc), false)) {
+		const struct recent_rule *recent = recent_rule(scratch, at->pc);
+
+		if (!is_current(recent, scratch, at->pc) ||
+		    (recent->kind != DW_RULE_FROM_SP && recent->kind != DW_RULE_FROM_FP))
+			return NULL;
+		*placed = *recent;
+		barrier();
+	}
+	return placed;
+}
+
+/* Calls are dear where returns are mitigated, and each turn of a loop costs the verifier time. */
+#define PLAIN_FRAMES_PER_CALL 32
+
+/* As walk_frame(), but in registers, for as long as the rules are at hand and the stack is too. */
+static __always_inline void walk_plain_frames(struct scratch *scratch)
+{
+	struct dw_position at = scratch->at;
+	__u64 first = scratch->stack.head.user_count, count = 0;
+
+	barrier_var(first);
+	if (first >= DW_USER_FRAMES - PLAIN_FRAMES_PER_CALL)
+		return;
+#pragma clang loop unroll(disable)
+	for (; count < PLAIN_FRAMES_PER_CALL; count++) {
+		const struct recent_rule *recent = plain_rule(scratch, &at);
+		struct dw_position caller = at;
+
+		if (!recent ||
+		    dw_plain_step(rule_of(recent), &caller, peek_word, scratch) != DW_STEP_TAKEN)
+			break;
+		scratch->sps[first + count] = at.sp;
+		scratch->stack.frames[first + count] = at.pc;
+		at = caller;
+	}
+	scratch->stack.head.user_count += count;
+	scratch->at = at;
+	/* So that the verifier finds nothing left of the loop, and checks what follows once. */
+	barrier();
+}
+
+/* Returns whether the walk has ended. */
 __noinline int walk_frames(struct scratch *scratch, const struct dw_code_table *table)
 {
 	if (!scratch)
 		return true;
-#pragma clang loop unroll(disable)
-	for (int i = 0; i < FRAMES_PER_CALL; i++) {
-		if (walk_frame(scratch, table))
-			return true;
-	}
-	return false;
+	walk_plain_frames(scratch);
+	return walk_frame(scratch, table) || scratch->stack.head.user_count >= DW_USER_FRAMES;
 }
 
 struct walk {
@@ -222,7 +300,9 @@ __noinline int take_user_stack(struct scratch *scratch, struct dw_task *state)
 	__u32 space = state->space;
 	struct walk walk = { scratch, bpf_map_lookup_elem(&code_tables, &space) };
 
-	scratch->window_bytes = 0;
+	scratch->window_starts = 0;
+	if (walk.table)
+		fill_window(scratch, regs->sp, state->stack_top - regs->sp);
 	stack->end = DW_WALK_TOO_DEEP;
 	stack->revision = walk.table ? walk.table->revision : 0;
 	/* After the revision, in case the table has gone to another space since we found it. */
@@ -233,7 +313,8 @@ __noinline int take_user_stack(struct scratch *scratch, struct dw_task *state)
 		scratch->python = walk.table->python;
 		scratch->thread_pointer = task->thread.fsbase;
 	}
-	bpf_loop(DW_USER_FRAMES / FRAMES_PER_CALL, walk_step, &walk, 0);
+	if (!walk_frames(scratch, walk.table))
+		bpf_loop(DW_USER_FRAMES, walk_step, &walk, 0);
 	if (stack->end == DW_WALK_MISSED || settings.verify_stacks) {
 		scratch->go = walk.table ? walk.table->go : (struct dw_go_layout){ 0 };
 		send_stack_copy(scratch, state);

@@ -77,11 +77,13 @@ __noinline int send_bytes(struct scratch *scratch, __u64 address, __u64 size)
 	return send_page(scratch, &copy);
 }
 
-/* What we read, the recorder will. */
+/* What we read, the recorder will. A read that faults takes a microsecond, so null is not tried. */
 static __always_inline bool read_and_send(void *scratch, __u64 address, __u64 *word)
 {
+	if (address < DW_PAGE_BYTES || bpf_probe_read_user(word, sizeof(*word), (void *)address))
+		return false;
 	send_bytes(scratch, address, sizeof(*word));
-	return !bpf_probe_read_user(word, sizeof(*word), (void *)address);
+	return true;
 }
 
 /* Fills scratch->goroutine, and returns whether the thread has one. */

@@ -50,28 +50,37 @@ enum dw_step {
 
 typedef bool dw_word_reader(void *stack, __u64 address, __u64 *word);
 
+/* dw_rule_step() for DW_RULE_FROM_SP and DW_RULE_FROM_FP. */
+static inline __attribute__((always_inline)) enum dw_step
+dw_plain_step(struct dw_rule rule, struct dw_position *at, dw_word_reader *read, void *stack)
+{
+	__u64 cfa = (rule.kind == DW_RULE_FROM_FP ? at->fp : at->sp) + rule.cfa_offset;
+
+	if (cfa <= at->sp)
+		return DW_STEP_TOO_RICH;
+	if (rule.fp_offset && !read(stack, cfa + rule.fp_offset, &at->fp))
+		return DW_STEP_UNREADABLE;
+	if (!read(stack, cfa - 8, &at->pc))
+		return DW_STEP_UNREADABLE;
+	at->pc--;
+	at->sp = cfa;
+	return DW_STEP_TAKEN;
+}
+
 /* Moves `at` to the caller. Inlined, so that `read` is a direct call, as BPF needs. */
 static inline __attribute__((always_inline)) enum dw_step
 dw_rule_step(struct dw_rule rule, struct dw_position *at, dw_word_reader *read, void *stack)
 {
-	__u64 cfa = (rule.kind == DW_RULE_FROM_FP ? at->fp : at->sp) + rule.cfa_offset;
+	__u64 context = at->sp + rule.cfa_offset;
 
 	switch (rule.kind) {
 	case DW_RULE_FROM_SP:
 	case DW_RULE_FROM_FP:
-		if (cfa <= at->sp)
-			return DW_STEP_TOO_RICH;
-		if (rule.fp_offset && !read(stack, cfa + rule.fp_offset, &at->fp))
-			return DW_STEP_UNREADABLE;
-		if (!read(stack, cfa - 8, &at->pc))
-			return DW_STEP_UNREADABLE;
-		at->pc--;
-		at->sp = cfa;
-		return DW_STEP_TAKEN;
+		return dw_plain_step(rule, at, read, stack);
 	case DW_RULE_SIGNAL:
-		if (!read(stack, cfa + DW_SIGNAL_FP_OFFSET, &at->fp) ||
-		    !read(stack, cfa + DW_SIGNAL_SP_OFFSET, &at->sp) ||
-		    !read(stack, cfa + DW_SIGNAL_PC_OFFSET, &at->pc))
+		if (!read(stack, context + DW_SIGNAL_FP_OFFSET, &at->fp) ||
+		    !read(stack, context + DW_SIGNAL_SP_OFFSET, &at->sp) ||
+		    !read(stack, context + DW_SIGNAL_PC_OFFSET, &at->pc))
 			return DW_STEP_UNREADABLE;
 		return DW_STEP_TAKEN;
 	case DW_RULE_OUTERMOST:
