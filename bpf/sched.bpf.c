@@ -104,14 +104,25 @@ static __always_inline void switch_in(struct scratch *scratch, struct task_struc
 	}
 }
 
+/* In place of on_switch where only this is wanted of it, as that takes long to load. */
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_last_switch, bool preempted, struct task_struct *prev, struct task_struct *next,
+	     unsigned int prev_state)
+{
+	struct dw_task *state = prev_state == TASK_DEAD ? recorded(prev) : NULL;
+
+	if (state)
+		end_thread(prev, state);
+	return 0;
+}
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct *prev, struct task_struct *next,
 	     unsigned int prev_state)
 {
-	bool follows_switches = settings.records_switches || settings.records_calls;
 	bool has_ended = prev_state == TASK_DEAD;
-	struct dw_task *leaving = follows_switches || has_ended ? recorded(prev) : NULL;
-	struct dw_task *arriving = follows_switches ? recorded(next) : NULL;
+	struct dw_task *leaving = recorded(prev);
+	struct dw_task *arriving = recorded(next);
 	struct scratch *scratch = scratch_of(DW_CONTEXT_IRQS_OFF);
 
 	if (leaving && has_ended)

@@ -76,7 +76,7 @@ struct dw_settings {
 	__u32 pid_namespace;    /* the inode of the recorder's */
 	__u32 verify_stacks;    /* send a copy with every stack */
 	__u16 hides_privileged; /* programs, since the recorder's user may not inspect those */
-	__u16 records_switches, records_calls, records_heap;
+	__u16 records_switches, records_heap;
 	struct dw_lane_layout lanes;
 	struct dw_call_plan call_plans[DW_CALL_PLANS];
 };

@@ -29,17 +29,22 @@ static __always_inline struct upid *pid_number(struct pid *pid, __u64 level)
 	       level * bpf_core_type_size(struct upid);
 }
 
-static __always_inline void describe_task(struct dw_task_record *record, enum dw_record_kind kind,
-					  struct task_struct *task, const struct dw_task *state)
+/* Every instruction here delays each start six times over; plain loads take the fewest. */
+static __noinline __attribute__((unused)) void describe_task(struct dw_task_record *record,
+							     enum dw_record_kind kind,
+							     struct task_struct *task,
+							     const struct dw_task *state)
 {
-	struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
+	struct task_struct *leader = task->group_leader, *parent = task->real_parent->group_leader;
+	struct pid *pid = BPF_CORE_READ(leader, thread_pid);
+	struct mm_struct *mm = task->mm;
 	struct upid *innermost = pid_number(pid, BPF_CORE_READ(pid, level));
 
 	*record = (struct dw_task_record){
-		.process_start_ns = BPF_CORE_READ(task, group_leader, start_time),
+		.process_start_ns = leader->start_time,
 		.own_pid = BPF_CORE_READ(innermost, nr),
-		.uid = BPF_CORE_READ(task, cred, fsuid.val),
-		.cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id),
+		.uid = task->cred->fsuid.val,
+		.cgroup = task->cgroups->dfl_cgrp->kn->id,
 		.is_kernel_thread = (task->flags & PF_KTHREAD) != 0,
 		.cpu_ns = task->se.sum_exec_runtime,
 		.tid_address = (__u64)BPF_CORE_READ(task, clear_child_tid),
@@ -49,12 +54,11 @@ static __always_inline void describe_task(struct dw_task_record *record, enum dw
 		.has_lost_marker = state->has_lost_marker,
 		.pid = visible_id((__u64)pid),
 		.tid = visible_id((__u64)BPF_CORE_READ(task, thread_pid)),
-		.parent_pid = visible_id(
-			(__u64)BPF_CORE_READ(task, real_parent, group_leader, thread_pid)),
+		.parent_pid = visible_id((__u64)BPF_CORE_READ(parent, thread_pid)),
 	};
 	/* An exec moves the stack about until it has set this. */
-	if (BPF_CORE_READ(task, mm, start_code))
-		record->stack_start = BPF_CORE_READ(task, mm, start_stack);
+	if (mm && mm->start_code)
+		record->stack_start = mm->start_stack;
 	begin_record(&record->head, kind, state->id, sizeof(*record));
 	bpf_probe_read_kernel_str(record->name, sizeof(record->name), task->comm);
 }

@@ -131,7 +131,6 @@ static struct dw_error *configure(struct bpf_capture *capture,
 	settings->hides_privileged = !dw_may_watch_all();
 	settings->verify_stacks = options->verify_stacks;
 	settings->records_switches = (options->sources & DW_SOURCE_CONTEXT_SWITCH) != 0;
-	settings->records_calls = (options->sources & DW_SOURCE_SYSCALL) != 0;
 	settings->records_heap = (options->sources & DW_SOURCE_HEAP) != 0;
 	memcpy(settings->call_plans, options->call_plans, sizeof(settings->call_plans));
 	bpf->bss->status.wake_for = DW_NEWS;

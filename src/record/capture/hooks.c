@@ -5,6 +5,8 @@
 #define ALWAYS 0
 #define SWITCHES DW_SOURCE_CONTEXT_SWITCH
 #define CALLS (DW_SOURCE_SYSCALL | DW_SOURCE_FILESYSTEM)
+/* A syscall has its time off the CPU. */
+#define RUNS (DW_SOURCE_CONTEXT_SWITCH | DW_SOURCE_SYSCALL)
 /* These must not blame a thread for what an interrupt does. */
 #define INTERRUPTS (DW_SOURCE_CONTEXT_SWITCH | DW_SOURCE_KMALLOC | DW_SOURCE_IO)
 
@@ -14,7 +16,8 @@ const struct dw_hook dw_hooks[] = {
 	{ "on_rename", ALWAYS, DW_RECORD_RENAME },
 	{ "on_exec", ALWAYS, DW_RECORD_EXEC },
 	{ "on_move", ALWAYS, DW_RECORD_MOVE },
-	{ "on_switch", ALWAYS, DW_RECORD_SWITCH_OUT },
+	{ "on_switch", RUNS, DW_RECORD_SWITCH_OUT },
+	{ "on_last_switch", ALWAYS, DW_RECORD_SWITCH_OUT, .unless = RUNS },
 	{ "take_snapshot", ALWAYS, DW_RECORD_SNAPSHOT },
 	{ "on_marker", ALWAYS, DW_RECORD_MARKER, DW_CONTEXT_MARKER, 2 },
 	{ "name_address", ALWAYS, DW_RECORD_DETAIL },
@@ -60,5 +63,5 @@ const struct dw_hook dw_hooks[] = {
 
 bool dw_hook_is_needed(const struct dw_hook *hook, unsigned sources)
 {
-	return !hook->sources || (hook->sources & sources);
+	return (!hook->sources || (hook->sources & sources)) && !(hook->unless & sources);
 }

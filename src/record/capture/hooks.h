@@ -13,6 +13,7 @@ struct dw_hook {
 	unsigned lane_mib;        /* what that lane should hold, on a small machine */
 	/* For a program that names no tracepoint itself. Those that a kernel lacks are left out. */
 	const char *tracepoints[5];
+	unsigned unless; /* sources for which another does its work */
 };
 
 extern const struct dw_hook dw_hooks[];
