@@ -6,6 +6,7 @@ unit_tests = [
   'analysis',
   'excerpt',
   'formats',
+  'kernel_types',
   'label',
   'lapses',
   'ledger',
