@@ -1,7 +1,7 @@
 /*
  * The functions that start a program. After a change of user, of root or of /proc, its loader would
- * complain on the program's standard error that the library is out of reach. So the library then
- * takes itself out of the LD_PRELOAD that is passed on.
+ * complain on the program's standard error that the library is out of reach, as would that
+ * of a 32-bit program. So the library then takes itself out of the LD_PRELOAD that is passed on.
  */
 #include <dlfcn.h>
 #include <spawn.h>
@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "preload/hooks.h"
+#include "preload/program.h"
 #include "preload/syscall.h"
 
 #define VARIABLE "LD_PRELOAD"
@@ -59,6 +60,8 @@ static bool is_out_of_reach(void)
 			     DW_SYSCALL(SYS_stat, next.path, &file) != 0 ||
 			     file.st_ino != next.file.st_ino || file.st_dev != next.file.st_dev);
 }
+
+#define MUST_LEAVE(is_32_bit) (is_out_of_reach() || (next.path && (is_32_bit)))
 
 static bool is_setting(const char *entry)
 {
@@ -131,21 +134,21 @@ static char **copy_environment(char *const *environment, char **entries, char *t
 
 DW_EXPORT int execve(const char *path, char *const argv[], char *const envp[])
 {
-	if (is_out_of_reach() && envp)
+	if (MUST_LEAVE(dw_path_is_32_bit(path)) && envp)
 		envp = WITHOUT_LIBRARY(envp);
 	return next.execve(path, argv, envp);
 }
 
 DW_EXPORT int execvpe(const char *file, char *const argv[], char *const envp[])
 {
-	if (is_out_of_reach() && envp)
+	if (MUST_LEAVE(dw_command_is_32_bit(file)) && envp)
 		envp = WITHOUT_LIBRARY(envp);
 	return next.execvpe(file, argv, envp);
 }
 
 DW_EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 {
-	if (is_out_of_reach() && envp)
+	if (MUST_LEAVE(dw_fd_is_32_bit(fd)) && envp)
 		envp = WITHOUT_LIBRARY(envp);
 	return next.fexecve(fd, argv, envp);
 }
@@ -153,7 +156,7 @@ DW_EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 DW_EXPORT int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
 			  const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])
 {
-	if (is_out_of_reach() && envp)
+	if (MUST_LEAVE(dw_path_is_32_bit(path)) && envp)
 		envp = WITHOUT_LIBRARY(envp);
 	return next.posix_spawn(pid, path, actions, attrp, argv, envp);
 }
@@ -161,19 +164,21 @@ DW_EXPORT int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_a
 DW_EXPORT int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *actions,
 			   const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])
 {
-	if (is_out_of_reach() && envp)
+	if (MUST_LEAVE(dw_command_is_32_bit(file)) && envp)
 		envp = WITHOUT_LIBRARY(envp);
 	return next.posix_spawnp(pid, file, actions, attrp, argv, envp);
 }
 
 DW_EXPORT int execv(const char *path, char *const argv[])
 {
-	return is_out_of_reach() ? execve(path, argv, environ) : next.execv(path, argv);
+	return MUST_LEAVE(dw_path_is_32_bit(path)) ? execve(path, argv, environ)
+						   : next.execv(path, argv);
 }
 
 DW_EXPORT int execvp(const char *file, char *const argv[])
 {
-	return is_out_of_reach() ? execvpe(file, argv, environ) : next.execvp(file, argv);
+	return MUST_LEAVE(dw_command_is_32_bit(file)) ? execvpe(file, argv, environ)
+						      : next.execvp(file, argv);
 }
 
 enum list_form {

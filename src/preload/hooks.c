@@ -77,13 +77,6 @@ static __attribute__((constructor)) void greet(void)
 	errno = saved;
 }
 
-/* AddressSanitizer would refuse to start behind another library. We pass every call on to it. */
-DW_EXPORT const char *__asan_default_options(void);
-const char *__asan_default_options(void)
-{
-	return "verify_asan_link_order=0";
-}
-
 DW_EXPORT void *malloc(size_t size)
 {
 	dw_this_thread.was_called = true;

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "preload/program.h"
 #include "record/privileges.h"
 
 #define STATUS_NOT_EXECUTABLE 126
@@ -36,7 +37,7 @@ static _Noreturn void run_child(int socket, char *const *argv, const struct dw_u
 	if (TEMP_FAILURE_RETRY(read(socket, &go, 1)) != 1)
 		_exit(EXIT_FAILURE);
 	failure.in_exec = dw_user_become(user);
-	if (preload)
+	if (preload && !dw_command_is_32_bit(argv[0]))
 		add_preload(preload);
 	if (failure.in_exec)
 		execvp(argv[0], argv);

@@ -1,4 +1,5 @@
 library_sources += files(
+  '../preload/program.c',
   'beacon.c',
   'child.c',
   'doctor.c',

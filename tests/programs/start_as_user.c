@@ -1,4 +1,7 @@
-/* Usage: FUNCTION UID. As that user, has the function start a shell that prints its LD_PRELOAD. */
+/*
+ * Usage: FUNCTION UID [SHELL]. As that user, has the function start a shell that prints its
+ * LD_PRELOAD.
+ */
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -14,28 +17,29 @@
 int main(int argc, char **argv)
 {
 	char *words[] = { WORDS };
+	const char *shell = argc > 3 ? argv[3] : "/bin/sh";
 	pid_t child;
 
-	if (argc != 3 || setuid(strtoul(argv[2], NULL, 10)) != 0)
+	if (argc < 3 || setuid(strtoul(argv[2], NULL, 10)) != 0)
 		return 1;
 	if (IS("execl"))
-		return execl("/bin/sh", WORDS);
+		return execl(shell, WORDS);
 	if (IS("execle"))
-		return execle("/bin/sh", WORDS, environ);
+		return execle(shell, WORDS, environ);
 	if (IS("execlp"))
 		return execlp("sh", WORDS);
 	if (IS("execv"))
-		return execv("/bin/sh", words);
+		return execv(shell, words);
 	if (IS("execve"))
-		return execve("/bin/sh", words, environ);
+		return execve(shell, words, environ);
 	if (IS("execvp"))
 		return execvp("sh", words);
 	if (IS("execvpe"))
 		return execvpe("sh", words, environ);
 	if (IS("fexecve"))
-		return fexecve(open("/bin/sh", O_RDONLY), words, environ);
+		return fexecve(open(shell, O_RDONLY), words, environ);
 	if (IS("posix_spawn"))
-		return posix_spawn(&child, "/bin/sh", NULL, NULL, words, environ) || wait(NULL) < 0;
+		return posix_spawn(&child, shell, NULL, NULL, words, environ) || wait(NULL) < 0;
 	if (IS("posix_spawnp"))
 		return posix_spawnp(&child, "sh", NULL, NULL, words, environ) || wait(NULL) < 0;
 	/* NOLINTBEGIN(cert-env33-c) */

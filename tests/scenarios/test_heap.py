@@ -234,7 +234,7 @@ def test_library_needs_no_particular_libc_and_exports_only_its_hooks(record):
     assert re.search("WEAK .* _dl_find_object", listing)
     exports = re.findall(r"GLOBAL +\w+ +\d+ (\S+)", listing)
     assert "malloc" in exports
-    hooks = "alloc$|memalign$|^free$|^_Z(nw|na|dl|da)|exec|spawn|^system$|^popen$|^__asan_default"
+    hooks = "alloc$|memalign$|^free$|^_Z(nw|na|dl|da)|exec|spawn|^system$|^popen$|^dl_iterate"
     assert all(re.search(hooks, name) for name in exports)
 
 
@@ -249,6 +249,21 @@ def test_library_is_passed_on_only_within_reach(record, build, uid, others):
     line = rf"\[{others}\] word\n" if uid else r"\[/proc/\d+/fd/3:\] word\n"
     assert re.fullmatch(line * len(functions), recording.stdout)
     assert "ld.so" not in recording.stderr
+
+
+def test_32_bit_programs_start_without_the_library(dwell, record, build):
+    """The C library is a program too, which prints its version. Here it poses as the shell."""
+    os.mkdir("bin")
+    os.symlink("/usr/lib32/libc.so.6", "bin/sh")
+    Path("script").write_text("#! bin/sh\n")
+    os.chmod("script", 0o755)
+    shell = Path("bin/sh").resolve()
+    starts = [f"{build('start_as_user.c')} {name} 0 {shell}" for name in STARTERS.split()[:-1]]
+    script = "; ".join([f"PATH=/missing::{Path('bin').resolve()}", "./script", *starts])
+    recording = record("sh", "-ec", script)
+    assert recording.stdout.count("GNU C Library") == len(starts) + 1
+    assert "ld.so" not in recording.stderr + record("./script").stderr
+    assert "lib32/libc.so.6 cannot be seen" in notes(dwell, recording)
 
 
 def test_program_started_under_another_proc(dwell, record):
@@ -391,9 +406,12 @@ def test_jemalloc_stays_in_use(record, build, heap, how):
     assert measure(recording, "leaked-bytes").through("leak").total == 10**8
 
 
-def test_address_sanitizers_allocator(record, build):
-    environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}
-    recording = record(build("heap.c", "-fsanitize=address"), "spawned", env=environment)
+@pytest.mark.parametrize("options_in", ["environment", "program"])
+def test_address_sanitizers_allocator(record, build, options_in):
+    """The program leaks, so it fails unless its options are heeded."""
+    environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0" * (options_in == "environment")}
+    sources = (PROGRAMS / "asan_options.c",) if options_in == "program" else ()
+    recording = record(build("heap.c", "-fsanitize=address", *sources), "spawned", env=environment)
     assert measure(recording, "leaked-bytes").through("main", "spawned").total == 30
 
 
