@@ -279,9 +279,10 @@ def test_kinds_of_lock_without_libcs_debug_file(dwell, build, scenario, kind, na
 def test_why_follows_repeated_timeouts_to_the_last_waker(record, build):
     recording = record(build("wait_kinds.c"), "timed")
     wait = where(recording.report("waits", "--slowest", "3"), kind="condvar")[0]
-    middle = wait["from_ns"] + wait["duration_ns"] // 2
-    path = why(recording, "--tid", wait["tid"], "--to", f"{middle}ns")
-    assert total(path, name="helper", kind="sleep", via="a_condvar") > 20 * MS
+    # Within the first try, which a timer ended.
+    window = ("--from", f"{wait['from_ns']}ns", "--to", f"{wait['from_ns'] + 1000}ns")
+    path = why(recording, "--tid", wait["tid"], *window)
+    assert total(path, name="helper", via="a_condvar") == total(path) == 1000
 
 
 def test_disk_wait_is_ended_by_an_interrupt(record):
