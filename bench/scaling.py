@@ -1,8 +1,10 @@
 """Rows that show how a job's CPU time and memory grow with its input."""
 
+import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
-from bench.process import run
+from bench.process import Command, run
 from bench.profilers import DWELL
 from bench.settings import Settings
 from bench.table import Row, Table
@@ -10,10 +12,25 @@ from bench.table import Row, Table
 TIMED_DWELL = f"/usr/bin/time -f %M -o peak {DWELL}"
 
 
+@dataclass(frozen=True)
+class Cost:
+    cpu_s: float
+    peak_mib: float
+    elapsed_s: float = 0
+
+
+def cost_of(command: Command) -> Cost:
+    """Its output is thrown away. A child of ours would count our own memory too, hence `time`."""
+    with tempfile.NamedTemporaryFile("r") as peak:
+        script = f'exec /usr/bin/time -f %M -o {peak.name} "$@" >/dev/null'
+        finished = run(["sh", "-c", script, "sh", *command])
+        return Cost(finished.cpu_s, int(peak.read()) / 1024, finished.elapsed_s)
+
+
 def event_counts(settings: Settings) -> tuple[int, ...]:
-    """A quick run leaves out the largest."""
-    counts = (100_000, 1_000_000, 10_000_000)
-    return counts if settings.seconds > 1 else counts[:-1]
+    """The largest is 100,000 for each second of a run."""
+    largest = round(100_000 * settings.seconds)
+    return largest // 10, largest
 
 
 def add_run(table: Table, job: str, count: int, script: str) -> None:

@@ -1,4 +1,4 @@
-"""`dwell sql`, `diff` and `annotate`, on recordings of 100,000 to 10 million syscalls."""
+"""`dwell sql`, on recordings of 100,000 and a million syscalls."""
 
 import shlex
 
@@ -16,8 +16,6 @@ JOBS = {
     "sql: group": ["sql", "SELECT name, sum(duration_ns) FROM syscall GROUP BY name"],
     "sql: join to threads": ["sql", "SELECT count(*) FROM syscall JOIN threads USING (thread)"],
     "sql: join to itself": ["sql", "SELECT count(*) FROM syscall a JOIN syscall b USING (time_ns)"],
-    "diff": ["diff", "--measure", "syscall-time", RECORDING],
-    "annotate": ["annotate", "--measure", "syscall-time", "write"],
 }
 
 
