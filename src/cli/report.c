@@ -194,6 +194,8 @@ static struct dw_error *print_view(struct dw_scan *scan, void *context)
 	g_autoptr(dw_table) table = NULL;
 
 	DW_TRY(dw_measure_find(scan, request->measure_name, &request->options.measure));
+	request->options.may_cut =
+		request->table.format == DW_TABLE_TEXT && !request->table.has_limit;
 	DW_TRY(request->view->build(scan, &request->options, &table));
 	dw_cli_write_table(table, &request->table,
 			   request->options.slowest ? 0 : request->view->text_rows,

@@ -31,7 +31,7 @@ static struct dw_error *build_flame(void *context, struct dw_cached *out)
 	DW_TRY(dw_call_tree_build(query->scan, &options, &flame.calls));
 	flame.plain = g_steal_pointer(&plain);
 	*out = (struct dw_cached){ g_memdup2(&flame, sizeof(flame)), free_flame,
-				   flame.plain->size_bytes };
+				   flame.calls.tree->count * sizeof(struct dw_node) };
 	return NULL;
 }
 

@@ -213,6 +213,7 @@ struct dw_view_options dw_query_view_options(struct dw_query *query)
 {
 	struct dw_view_options options = {
 		.invert = dw_query_switch(query, "invert"),
+		.may_cut = true,
 		.function = dw_query_text(query, "function"),
 		.slowest = dw_query_number(query, "slowest", DW_QUERY_MAX_ROWS, 0),
 		.by_name = dw_query_switch(query, "by_name"),

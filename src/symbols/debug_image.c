@@ -14,6 +14,8 @@
 #define MAX_IMAGE_BYTES (UINT64_C(4) << 30)
 #define HUGE_PAGE_BYTES (UINT64_C(2) << 20)
 #define NAME_BYTES 24
+/* A section of this size takes a millisecond or more, and is worth a thread. */
+#define THREAD_BYTES (1U << 20)
 
 /* Variables' locations, macros and name indexes are often the larger part, and of no use here. */
 static const char wanted[][NAME_BYTES] = {
@@ -33,14 +35,20 @@ struct headers {
 
 /* A section's way from the file to the image. */
 struct transfer {
+	const struct dw_elf *file;
+	char *out;
 	uint64_t file_offset, stored_size;
 	uint64_t image_offset, size;
 	uint32_t compression;
 };
 
-struct dw_debug_image {
+struct memory {
 	void *mapping;
 	size_t mapping_size;
+};
+
+struct dw_debug_image {
+	struct memory memory;
 	Elf *elf;
 	Dwarf *dwarf;
 };
@@ -106,22 +114,74 @@ static bool inflate_exactly(const void *packed, size_t packed_size, void *out, s
 	return done;
 }
 
-static bool run_transfer(const struct dw_elf *file, const struct transfer *transfer, char *image)
+/* Faulting in small pages one by one costs about as much as inflating them. */
+static char *allocate(struct memory *memory, uint64_t size)
 {
-	char *out = image + transfer->image_offset;
+	size_t huge_size = size < HUGE_PAGE_BYTES / 2 ? 0 : round_up(size, HUGE_PAGE_BYTES);
+	size_t mapping_size = huge_size ? huge_size + HUGE_PAGE_BYTES : size;
+	char *start = mmap(NULL, mapping_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			   -1, 0);
 
-	if (!transfer->compression)
-		return dw_read_all_at(file->fd, out, transfer->size, transfer->file_offset);
+	if (start == MAP_FAILED)
+		return NULL;
+	*memory = (struct memory){ start, mapping_size };
+	if (huge_size) {
+		start += -(uintptr_t)start % HUGE_PAGE_BYTES;
+		madvise(start, huge_size, MADV_HUGEPAGE);
+	}
+	return start;
+}
 
-	g_autofree void *packed = g_try_malloc(transfer->stored_size);
+static void release(struct memory *memory)
+{
+	if (memory->mapping)
+		munmap(memory->mapping, memory->mapping_size);
+}
 
-	if (!packed ||
-	    !dw_read_all_at(file->fd, packed, transfer->stored_size, transfer->file_offset))
+static bool unpack(const struct transfer *transfer)
+{
+	__attribute__((cleanup(release))) struct memory memory = { 0 };
+	char *packed = allocate(&memory, transfer->stored_size);
+
+	if (!packed || !dw_read_all_at(transfer->file->fd, packed, transfer->stored_size,
+				       transfer->file_offset))
 		return false;
 	if (transfer->compression == ELFCOMPRESS_ZLIB)
-		return inflate_exactly(packed, transfer->stored_size, out, transfer->size);
-	return ZSTD_decompress(out, transfer->size, packed, transfer->stored_size) ==
+		return inflate_exactly(packed, transfer->stored_size, transfer->out,
+				       transfer->size);
+	return ZSTD_decompress(transfer->out, transfer->size, packed, transfer->stored_size) ==
 	       transfer->size;
+}
+
+/* Returns NULL if it failed. */
+static void *run_transfer(void *context)
+{
+	const struct transfer *transfer = context;
+	bool is_done = transfer->compression
+			       ? unpack(transfer)
+			       : dw_read_all_at(transfer->file->fd, transfer->out, transfer->size,
+						transfer->file_offset);
+
+	return is_done ? context : NULL;
+}
+
+static bool run_transfers(const struct dw_elf *file, struct transfer *transfers, char *image)
+{
+	GThread *threads[WANTED_COUNT] = { 0 };
+	bool is_done = true;
+
+	for (size_t i = 0; i < WANTED_COUNT; i++) {
+		transfers[i].file = file;
+		transfers[i].out = image + transfers[i].image_offset;
+		if (transfers[i].size >= THREAD_BYTES)
+			threads[i] =
+				g_thread_try_new("dwell-names", run_transfer, &transfers[i], NULL);
+	}
+	for (size_t i = 0; i < WANTED_COUNT; i++)
+		is_done &= threads[i] || run_transfer(&transfers[i]);
+	for (size_t i = 0; i < WANTED_COUNT; i++)
+		is_done &= !threads[i] || g_thread_join(threads[i]);
+	return is_done;
 }
 
 /* Each unit states its own address size, so this also serves for a 32-bit file. */
@@ -157,38 +217,13 @@ static void write_headers(struct headers *headers, const struct dw_elf *file,
 	}
 }
 
-/* Faulting in small pages one by one costs about as much as inflating them. */
-static char *allocate(struct dw_debug_image *image, uint64_t size)
-{
-	size_t huge_size = size < HUGE_PAGE_BYTES / 2 ? 0 : round_up(size, HUGE_PAGE_BYTES);
-	size_t mapping_size = huge_size ? huge_size + HUGE_PAGE_BYTES : size;
-	char *start = mmap(NULL, mapping_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
-			   -1, 0);
-
-	if (start == MAP_FAILED)
-		return NULL;
-	image->mapping = start;
-	image->mapping_size = mapping_size;
-	if (huge_size) {
-		start += -(uintptr_t)start % HUGE_PAGE_BYTES;
-		madvise(start, huge_size, MADV_HUGEPAGE);
-	}
-	return start;
-}
-
 static bool fill(struct dw_debug_image *image, const struct dw_elf *file)
 {
 	struct transfer transfers[WANTED_COUNT] = { 0 };
 	uint64_t size = plan_transfers(file, transfers);
-	char *bytes = size ? allocate(image, size) : NULL;
+	char *bytes = size ? allocate(&image->memory, size) : NULL;
 
-	if (!bytes)
-		return false;
-	for (size_t i = 0; i < WANTED_COUNT; i++) {
-		if (!run_transfer(file, &transfers[i], bytes))
-			return false;
-	}
-	if (!dw_elf_is_unchanged(file))
+	if (!bytes || !run_transfers(file, transfers, bytes) || !dw_elf_is_unchanged(file))
 		return false;
 	write_headers((struct headers *)bytes, file, transfers);
 	image->elf = elf_memory(bytes, size);
@@ -212,8 +247,7 @@ void dw_debug_image_free(struct dw_debug_image *image)
 		return;
 	dwarf_end(image->dwarf);
 	elf_end(image->elf);
-	if (image->mapping)
-		munmap(image->mapping, image->mapping_size);
+	release(&image->memory);
 	g_free(image);
 }
 

@@ -13,6 +13,7 @@ struct module {
 	int fd;
 	char *path;
 	struct stat status;
+	bool has_requests;
 	struct dw_debug_search *search; /* of its container, if it is in one */
 	struct dw_binary *binary;       /* the thread's alone; NULL if the file is not usable */
 };
@@ -190,8 +191,12 @@ void dw_namer_request(struct dw_namer *namer, struct dw_frame frame, uint64_t fu
 	};
 
 	g_array_append_val(open_batch(namer)->requests, request);
-	if (namer->batch->requests->len == BATCH_REQUESTS)
+	/* A module's first answer is by far the slowest, so it is begun at once. */
+	if (namer->batch->requests->len == BATCH_REQUESTS ||
+	    (request.module && !request.module->has_requests))
 		hand_over_batch(namer);
+	if (request.module)
+		request.module->has_requests = true;
 }
 
 static void deliver(const struct job *job, dw_location_sink *sink, void *context)

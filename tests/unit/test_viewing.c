@@ -80,6 +80,64 @@ static void spilled_rows_come_back(void **state)
 	}
 }
 
+/* The total of the node at the end of a path of keys, or 0. */
+static uint64_t total_along(const struct dw_tree *tree, const uint32_t *keys, unsigned count)
+{
+	uint32_t node = 0;
+
+	for (unsigned i = 0; i < count; i++) {
+		uint32_t end = tree->nodes[node].end;
+
+		for (node++; node < end && tree->nodes[node].key != keys[i];)
+			node = tree->nodes[node].end;
+		if (node == end)
+			return 0;
+	}
+	return tree->nodes[node].total;
+}
+
+static void an_inverted_tree_loses_only_slivers(void **state)
+{
+	enum {
+		PATHS = 300,
+		DEPTH = 8
+	};
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	struct dw_tree_builder *builder = dw_tree_builder_new();
+	uint32_t keys[PATHS][DEPTH]; /* innermost first */
+	uint64_t weights[PATHS];
+	bool is_cut[2] = { false };
+
+	for (unsigned path = 0; path < PATHS; path++) {
+		uint32_t node = 0;
+
+		for (unsigned i = DEPTH; i-- > 0;) {
+			keys[path][i] = g_rand_int_range(random, 1, 4);
+			node = dw_tree_builder_child(builder, node, keys[path][i]);
+		}
+		weights[path] = 1 + random_bits(random, path % 24);
+		dw_tree_builder_weigh(builder, node, weights[path]);
+	}
+
+	g_autofree struct dw_tree *tree = dw_tree_builder_finish(builder, DW_HEAVIEST_FIRST);
+	g_autofree struct dw_tree *whole = dw_tree_invert(tree, UINT32_MAX, &is_cut[0]);
+	g_autofree struct dw_tree *cut = dw_tree_invert(tree, 0, &is_cut[1]);
+
+	assert_true(!is_cut[0] && is_cut[1] && cut->count < whole->count);
+	for (unsigned path = 0; path < PATHS; path++) {
+		for (unsigned depth = 0; depth <= DEPTH; depth++) {
+			uint64_t total = 0, kept = total_along(cut, keys[path], depth);
+
+			for (unsigned other = 0; other < PATHS; other++)
+				if (!memcmp(keys[path], keys[other], depth * sizeof(**keys)))
+					total += weights[other];
+			assert_int_equal(total_along(whole, keys[path], depth), total);
+			if (kept || total > tree->nodes[0].total / DW_SLIVER_PARTS)
+				assert_int_equal(kept, total);
+		}
+	}
+}
+
 static void a_raster_holds_what_lies_in_each_column(void **state)
 {
 	enum {
@@ -184,6 +242,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(packed_rows_read_back_at_every_width),
 		cmocka_unit_test(spilled_rows_come_back),
+		cmocka_unit_test(an_inverted_tree_loses_only_slivers),
 		cmocka_unit_test(a_raster_holds_what_lies_in_each_column),
 		cmocka_unit_test(percentiles_hold_as_a_histogram_fills),
 		cmocka_unit_test(a_large_file_is_read_ahead_in_order),

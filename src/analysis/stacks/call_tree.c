@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define AMPLE_NODES 500000
+
 /* Each call goes to the function's earlier place on the stack, if it has one. */
 static struct dw_tree *fold(const struct dw_tree *tree)
 {
@@ -90,7 +92,9 @@ struct dw_error *dw_call_tree_build(struct dw_scan *scan, const struct dw_view_o
 	if (options->search)
 		narrow_by_name(out, options->search, true);
 	if (options->invert)
-		replace_tree(out, dw_tree_invert(out->tree));
+		replace_tree(out,
+			     dw_tree_invert(out->tree, options->may_cut ? AMPLE_NODES : UINT32_MAX,
+					    &out->is_cut));
 	return NULL;
 }
 
@@ -102,11 +106,15 @@ void dw_call_tree_clear(struct dw_call_tree *calls)
 void dw_call_tree_head(const struct dw_call_tree *calls, struct dw_table *table)
 {
 	g_autofree char *whole = dw_profile_describe(calls->profile, calls->whole);
+	GString *caption = g_string_new(whole);
 	uint64_t shown = calls->tree->nodes[0].total;
 
+	if (shown != calls->whole)
+		g_string_append_printf(caption, "; %s of it in these stacks",
+				       dw_share_format(shown, calls->whole).text);
+	if (calls->is_cut)
+		g_string_append_printf(caption, "; branches under %.2f%% are cut short",
+				       100.0 / DW_SLIVER_PARTS);
 	table->whole = calls->whole;
-	table->caption = shown == calls->whole
-				 ? g_steal_pointer(&whole)
-				 : g_strdup_printf("%s; %s of it in these stacks", whole,
-						   dw_share_format(shown, calls->whole).text);
+	table->caption = g_string_free(caption, FALSE);
 }

@@ -8,6 +8,7 @@ struct dw_call_tree {
 	const struct dw_tree *tree; /* inverted, if that was asked for */
 	uint64_t whole;             /* before it was narrowed */
 	struct dw_tree *own_tree;   /* the same, or NULL if it is borrowed */
+	bool is_cut;                /* see dw_tree_invert() */
 };
 
 /* Runs the scan, unless the options have `plain_calls`, from which it then borrows. */

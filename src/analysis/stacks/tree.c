@@ -122,18 +122,49 @@ struct dw_tree *dw_tree_builder_finish(struct dw_tree_builder *builder, enum dw_
 	return tree;
 }
 
-struct dw_tree *dw_tree_invert(const struct dw_tree *tree)
+/* One path, on its way from its end. */
+struct climber {
+	uint32_t node, inverted;
+	uint64_t weight;
+};
+
+/* A level at a time, so that a node's total is known before it gets children. */
+struct dw_tree *dw_tree_invert(const struct dw_tree *tree, uint32_t ample_count, bool *is_cut)
 {
 	struct dw_tree_builder *builder = dw_tree_builder_new();
+	g_autofree struct climber *climbers = g_new(struct climber, tree->count);
+	g_autoptr(GArray) totals = DW_SLOTS_NEW(uint64_t); /* of the level's nodes */
+	const uint64_t sliver = tree->nodes[0].total / DW_SLIVER_PARTS;
+	uint32_t count = 0;
 
-	for (uint32_t leaf = 0; leaf < tree->count; leaf++) {
-		uint32_t inverted = 0;
+	dw_tree_builder_weigh(builder, 0, tree->nodes[0].self);
+	for (uint32_t leaf = 1; leaf < tree->count; leaf++)
+		if (tree->nodes[leaf].self)
+			climbers[count++] = (struct climber){ leaf, 0, tree->nodes[leaf].self };
+	while (count) {
+		const uint32_t first = builder->drafts->len;
+		struct climber *end = climbers + count;
 
-		if (!tree->nodes[leaf].self)
-			continue;
-		for (uint32_t i = leaf; i; i = tree->nodes[i].parent)
-			inverted = dw_tree_builder_child(builder, inverted, tree->nodes[i].key);
-		dw_tree_builder_weigh(builder, inverted, tree->nodes[leaf].self);
+		g_array_set_size(totals, 0);
+		for (struct climber *climber = climbers; climber < end; climber++) {
+			const struct dw_node *node = &tree->nodes[climber->node];
+
+			climber->inverted =
+				dw_tree_builder_child(builder, climber->inverted, node->key);
+			climber->node = node->parent;
+			*DW_SLOT(totals, uint64_t, climber->inverted - first) += climber->weight;
+		}
+		count = 0;
+		for (const struct climber *climber = climbers; climber < end; climber++) {
+			if (climber->node &&
+			    (first < ample_count ||
+			     g_array_index(totals, uint64_t, climber->inverted - first) > sliver)) {
+				climbers[count++] = *climber;
+				continue;
+			}
+			*is_cut |= climber->node != 0;
+			dw_tree_builder_weigh(builder, climber->inverted, climber->weight);
+		}
 	}
 	return dw_tree_builder_finish(builder, DW_HEAVIEST_FIRST);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 struct dw_node {
@@ -35,8 +36,14 @@ void dw_tree_builder_weigh(struct dw_tree_builder *builder, uint32_t node, uint6
 /* Frees the builder. Free the tree with g_free(). */
 struct dw_tree *dw_tree_builder_finish(struct dw_tree_builder *builder, enum dw_tree_order order);
 
-/* The tree of the same paths, each read from its end. */
-struct dw_tree *dw_tree_invert(const struct dw_tree *tree);
+/* A path that has less than one part in so many of the weight is a sliver. */
+#define DW_SLIVER_PARTS 5000
+
+/*
+ * The tree of the same paths, each read from its end. That can have a node for every step of every
+ * path; so beyond `ample_count` nodes, slivers are cut short. Sets *is_cut if any were.
+ */
+struct dw_tree *dw_tree_invert(const struct dw_tree *tree, uint32_t ample_count, bool *is_cut);
 
 /* Sums the weight under some nodes; a node under one already added (recursion) adds nothing. */
 struct dw_tally {

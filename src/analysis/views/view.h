@@ -26,6 +26,8 @@ struct dw_view_options {
 	const char *focus;   /* only stacks through this function, from its outermost call on */
 	const char *search;  /* only stacks through a function whose name contains this */
 	bool has_full_names; /* `function` and `focus` are not to be completed */
+	bool may_cut; /* only the top of an inverted tree is shown, so a huge one need not be whole
+		       */
 	/* Optional: the tree before all these changes, which saves running the scan. */
 	const struct dw_call_tree *plain_calls;
 };
