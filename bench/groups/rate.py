@@ -29,7 +29,7 @@ RUN_SHARE = 0.15  # of the usual length
 PACED_RUNS = 4
 FRAMES = 19
 # The stack that perf copies, and the bytes added to each frame so that the program needs that.
-COPY_BYTES = {2048: 0, 8192: 400, 65528: 4000}
+COPY_BYTES = {1024: 0, 8192: 400, 65528: 4000}
 
 BIG_MACHINE = DWELL.parent / "tests/unit/big_machine"
 
@@ -102,7 +102,7 @@ def _loads(seconds: float) -> dict[str, tuple[Command, Command]]:
     loop = Shape().command
     copy: Command = ["dd", "if=/dev/zero", "of=copy", "status=none"]
     return {
-        "sample": (["-F", 10_000], [built("paced.c"), 1, str(0.1 * seconds), FRAMES, 0]),
+        "sample": (["-F", 10_000], [built("paced.c"), 1, str(0.2 * seconds), FRAMES, 0]),
         "context_switch": ([], loop("switch", count / 4)),
         "syscall": ([], loop("syscall", count)),
         "filesystem": ([], [*copy, "bs=1", f"count={count // 2}"]),
@@ -113,19 +113,24 @@ def _loads(seconds: float) -> dict[str, tuple[Command, Command]]:
     }
 
 
+def _drain(name: str, options: Command, command: Command) -> tuple[int, int]:
+    """Gives the draining thread's CPU time, and the events of that type."""
+    FILE.unlink(missing_ok=True)
+    record: Command = [DWELL, "record", "--only", name, *options, "-o", FILE, "--"]
+    before, after = run([*record, "sh", "-c", DRAINING_NS, "sh", *command]).stdout.split()
+    counts = json.loads(run([DWELL, "info", "--json", FILE]).stdout)["events"]
+    kinds = {"heap": ("heap_alloc", "heap_free"), "kmalloc": ("kmalloc", "kfree")}.get(name, [name])
+    return int(after) - int(before), sum(counts.get(kind, 0) for kind in kinds)
+
+
 def _measure_draining(settings: Settings) -> None:
     table = Table("the draining thread's CPU, ns for each")
     for name, (options, command) in _loads(settings.seconds).items():
-        counted = {"heap": ("heap_alloc", "heap_free"), "kmalloc": ("kmalloc", "kfree")}
+        fixed_ns, fixed_events = _drain(name, options, ["true"])
         for _ in range(settings.repeats):
-            record: Command = [DWELL, "record", "--only", name, *options, "-o", FILE, "--"]
-            before, after = run([*record, "sh", "-c", DRAINING_NS, "sh", *command]).stdout.split()
-            counts = json.loads(run([DWELL, "info", "--json", FILE]).stdout)["events"]
-            events = sum(counts[kind] for kind in counted.get(name, [name]))
-            table.add_run(
-                "dwell", {Row(name, 0): (int(after) - int(before)) / events}, flaw_of(FILE)
-            )
-            FILE.unlink()
+            cpu_ns, events = _drain(name, options, command)
+            each_ns = (cpu_ns - fixed_ns) / (events - fixed_events)
+            table.add_run("dwell", {Row(name, 0): each_ns}, flaw_of(FILE))
     table.print()
 
 

@@ -4,7 +4,7 @@
 #include "trace/event.h"
 
 /* Each batch takes a cache line from the CPU that writes the lane; all must fit our own cache. */
-#define ALL_BATCHES_BYTES (512U << 10)
+#define ALL_BATCHES_BYTES (256U << 10)
 #define MIN_BATCH_BYTES 2048
 #define MAX_BATCH_BYTES 16384
 
