@@ -7,18 +7,19 @@
 /* A program younger than this at the end may yet have loaded the library. */
 #define LOADING_NS (250 * DW_MILLISECOND_NS)
 #define MAX_NOTES 20
+/* An endless recording can meet any number of programs. */
+#define MAX_SEARCHED 4096
 
 struct awaited {
 	uint64_t since_ns;
-	const char *program;
+	char program[];
 };
 
 struct dw_heap_gaps {
 	struct dw_writer *writer;
 	GHashTable *awaited;  /* by process id */
-	GHashTable *searched; /* a set of those in `programs` */
+	GHashTable *searched; /* a set of programs */
 	GHashTable *notes;    /* a set */
-	GStringChunk *programs;
 };
 
 struct dw_heap_gaps *dw_heap_gaps_new(struct dw_writer *writer)
@@ -28,9 +29,8 @@ struct dw_heap_gaps *dw_heap_gaps_new(struct dw_writer *writer)
 	*gaps = (struct dw_heap_gaps){
 		.writer = writer,
 		.awaited = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-		.searched = g_hash_table_new(NULL, NULL),
+		.searched = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.notes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-		.programs = g_string_chunk_new(4096),
 	};
 	return gaps;
 }
@@ -40,19 +40,21 @@ void dw_heap_gaps_free(struct dw_heap_gaps *gaps)
 	g_hash_table_unref(gaps->awaited);
 	g_hash_table_unref(gaps->searched);
 	g_hash_table_unref(gaps->notes);
-	g_string_chunk_free(gaps->programs);
 	g_free(gaps);
 }
 
 static void note(struct dw_heap_gaps *gaps, const char *program, const char *why)
 {
+	if (g_hash_table_size(gaps->notes) > MAX_NOTES)
+		return;
+
 	char *text = g_strdup_printf("the heap of %s %s", program, why);
 
 	if (!g_hash_table_add(gaps->notes, text))
 		return;
 	if (g_hash_table_size(gaps->notes) <= MAX_NOTES)
 		dw_writer_add_note(gaps->writer, text);
-	else if (g_hash_table_size(gaps->notes) == MAX_NOTES + 1)
+	else
 		dw_writer_add_note(gaps->writer, "the heap of yet more programs cannot be seen");
 }
 
@@ -89,17 +91,19 @@ void dw_heap_gaps_exec(struct dw_heap_gaps *gaps, const struct dw_live_process *
 		return;
 
 	const GArray *mappings = process->space.mappings;
-	struct awaited awaited = { time_ns, g_string_chunk_insert_const(gaps->programs,
-									process->executable) };
+	struct awaited *awaited = g_malloc(sizeof(*awaited) + strlen(process->executable) + 1);
 
+	awaited->since_ns = time_ns;
+	stpcpy(awaited->program, process->executable);
 	dw_heap_gaps_exit(gaps, process);
-	g_hash_table_insert(gaps->awaited, GUINT_TO_POINTER(process->id),
-			    g_memdup2(&awaited, sizeof(awaited)));
+	g_hash_table_insert(gaps->awaited, GUINT_TO_POINTER(process->id), awaited);
+	if (g_hash_table_size(gaps->searched) >= MAX_SEARCHED)
+		g_hash_table_remove_all(gaps->searched);
 	for (guint i = 0; i < mappings->len; i++) {
 		const struct dw_mapping *mapping = &g_array_index(mappings, struct dw_mapping, i);
 
 		if (mapping->image && g_str_equal(mapping->path, process->executable) &&
-		    g_hash_table_add(gaps->searched, (char *)awaited.program))
+		    g_hash_table_add(gaps->searched, g_strdup(awaited->program)))
 			seek_prefixed_allocator(gaps, mapping->file);
 	}
 }

@@ -25,7 +25,7 @@ static void close_capture(struct dw_capture *base)
 	g_hash_table_unref(capture->threads);
 	g_hash_table_unref(capture->processes);
 	g_ptr_array_unref(capture->on_cpu);
-	g_string_chunk_free(capture->paths);
+	dw_strings_clear(&capture->paths);
 	dw_perf_feed_close(capture->feed);
 	g_free(base->rule_cache);
 	g_free(capture);
@@ -200,6 +200,7 @@ static void end_drain(struct dw_capture *base, const struct dw_capture_sink *sin
 	capture->tasks_lost_ns = MIN(capture->tasks_lost_ns, dw_now_ns());
 	capture->drained_ns = capture->now_ns;
 	capture->sink = NULL;
+	dw_perf_trim_paths(capture);
 	dw_perf_look(capture, false);
 }
 
@@ -247,9 +248,9 @@ struct dw_error *dw_perf_capture_open(const struct dw_capture_options *options,
 		.period_ns = sources & DW_SOURCE_SAMPLE ? dw_sample_period_ns(options->sample_hz) : 0,
 		.threads = g_hash_table_new(NULL, NULL),
 		.processes = g_hash_table_new(NULL, NULL),
-		.paths = g_string_chunk_new(4096),
 		.on_cpu = g_ptr_array_new(),
 	};
+	dw_strings_init(&capture->paths);
 	g_ptr_array_set_size(capture->on_cpu,
 			     (gint)g_array_index(options->cpus, uint32_t, options->cpus->len - 1) +
 				     1);

@@ -7,6 +7,7 @@
 #include "record/capture/capture.h"
 #include "record/perf/perf_feed.h"
 #include "record/tasks/address_space.h"
+#include "trace/tables.h"
 
 struct dw_perf_process {
 	uint32_t pid, own_pid, parent_pid, space;
@@ -50,7 +51,8 @@ struct dw_perf_capture {
 
 	GHashTable *threads, *processes; /* by tid, and by pid */
 	uint32_t last_id, command_pid, uid;
-	GStringChunk *paths;
+	struct dw_strings paths; /* of the processes' memory */
+	uint32_t live_paths;     /* when the others were last dropped */
 
 	/* Records of these kinds were being lost until then. */
 	uint64_t switches_lost_ns, tasks_lost_ns;
@@ -134,3 +136,6 @@ void dw_perf_take_marker(struct dw_perf_capture *capture, struct dw_perf_thread 
 			 const struct dw_mmap_record *mapping, uint32_t cpu);
 void dw_perf_note_memory(struct dw_perf_capture *capture, struct dw_perf_process *process,
 			 const struct dw_mmap_record *mapping);
+
+/* Forgets the paths that nothing maps, once there are many. */
+void dw_perf_trim_paths(struct dw_perf_capture *capture);

@@ -64,6 +64,34 @@ static struct short_stack take_stack(const struct dw_perf_capture *capture,
 
 /* Faults */
 
+#define SPARE_PATHS 4096
+
+void dw_perf_trim_paths(struct dw_perf_capture *capture)
+{
+	if (capture->paths.by_id->len < 2 * capture->live_paths + SPARE_PATHS)
+		return;
+
+	g_autoptr(GHashTable) done = g_hash_table_new(NULL, NULL);
+	g_autoptr(GList) threads = g_hash_table_get_values(capture->threads);
+	struct dw_strings old = capture->paths;
+
+	dw_strings_init(&capture->paths);
+	for (const GList *link = threads; link; link = link->next) {
+		const struct dw_perf_thread *thread = link->data;
+		GArray *mappings = thread->process->memory.mappings;
+
+		if (!g_hash_table_add(done, thread->process))
+			continue;
+		for (guint i = 0; i < mappings->len; i++) {
+			struct dw_mapping *mapping = &g_array_index(mappings, struct dw_mapping, i);
+
+			mapping->path = dw_strings_share(&capture->paths, mapping->path);
+		}
+	}
+	dw_strings_clear(&old);
+	capture->live_paths = capture->paths.by_id->len;
+}
+
 void dw_perf_note_memory(struct dw_perf_capture *capture, struct dw_perf_process *process,
 			 const struct dw_mmap_record *mapping)
 {
@@ -75,7 +103,7 @@ void dw_perf_note_memory(struct dw_perf_capture *capture, struct dw_perf_process
 	dw_strip_deleted(path);
 	dw_address_space_name(&process->memory, mapping->start,
 			      mapping->start + mapping->size_bytes,
-			      g_string_chunk_insert_const(capture->paths, path));
+			      dw_strings_share(&capture->paths, path));
 }
 
 static void place_fault(const struct dw_perf_capture *capture, const struct dw_perf_thread *thread,
