@@ -91,7 +91,7 @@ def test_the_summary_names_the_flags_that_node_lacks(dwell, flags, advice):
 @pytest.fixture(scope="module")
 def classes(scratch):
     directory = Path(tempfile.mkdtemp(dir=scratch))
-    run("javac", "-J-XX:TieredStopAtLevel=1", "-d", directory, PROGRAMS / "Hot.java")
+    run("javac", "-J-XX:TieredStopAtLevel=1", "-d", directory, *PROGRAMS.glob("*.java"))
     return directory
 
 
@@ -118,27 +118,27 @@ def test_java_without_frame_pointers_is_marked(dwell, classes):
     assert "DumpPerfMapAtExit" not in recording.stderr
 
 
-@pytest.mark.parametrize("given", [0, 1])
-def test_the_summary_names_the_flags_that_java_lacks_for_a_map(dwell, classes, given):
-    recording = contained(dwell, "java", FRAME_POINTERS, *DUMP[:given], "Hot", 50, cwd=classes)
-    assert f"run java with {' '.join(DUMP[given:])}, or" in recording.stderr
-    assert FRAME_POINTERS not in recording.stderr
+def test_java_code_keeps_its_name_when_its_memory_is_reused(dwell, classes):
+    only_ours = ("-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Reuse$*::work")
+    flags = (FRAME_POINTERS, *DUMP, *only_ours, "-XX:-TieredCompilation", "-XX:SweeperThreshold=0")
+    stacks = contained(dwell, "java", *flags, "-Xbatch", "Reuse", cwd=classes).stacks()
+    for name in ("First", "Second"):
+        frames = {frame for stack in stacks if stack.thread == name for frame in stack.frames}
+        methods = {frame for frame in frames if "Reuse$" in frame}
+        assert methods == {f"void Reuse${name}.work(int[][], java.lang.String, boolean)"}
 
 
 def test_attaching_to_java(dwell, classes, start_ready):
+    """Names need no map, and are spelt as in one."""
     process = start_ready("java", FRAME_POINTERS, *NO_INLINING, "-cp", classes, "Hot", FOREVER_MS)
-    options = ("-p", process.pid)
-    assert "jcmd PID Compiler.perfmap" in dwell.record("sleep", 0.3, options=options).stderr
-
     perf_map = Path(f"/tmp/perf-{process.pid}.map")
     ask = ("jcmd", process.pid, "Compiler.perfmap")
     try:
         wait_until(lambda: run(*ask) and METHODS[0] in perf_map.read_text(), "compiled code")
-        # An earlier map, which the next one overwrites with other lines.
-        perf_map.write_text("1000 10 gone\n" * 2000)
-        recording = dwell.record(*ask, options=(*options, "-F", "4000"))
     finally:
         perf_map.unlink(missing_ok=True)
         Path(f"/tmp/.java_pid{process.pid}").unlink(missing_ok=True)
-    assert_mostly(recording.stacks(), "start_thread", *METHODS[1:])
+    recording = dwell.record("sleep", 1, options=("-p", process.pid, "-F", "4000"))
+    assert_mostly(recording.stacks(), "start_thread", METHODS[2], share=0.9)
+    assert recording.stacks().through("start_thread", *METHODS[1:])
     assert "warning" not in recording.stderr

@@ -8,20 +8,26 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/io.h"
+#include "record/runtimes/hotspot_code.h"
 
 /* File times come from a clock that moves once a tick. */
 #define FILE_CLOCK_LAG_NS (10 * DW_MILLISECOND_NS)
+
+enum source {
+	MAP,
+	CODE,
+	SOURCE_COUNT
+};
 
 struct dw_jit {
 	struct dw_writer *writer;
 	struct dw_jit_owner owner;
 	int directory_fd, map_fd;
-	const char *map_flags;
+	struct dw_hotspot_code *code;
 	struct dw_perf_map *map;
 	uint64_t polled_ns;
 
-	/* One for each generation, so that the functions that shared an address keep their names.
-	 */
+	/* For each generation and source, so that functions that shared an address stay apart. */
 	GArray *modules;
 	GHashTable *unnamed; /* the set of addresses that the map did not have yet */
 };
@@ -85,22 +91,25 @@ const struct dw_perf_map *dw_jit_map(const struct dw_jit *jit)
 	return jit->map_fd < 0 ? NULL : jit->map;
 }
 
-void dw_jit_set_map_flags(struct dw_jit *jit, const char *flags)
+void dw_jit_adopt_code(struct dw_jit *jit, struct dw_hotspot_code *code)
 {
-	jit->map_flags = flags;
+	jit->code = code;
 }
 
-const char *dw_jit_map_flags(const struct dw_jit *jit)
+bool dw_jit_reads_code(const struct dw_jit *jit)
 {
-	return jit->map_flags;
+	return jit->code != NULL;
 }
 
-static struct dw_frame frame_of(struct dw_jit *jit, uint64_t address, uint32_t generation)
+static struct dw_frame frame_of(struct dw_jit *jit, enum source source, uint64_t address,
+				uint32_t generation)
 {
-	if (generation >= jit->modules->len)
-		g_array_set_size(jit->modules, generation + 1);
+	uint32_t index = generation * SOURCE_COUNT + source;
 
-	uint32_t *module = &g_array_index(jit->modules, uint32_t, generation);
+	if (index >= jit->modules->len)
+		g_array_set_size(jit->modules, index + 1);
+
+	uint32_t *module = &g_array_index(jit->modules, uint32_t, index);
 
 	if (!*module)
 		*module = dw_writer_add_module(jit->writer,
@@ -125,7 +134,7 @@ static gboolean try_naming(void *key, void *unused, void *context)
 
 	if (!dw_perf_map_find(jit->map, address, 0, &symbol))
 		return false;
-	write_name(jit, frame_of(jit, address, 0), &symbol);
+	write_name(jit, frame_of(jit, MAP, address, 0), &symbol);
 	return true;
 }
 
@@ -152,6 +161,7 @@ void dw_jit_finish(struct dw_jit *jit)
 	dw_fd_drop(&jit->directory_fd);
 	dw_fd_drop(&jit->map_fd);
 	dw_perf_map_free(jit->map);
+	dw_hotspot_code_free(jit->code);
 	for (guint i = 0; i < jit->modules->len; i++)
 		dw_writer_release_module(jit->writer, g_array_index(jit->modules, uint32_t, i));
 	g_array_unref(jit->modules);
@@ -161,14 +171,21 @@ void dw_jit_finish(struct dw_jit *jit)
 
 uint32_t dw_jit_push_frame(struct dw_jit *jit, uint32_t stack, uint64_t address, uint64_t time_ns)
 {
-	struct dw_jit_symbol symbol;
-	bool is_named = dw_perf_map_find(jit->map, address, time_ns, &symbol), is_new;
-	struct dw_frame frame = frame_of(jit, address, is_named ? symbol.generation : 0);
+	struct dw_jit_symbol symbol = { 0 };
+	enum source source = jit->code && dw_hotspot_code_find(jit->code, address, time_ns, &symbol)
+				     ? CODE
+				     : MAP;
+	bool is_new;
+
+	if (source == MAP)
+		dw_perf_map_find(jit->map, address, time_ns, &symbol);
+
+	struct dw_frame frame = frame_of(jit, source, address, symbol.generation);
 
 	stack = dw_writer_push_frame(jit->writer, stack, frame, &is_new);
-	if (is_new && is_named)
+	if (is_new && symbol.name)
 		write_name(jit, frame, &symbol);
-	else if (is_new)
+	else if (is_new && source == MAP)
 		g_hash_table_add(jit->unnamed, GSIZE_TO_POINTER(address));
 	return stack;
 }

@@ -1,4 +1,4 @@
-/* Names the generated code of one process, from the perf map that it writes. */
+/* Names the generated code of one process, from the perf map that it writes or its JVM's memory. */
 #pragma once
 
 #include "symbols/perf_map.h"
@@ -11,6 +11,7 @@ struct dw_jit_owner {
 };
 
 struct dw_jit;
+struct dw_hotspot_code;
 
 struct dw_jit *dw_jit_new(struct dw_writer *writer, struct dw_jit_owner owner);
 
@@ -23,9 +24,9 @@ void dw_jit_poll(struct dw_jit *jit);
 /* NULL unless the process has written one. */
 const struct dw_perf_map *dw_jit_map(const struct dw_jit *jit);
 
-/* The flags that its runtime lacks for writing a map, where we know them: a literal, or NULL. */
-void dw_jit_set_map_flags(struct dw_jit *jit, const char *flags);
-const char *dw_jit_map_flags(const struct dw_jit *jit);
+/* Takes `code`, which may be NULL, and asks it rather than the map from now on. */
+void dw_jit_adopt_code(struct dw_jit *jit, struct dw_hotspot_code *code);
+bool dw_jit_reads_code(const struct dw_jit *jit);
 
 /* Puts the frame at `address`, as it was at `time_ns` (monotonic), on top of `stack`. */
 uint32_t dw_jit_push_frame(struct dw_jit *jit, uint32_t stack, uint64_t address, uint64_t time_ns);

@@ -2,11 +2,9 @@
  * A JVM's compiled code keeps a frame pointer only when told to. Otherwise rbp often still points
  * at some older frame, and following it would give a stack that looks whole and is not.
  */
-#include "record/runtimes/hotspot_flags.h"
+#include "record/runtimes/hotspot_code.h"
 #include "record/runtimes/runtime.h"
 #include "record/tasks/images.h"
-
-#define ASK_FOR_MAP "'jcmd PID Compiler.perfmap' (JDK 17 or later) while recording"
 
 struct jvm {
 	bool is_hotspot;
@@ -32,44 +30,33 @@ static bool keeps_frame_pointers(struct dw_images *images, struct dw_live_proces
 {
 	const struct jvm *jvm = mapping->file->runtime_facts;
 	const struct dw_live_thread *thread = g_queue_peek_head(&process->threads);
-	struct dw_hotspot_flag flags[] = { { "PreserveFramePointer" },
-					   { "DumpPerfMapAtExit" },
-					   { "UnlockDiagnosticVMOptions" } };
-	const struct dw_hotspot_flag *pointer = &flags[0], *dump = &flags[1], *unlock = &flags[2];
+	enum dw_hotspot_flag pointer = DW_FLAG_UNKNOWN;
 	struct dw_jit *jit = dw_images_jit(images, process);
 
-	if (jvm->is_hotspot && thread)
-		dw_hotspot_read_flags(&jvm->hotspot, thread->tid, mapping->image_bias, flags,
-				      G_N_ELEMENTS(flags));
-	if (!pointer->is_known)
+	if (jvm->is_hotspot && thread) {
+		g_autoptr(GHashTable) layout =
+			dw_hotspot_read_layout(&jvm->hotspot, thread->tid, mapping->image_bias);
+
+		pointer = dw_hotspot_read_flag(layout, thread->tid, "PreserveFramePointer");
+		if (!dw_jit_reads_code(jit))
+			dw_jit_adopt_code(jit, dw_hotspot_code_new(layout, process->identity.pid));
+	}
+	if (pointer == DW_FLAG_UNKNOWN)
 		dw_runtimes_note(images, "Java stacks are cut at their first method, as the JVM's "
 					 "flags could not be read");
-	else if (!pointer->is_set)
+	else if (pointer == DW_FLAG_OFF)
 		dw_runtimes_note(images, "for whole Java stacks, run java with "
 					 "-XX:+PreserveFramePointer");
-
-	if (dump->is_known && !dump->is_set)
-		dw_jit_set_map_flags(jit, unlock->is_set ? "-XX:+DumpPerfMapAtExit"
-							 : "-XX:+UnlockDiagnosticVMOptions "
-							   "-XX:+DumpPerfMapAtExit");
-	return pointer->is_set;
+	return pointer == DW_FLAG_ON;
 }
 
 static void leaving(struct dw_images *images, const struct dw_live_process *process,
 		    const struct dw_mapping *mapping)
 {
-	if (!process->jit || dw_jit_map(process->jit))
-		return;
-
-	const char *flags = dw_jit_map_flags(process->jit);
-
-	/* The flag acts at the exit, so it is no help with a JVM that outlives the recording. */
-	if (flags)
+	if (process->jit && !dw_jit_reads_code(process->jit) && !dw_jit_map(process->jit))
 		dw_runtimes_note(images,
-				 "to name Java methods, run java with %s, or run " ASK_FOR_MAP,
-				 flags);
-	else
-		dw_runtimes_note(images, "to name Java methods, run " ASK_FOR_MAP);
+				 "the JVM's code could not be read; to name Java methods, run "
+				 "'jcmd PID Compiler.perfmap' while recording");
 }
 
 const struct dw_runtime dw_runtime_java = {
