@@ -18,7 +18,7 @@ const char *dw_loss_name(unsigned type)
 	return type < DW_EVENT_TYPE_COUNT ? dw_event_kinds[type].name : "unknown";
 }
 
-GPtrArray *dw_losses_describe(const struct dw_losses *losses)
+GPtrArray *dw_losses_describe(const struct dw_loss_counts *losses)
 {
 	GPtrArray *sentences = g_ptr_array_new_with_free_func(g_free);
 

@@ -34,7 +34,7 @@ struct dw_observer {
 };
 
 /* By event type; the last counts types from a later version. */
-struct dw_losses {
+struct dw_loss_counts {
 	uint64_t lost[DW_EVENT_TYPE_COUNT + 1];
 	uint64_t skipped[DW_EVENT_TYPE_COUNT + 1];
 };
@@ -42,7 +42,7 @@ struct dw_losses {
 const char *dw_loss_name(unsigned type);
 
 /* A warning for each count. */
-GPtrArray *dw_losses_describe(const struct dw_losses *losses);
+GPtrArray *dw_losses_describe(const struct dw_loss_counts *losses);
 
 /* Is told now and then how far a pass has come. Returns false to abandon it. */
 struct dw_pulse {
@@ -57,9 +57,9 @@ struct dw_scan {
 	const struct dw_digest *digest;
 	struct dw_pulse pulse;
 	struct dw_tasks *tasks;
-	struct dw_marked *marked; /* from the start of the pass, if the filter has a marker */
-	struct dw_losses losses;  /* in the time range; no loss belongs to a thread */
-	uint64_t selected_events; /* apart from losses; only whether it is 0 is certain */
+	struct dw_marked *marked;     /* from the start of the pass, if the filter has a marker */
+	struct dw_loss_counts losses; /* in the time range; no loss belongs to a thread */
+	uint64_t selected_events;     /* apart from losses; only whether it is 0 is certain */
 	uint64_t last_event_ns;
 	/* Observers count here what began in the time range and has yet to end: the pass goes on.
 	 */

@@ -4,7 +4,7 @@
 #include "formats/import/import.h"
 #include "symbols/resolve.h"
 
-static void gather_warnings(struct dwell_file *file, const struct dw_losses *losses)
+static void gather_warnings(struct dwell_file *file, const struct dw_loss_counts *losses)
 {
 	g_autoptr(GPtrArray) of_losses = dw_losses_describe(losses);
 
@@ -28,7 +28,7 @@ struct dwell_error *dwell_file_open(const char *path, struct dwell_file **out)
 	struct dwell_file *file = g_new(struct dwell_file, 1);
 
 	*file = (struct dwell_file){ trace, g_ptr_array_new_null_terminated(1, g_free, TRUE) };
-	gather_warnings(file, &(struct dw_losses){ 0 });
+	gather_warnings(file, &(struct dw_loss_counts){ 0 });
 	*out = file;
 	return NULL;
 }

@@ -20,7 +20,7 @@ static unsigned show_trace_warnings(const char *lead, const struct dw_trace *tra
 	return shown;
 }
 
-static void warn_of_losses(const char *lead, const struct dw_losses *losses)
+static void warn_of_losses(const char *lead, const struct dw_loss_counts *losses)
 {
 	g_autoptr(GPtrArray) sentences = dw_losses_describe(losses);
 

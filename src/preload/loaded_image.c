@@ -33,16 +33,16 @@ void dw_loaded_code(uint64_t address, struct dw_image *image, struct dw_code *co
 	*code = (struct dw_code){ is_loaded ? image : NULL, address };
 }
 
-struct dw_span dw_image_code_span(const struct dw_image *image)
+struct dw_addresses dw_image_code_span(const struct dw_image *image)
 {
-	return (struct dw_span){ (uintptr_t)image->object.dlfo_map_start,
-				 (uintptr_t)image->object.dlfo_map_end };
+	return (struct dw_addresses){ (uintptr_t)image->object.dlfo_map_start,
+				      (uintptr_t)image->object.dlfo_map_end };
 }
 
 /* Nothing calls from a PLT. */
-struct dw_span dw_image_next_plt(struct dw_image *image, uint64_t address)
+struct dw_addresses dw_image_next_plt(struct dw_image *image, uint64_t address)
 {
-	return (struct dw_span){ UINT64_MAX, UINT64_MAX };
+	return (struct dw_addresses){ UINT64_MAX, UINT64_MAX };
 }
 
 /* Only the loader's lacks call-frame information. */
@@ -143,7 +143,7 @@ struct dw_region dw_image_region(struct dw_image *image, uint64_t address)
 			rank += step;
 	}
 
-	struct dw_span gap = { address, address };
+	struct dw_addresses gap = { address, address };
 
 	if (rank > 0) {
 		struct dw_fde fde = read_function(header + table[rank - 1].entry);

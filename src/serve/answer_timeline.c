@@ -20,7 +20,7 @@ static void put_by_track(json_object *object, const struct dw_chart_track *track
 	json_object_object_add(object, json_object_get_string(id), value);
 }
 
-static json_object *lane_to_json(const struct dw_lane *lane, unsigned width)
+static json_object *lane_to_json(const struct dw_chart_lane *lane, unsigned width)
 {
 	static const char *const series_names[DW_SERIES_COUNT] = {
 		"user", "kernel", "runnable", "blocked", "unknown", "level",
@@ -61,7 +61,7 @@ struct dw_error *dw_answer_timeline(struct dw_query *query, json_object *answer)
 	json_object *by_track = dw_json_put_object(answer, "lanes");
 
 	for (unsigned i = 0; i < lanes->len; i++) {
-		const struct dw_lane *lane = &g_array_index(lanes, struct dw_lane, i);
+		const struct dw_chart_lane *lane = &g_array_index(lanes, struct dw_chart_lane, i);
 
 		put_by_track(by_track, lane->track, lane_to_json(lane, viewport.width));
 	}
@@ -83,7 +83,7 @@ struct dw_error *dw_answer_matches(struct dw_query *query, json_object *answer)
 	json_object *by_track = dw_json_put_object(answer, "lanes");
 
 	for (unsigned i = 0; i < lanes->len; i++) {
-		const struct dw_lane *lane = &g_array_index(lanes, struct dw_lane, i);
+		const struct dw_chart_lane *lane = &g_array_index(lanes, struct dw_chart_lane, i);
 
 		if (lane->series[DW_SERIES_LEVEL])
 			put_by_track(by_track, lane->track,

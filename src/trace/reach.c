@@ -31,7 +31,7 @@ bool dw_reach_read(struct dw_reach *reach, int fd, const struct dw_chunk *chunk)
 	return !column->failed;
 }
 
-static void clear_changes(struct dw_changes *changes)
+static void clear_changes(struct dw_last_changes *changes)
 {
 	dw_idmap_clear(&changes->numbers);
 	g_array_unref(changes->times_ns);
@@ -57,7 +57,7 @@ static uint64_t *last_change(struct dw_reach_encoder *encoder, uint32_t thread)
 	uint32_t number = 0;
 
 	if (dw_idmap_add(&encoder->changes.numbers, thread, 0, &number)) {
-		const struct dw_changes *earlier = &encoder->earlier_changes;
+		const struct dw_last_changes *earlier = &encoder->earlier_changes;
 		uint32_t known = dw_idmap_get(&earlier->numbers, thread, 0);
 		uint64_t time_ns =
 			known ? g_array_index(earlier->times_ns, uint64_t, known - 1) : 0;
@@ -148,5 +148,5 @@ void dw_reach_write(struct dw_reach_encoder *encoder, uint32_t segment, struct d
 	reach->checkpoint_chunks = 0;
 	clear_changes(&encoder->earlier_changes);
 	encoder->earlier_changes = encoder->changes;
-	encoder->changes = (struct dw_changes){ .times_ns = new_times() };
+	encoder->changes = (struct dw_last_changes){ .times_ns = new_times() };
 }

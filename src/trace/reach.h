@@ -23,14 +23,14 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(dw_reach, dw_reach_clear)
 bool dw_reach_read(struct dw_reach *reach, int fd, const struct dw_chunk *chunk);
 
 /* When each thread last changed its state. */
-struct dw_changes {
+struct dw_last_changes {
 	struct dw_idmap numbers;
 	GArray *times_ns;
 };
 
 struct dw_reach_encoder {
 	struct dw_reach reach;
-	struct dw_changes changes, earlier_changes; /* in this segment, and the one before */
+	struct dw_last_changes changes, earlier_changes; /* in this segment, and the one before */
 };
 
 void dw_reach_encoder_init(struct dw_reach_encoder *encoder);

@@ -13,15 +13,15 @@ static const char *const stub_sections[] = { ".plt",  ".plt.got", ".plt.sec",
 struct dw_image {
 	const struct dw_elf *file;
 	GArray *segments; /* GElf_Phdr, the loaded ones */
-	struct dw_span code;
+	struct dw_addresses code;
 
 	/* Loaded when first needed. */
 	struct dw_cfi *cfi;
-	struct dw_span stubs[G_N_ELEMENTS(stub_sections)];
+	struct dw_addresses stubs[G_N_ELEMENTS(stub_sections)];
 	enum dw_region_kind bare_code_kind; /* of long runs without CFI; FUNCTION until known */
 	bool has_looked_for_go;
 	struct dw_pclntab *go_tables;
-	struct dw_span go_code;
+	struct dw_addresses go_code;
 	struct dw_go_layout go_layout;
 };
 
@@ -61,7 +61,7 @@ void dw_image_free(struct dw_image *image)
 	g_free(image);
 }
 
-struct dw_span dw_image_code_span(const struct dw_image *image)
+struct dw_addresses dw_image_code_span(const struct dw_image *image)
 {
 	return image->code;
 }
@@ -126,16 +126,16 @@ static void load_tables(struct dw_image *image)
 	image->cfi = dw_cfi_load(image->file);
 	for (size_t i = 0; i < G_N_ELEMENTS(stub_sections); i++) {
 		if (dw_elf_find_section(image->file, stub_sections[i], &section))
-			image->stubs[i] =
-				(struct dw_span){ section.header.sh_addr,
-						  section.header.sh_addr + section.header.sh_size };
+			image->stubs[i] = (struct dw_addresses){ section.header.sh_addr,
+								 section.header.sh_addr +
+									 section.header.sh_size };
 	}
 }
 
 /* The lowest of the first `count` stub sections that ends after `address`. */
-static struct dw_span next_stubs(const struct dw_image *image, uint64_t address, size_t count)
+static struct dw_addresses next_stubs(const struct dw_image *image, uint64_t address, size_t count)
 {
-	struct dw_span next = { UINT64_MAX, UINT64_MAX };
+	struct dw_addresses next = { UINT64_MAX, UINT64_MAX };
 
 	for (size_t i = 0; i < count; i++) {
 		if (image->stubs[i].end > address && image->stubs[i].start < next.start)
@@ -144,7 +144,7 @@ static struct dw_span next_stubs(const struct dw_image *image, uint64_t address,
 	return next;
 }
 
-struct dw_span dw_image_next_plt(struct dw_image *image, uint64_t address)
+struct dw_addresses dw_image_next_plt(struct dw_image *image, uint64_t address)
 {
 	load_tables(image);
 	return next_stubs(image, address, PLT_SECTIONS);
@@ -162,13 +162,14 @@ static enum dw_region_kind bare_code_kind(struct dw_image *image)
 }
 
 /* `gap` lies between two functions. */
-static struct dw_region region_in_gap(struct dw_image *image, struct dw_span gap, uint64_t address)
+static struct dw_region region_in_gap(struct dw_image *image, struct dw_addresses gap,
+				      uint64_t address)
 {
 	const size_t all = G_N_ELEMENTS(stub_sections);
 
-	for (struct dw_span stubs = next_stubs(image, gap.start, all); stubs.start < gap.end;
+	for (struct dw_addresses stubs = next_stubs(image, gap.start, all); stubs.start < gap.end;
 	     stubs = next_stubs(image, stubs.end, all)) {
-		if (dw_span_has(stubs, address))
+		if (dw_addresses_have(stubs, address))
 			return (struct dw_region){ DW_REGION_STUBS, MIN(stubs.end, gap.end) };
 		if (stubs.start > address)
 			gap.end = stubs.start;
@@ -206,7 +207,8 @@ struct dw_go_layout dw_image_go_layout(struct dw_image *image)
 }
 
 /* `gap` holds `address`, and no Go code. */
-static struct dw_region native_region(struct dw_image *image, struct dw_span gap, uint64_t address)
+static struct dw_region native_region(struct dw_image *image, struct dw_addresses gap,
+				      uint64_t address)
 {
 	load_tables(image);
 
@@ -226,7 +228,7 @@ static struct dw_region native_region(struct dw_image *image, struct dw_span gap
 
 struct dw_region dw_image_region(struct dw_image *image, uint64_t address)
 {
-	struct dw_span gap = image->code;
+	struct dw_addresses gap = image->code;
 	struct dw_region region;
 
 	if (address < image->code.start)

@@ -17,20 +17,20 @@ bool dw_image_address_of(const struct dw_image *image, uint64_t file_offset, uin
 /* Whether `address` is among its variables. */
 bool dw_image_has_data(const struct dw_image *image, uint64_t address);
 
-struct dw_span {
+struct dw_addresses {
 	uint64_t start, end;
 };
 
-static inline bool dw_span_has(struct dw_span span, uint64_t address)
+static inline bool dw_addresses_have(struct dw_addresses span, uint64_t address)
 {
 	return address >= span.start && address < span.end;
 }
 
 /* From the first executable byte to the last. */
-struct dw_span dw_image_code_span(const struct dw_image *image);
+struct dw_addresses dw_image_code_span(const struct dw_image *image);
 
 /* The first PLT section that ends after `address`; empty if there is none. */
-struct dw_span dw_image_next_plt(struct dw_image *image, uint64_t address);
+struct dw_addresses dw_image_next_plt(struct dw_image *image, uint64_t address);
 
 uint64_t dw_image_entry(const struct dw_image *image);
 

@@ -228,7 +228,7 @@ bool dw_stub_row(struct dw_image *image, uint64_t address, const struct dw_regis
 	struct window window;
 
 	read_window(image, address, &window);
-	if (dw_span_has(dw_image_next_plt(image, address), address)) {
+	if (dw_addresses_have(dw_image_next_plt(image, address), address)) {
 		*row = dw_plain_row(DW_SP, 8 + pushed_in_plt(&window, address));
 		return true;
 	}

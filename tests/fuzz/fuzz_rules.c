@@ -11,7 +11,7 @@
 static bool find_code(void *image, uint64_t address, struct dw_code *code)
 {
 	*code = (struct dw_code){ image, address };
-	return dw_span_has(dw_image_code_span(image), address);
+	return dw_addresses_have(dw_image_code_span(image), address);
 }
 
 /* The program's own bytes stand for its stack too, so the fuzzer decides what is there. */

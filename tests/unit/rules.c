@@ -15,7 +15,7 @@ int main(int argc, char **argv)
 		return 1;
 
 	struct dw_image *image = dw_image_new(file);
-	struct dw_span code = dw_image_code_span(image);
+	struct dw_addresses code = dw_image_code_span(image);
 	uint64_t first = code.start - code.start % DW_PAGE_BYTES;
 
 	/* A damaged header can claim any size. */

@@ -14,7 +14,7 @@ enum layer {
 #define NOMINAL_PERIOD_NS 1000000
 
 struct canvas {
-	struct dw_lane *lane;
+	struct dw_chart_lane *lane;
 	struct dw_raster_cell *layers[LAYER_COUNT]; /* one allocation */
 };
 
@@ -40,7 +40,7 @@ static void clear_span(void *span)
 
 static void clear_lane(void *element)
 {
-	struct dw_lane *lane = element;
+	struct dw_chart_lane *lane = element;
 
 	for (unsigned series = 0; series < DW_SERIES_COUNT; series++)
 		g_free(lane->series[series]);
@@ -49,11 +49,11 @@ static void clear_lane(void *element)
 
 GArray *dw_lanes_new(const struct dw_chart *chart, const GArray *wanted)
 {
-	GArray *lanes = g_array_set_size(DW_SLOTS_NEW(struct dw_lane), wanted->len);
+	GArray *lanes = g_array_set_size(DW_SLOTS_NEW(struct dw_chart_lane), wanted->len);
 
 	g_array_set_clear_func(lanes, clear_lane);
 	for (unsigned i = 0; i < wanted->len; i++) {
-		struct dw_lane *lane = &g_array_index(lanes, struct dw_lane, i);
+		struct dw_chart_lane *lane = &g_array_index(lanes, struct dw_chart_lane, i);
 
 		lane->track = chart->tracks->pdata[g_array_index(wanted, uint32_t, i)];
 		lane->spans = DW_SLOTS_NEW(struct dw_lane_span);
@@ -62,8 +62,8 @@ GArray *dw_lanes_new(const struct dw_chart *chart, const GArray *wanted)
 	return lanes;
 }
 
-void dw_lane_set(struct dw_lane *lane, enum dw_series series, const struct dw_viewport *viewport,
-		 unsigned column, uint8_t shade)
+void dw_lane_set(struct dw_chart_lane *lane, enum dw_chart_series series,
+		 const struct dw_viewport *viewport, unsigned column, uint8_t shade)
 {
 	if (!shade)
 		return;
@@ -72,7 +72,7 @@ void dw_lane_set(struct dw_lane *lane, enum dw_series series, const struct dw_vi
 	lane->series[series][column] = MAX(lane->series[series][column], shade);
 }
 
-static void add_span(struct dw_lane *lane, struct dw_lane_span span, const char *label)
+static void add_span(struct dw_chart_lane *lane, struct dw_lane_span span, const char *label)
 {
 	span.label = g_strdup(label);
 	g_array_append_val(lane->spans, span);
@@ -248,7 +248,7 @@ static void draw_threads(struct painter *painter, GArray *canvases)
 
 /* Marks */
 
-static void draw_values(struct dw_lane *lane, const struct dw_viewport *viewport)
+static void draw_values(struct dw_chart_lane *lane, const struct dw_viewport *viewport)
 {
 	const struct dw_chart_track *track = lane->track;
 
@@ -264,7 +264,7 @@ static void draw_values(struct dw_lane *lane, const struct dw_viewport *viewport
 	}
 }
 
-static void draw_presence(const struct dw_chart *chart, struct dw_lane *lane,
+static void draw_presence(const struct dw_chart *chart, struct dw_chart_lane *lane,
 			  const struct dw_viewport *viewport)
 {
 	const struct dw_chart_track *track = lane->track;
@@ -313,7 +313,7 @@ GArray *dw_lanes_draw(const struct dw_chart *chart, const struct dw_viewport *vi
 	struct painter painter = { chart, *viewport, by_track };
 
 	for (unsigned i = 0; i < lanes->len; i++) {
-		struct dw_lane *lane = &g_array_index(lanes, struct dw_lane, i);
+		struct dw_chart_lane *lane = &g_array_index(lanes, struct dw_chart_lane, i);
 		const struct dw_chart_track *track = lane->track;
 
 		if (track->kind == DW_TRACK_COUNTER || track->kind == DW_TRACK_HEAP) {

@@ -4,7 +4,7 @@
 #include "analysis/chart/chart.h"
 #include "analysis/chart/raster.h"
 
-enum dw_series {
+enum dw_chart_series {
 	/* Shares of the track's peak, which sum to 255 at most. */
 	DW_SERIES_USER, /* running, and not sampled in the kernel */
 	DW_SERIES_KERNEL,
@@ -25,17 +25,17 @@ struct dw_lane_span {
 	uint32_t depth;             /* of a marker */
 };
 
-struct dw_lane {
+struct dw_chart_lane {
 	const struct dw_chart_track *track;
 	uint8_t *series[DW_SERIES_COUNT]; /* a byte for each column; NULL where all are 0 */
 	GArray *spans;
 };
 
-/* A struct dw_lane for each of `wanted`, a uint32_t for each of some distinct tracks. */
+/* A struct dw_chart_lane for each of `wanted`, a uint32_t for each of some distinct tracks. */
 GArray *dw_lanes_draw(const struct dw_chart *chart, const struct dw_viewport *viewport,
 		      const GArray *wanted);
 
 /* For whatever else makes lanes. The array owns what they hold. */
 GArray *dw_lanes_new(const struct dw_chart *chart, const GArray *wanted);
-void dw_lane_set(struct dw_lane *lane, enum dw_series series, const struct dw_viewport *viewport,
-		 unsigned column, uint8_t shade);
+void dw_lane_set(struct dw_chart_lane *lane, enum dw_chart_series series,
+		 const struct dw_viewport *viewport, unsigned column, uint8_t shade);

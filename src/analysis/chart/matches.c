@@ -141,7 +141,7 @@ struct dw_error *dw_matches_find(struct dw_scan *scan, const struct dw_chart *ch
 	DW_TRY(error);
 	*lanes = dw_lanes_new(chart, wanted);
 	for (unsigned i = 0; i < wanted->len; i++) {
-		struct dw_lane *lane = &g_array_index(*lanes, struct dw_lane, i);
+		struct dw_chart_lane *lane = &g_array_index(*lanes, struct dw_chart_lane, i);
 		struct dw_raster_cell *raster = rasters[lane->track->index];
 
 		dw_raster_settle(raster, viewport->width);

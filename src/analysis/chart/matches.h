@@ -11,9 +11,9 @@ struct dw_match_options {
 };
 
 /*
- * Runs the scan, whose range is the viewport's. Gives a struct dw_lane for each wanted track, whose
- * level is 255 where there is any weight. For a measure that is known only at the end of a range,
- * such as leaked bytes, that is wherever its events are.
+ * Runs the scan, whose range is the viewport's. Gives a struct dw_chart_lane for each wanted track,
+ * whose level is 255 where there is any weight. For a measure that is known only at the end of a
+ * range, such as leaked bytes, that is wherever its events are.
  */
 struct dw_error *dw_matches_find(struct dw_scan *scan, const struct dw_chart *chart,
 				 const struct dw_viewport *viewport, const GArray *wanted,

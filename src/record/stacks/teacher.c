@@ -10,16 +10,17 @@
 #define REUSE_DELAY_NS (100 * DW_MILLISECOND_NS)
 
 /* The pages that hold an image's code. */
-static struct dw_span code_pages(const struct dw_image *image)
+static struct dw_addresses code_pages(const struct dw_image *image)
 {
-	struct dw_span code = dw_image_code_span(image);
+	struct dw_addresses code = dw_image_code_span(image);
 
-	return (struct dw_span){ code.start / DW_PAGE_BYTES, (code.end - 1) / DW_PAGE_BYTES + 1 };
+	return (struct dw_addresses){ code.start / DW_PAGE_BYTES,
+				      (code.end - 1) / DW_PAGE_BYTES + 1 };
 }
 
 static size_t lesson_count(const struct dw_mapped_file *file)
 {
-	struct dw_span pages = code_pages(file->image);
+	struct dw_addresses pages = code_pages(file->image);
 
 	return (pages.end - pages.start + DW_LESSON_PAGES - 1) / DW_LESSON_PAGES;
 }
@@ -68,10 +69,10 @@ static void empty_cache(struct dw_teacher *teacher)
 static void teach_rules(struct dw_teacher *teacher, const struct dw_mapped_file *file,
 			uint64_t page)
 {
-	struct dw_span pages = code_pages(file->image);
+	struct dw_addresses pages = code_pages(file->image);
 	uint32_t *entries = &teacher->cache->pages[file->first_page];
 
-	if (!dw_span_has(pages, page) || entries[page - pages.start] ||
+	if (!dw_addresses_have(pages, page) || entries[page - pages.start] ||
 	    dw_now_ns() < teacher->resume_ns)
 		return;
 	if (teacher->used_rules + DW_LESSON_PAGES * DW_PAGE_BYTES > DW_CACHE_RULES) {
@@ -106,7 +107,7 @@ static struct dw_code_range range_of(const struct dw_address_space *space,
 				      : DW_PAGES_GENERATED;
 
 	if (mapping->file && mapping->image) {
-		struct dw_span pages = code_pages(mapping->image);
+		struct dw_addresses pages = code_pages(mapping->image);
 		uint64_t code_start = pages.start * DW_PAGE_BYTES + mapping->image_bias;
 
 		start = MAX(start, code_start);
@@ -212,10 +213,10 @@ struct dw_rule dw_teacher_rule(struct dw_teacher *teacher, const struct dw_addre
 	if (!mapping || !mapping->file || !mapping->image || !mapping->file->first_page)
 		return (struct dw_rule){ .kind = DW_RULE_RICH };
 
-	struct dw_span pages = code_pages(mapping->image);
+	struct dw_addresses pages = code_pages(mapping->image);
 	uint64_t page = (address - mapping->image_bias) / DW_PAGE_BYTES;
 
-	if (!dw_span_has(pages, page))
+	if (!dw_addresses_have(pages, page))
 		return (struct dw_rule){ .kind = DW_RULE_RICH };
 	return recall_rule(teacher, mapping->file->first_page + page - pages.start,
 			   address % DW_PAGE_BYTES);
