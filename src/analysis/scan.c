@@ -5,7 +5,7 @@
 #include "analysis/table.h"
 #include "base/units.h"
 
-G_STATIC_ASSERT(DW_EVENT_TYPE_COUNT <= 64);
+G_STATIC_ASSERT(DW_EVENT_TYPE_COUNT < 64);
 
 /* A thread's standing with the filter, which changes only with its ids and name. */
 struct selection {
@@ -30,7 +30,7 @@ GPtrArray *dw_losses_describe(const struct dw_loss_counts *losses)
 					"%s %s events were lost in recording; figures may be too low",
 					dw_count_format(losses->lost[type]).text,
 					dw_loss_name(type)));
-		if (losses->skipped[type])
+		if (losses->skipped[type] && (losses->types_read & DW_EVENT_BIT(type)))
 			g_ptr_array_add(
 				sentences,
 				g_strdup_printf(
@@ -296,6 +296,7 @@ struct dw_error *dw_scan_run(struct dw_scan *scan)
 		DW_TRY(dw_marked_find(scan->trace, scan->digest, scan->filter->marker,
 				      &scan->marked));
 	scan->has_run = true;
+	scan->losses.types_read = scan->event_types;
 	if (!dw_scan_beat(scan, scan->filter->from_ns))
 		return dw_scan_check(scan);
 	DW_TRY(read_events(scan));

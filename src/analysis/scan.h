@@ -37,11 +37,15 @@ struct dw_observer {
 struct dw_loss_counts {
 	uint64_t lost[DW_EVENT_TYPE_COUNT + 1];
 	uint64_t skipped[DW_EVENT_TYPE_COUNT + 1];
+	uint64_t types_read; /* of DW_EVENT_BIT(): those that the figures rest on */
 };
 
 const char *dw_loss_name(unsigned type);
 
-/* A warning for each count. */
+/*
+ * A warning for each count, but for skips of a type that was not read. Those are routine for some
+ * hooks, whereas any loss shows that the recorder fell behind.
+ */
 GPtrArray *dw_losses_describe(const struct dw_loss_counts *losses);
 
 /* Is told now and then how far a pass has come. Returns false to abandon it. */

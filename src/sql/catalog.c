@@ -60,6 +60,7 @@ void dw_catalog_learn(struct dw_catalog *catalog, const struct dw_scan *scan)
 		own->losses.skipped[type] =
 			MAX(own->losses.skipped[type], scan->losses.skipped[type]);
 	}
+	own->losses.types_read |= scan->losses.types_read;
 	own->selected_events = MAX(own->selected_events, scan->selected_events);
 	own->has_run |= scan->has_run && scan->filter == own->filter;
 }

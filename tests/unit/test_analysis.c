@@ -207,6 +207,29 @@ static void a_loss_counts_however_late_it_is_reported(void **state)
 	assert_int_equal(s->scan->losses.lost[DW_EVENT_SAMPLE], 7);
 }
 
+static void see_nothing(void *state, const struct dw_sighting *sighting)
+{
+}
+
+static void skips_are_warned_of_only_if_their_type_is_read(void **state)
+{
+	g_autoptr(synthetic) s = synthetic_new();
+
+	add_process(s, 1, 0, "sh");
+	ADD_EVENT(s, LOST, 0, .lost = { DW_EVENT_KMALLOC, 2 });
+	ADD_EVENT(s, LOST, 0, .lost = { DW_EVENT_KFREE, 3, .skipped = true });
+	ADD_EVENT(s, LOST, 0, .lost = { DW_EVENT_SAMPLE, 4, .skipped = true });
+	dw_scan_observe(new_scan(s),
+			(struct dw_observer){ DW_EVENT_BIT(DW_EVENT_SAMPLE), see_nothing });
+	assert_ok(dw_scan_run(s->scan));
+
+	g_autoptr(GPtrArray) warnings = dw_losses_describe(&s->scan->losses);
+
+	assert_int_equal(warnings->len, 2);
+	assert_non_null(strstr(warnings->pdata[0], "skipped 4 sample events"));
+	assert_non_null(strstr(warnings->pdata[1], "2 kmalloc events were lost"));
+}
+
 static void unknown_threads_and_circular_parents_are_survived(void **state)
 {
 	g_autoptr(synthetic) s = synthetic_new();
@@ -247,6 +270,7 @@ int main(void)
 		cmocka_unit_test(processes_use_the_kernels_count_only_for_whole_lives),
 		cmocka_unit_test(inventory_counts_stacks_losses_and_expected_samples),
 		cmocka_unit_test(a_loss_counts_however_late_it_is_reported),
+		cmocka_unit_test(skips_are_warned_of_only_if_their_type_is_read),
 		cmocka_unit_test(unknown_threads_and_circular_parents_are_survived),
 		cmocka_unit_test(a_measure_that_was_not_recorded_names_its_type),
 	};
