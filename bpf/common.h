@@ -214,9 +214,8 @@ static __always_inline void add_python_frames(void *context, struct python_slot 
 /* Where the kernel's frames go; see set_kernel_frames(). */
 static __always_inline __u64 *kernel_frames(struct scratch *scratch)
 {
-	__u64 user_count = scratch->stack.head.user_count;
-
-	return &scratch->stack.frames[user_count < DW_USER_FRAMES ? user_count : DW_USER_FRAMES];
+	/* It changes no count. With a branch instead, newer verifiers check the program twice. */
+	return scratch->stack.frames + scratch->stack.head.user_count % (2 * DW_USER_FRAMES);
 }
 
 /* Takes what a helper that filled kernel_frames() returned. */

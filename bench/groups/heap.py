@@ -18,7 +18,7 @@ from bench.table import Row, Table
 
 ADDED_TIME = Row("added time, ns per call", 1)
 ADDED_CPU = Row("added CPU to the report, ns per call", 1)
-SIZE = Row("bytes per call", 3)
+SIZE = Row("bytes per call", 3, has_ratio=False)
 
 PAIRS_PER_SECOND = 400_000
 

@@ -7,8 +7,8 @@ one kind of event; of real programs all three are recorded together.
 perf is at its cheapest for whole stacks: it copies little more of the stack than the program
 needs, takes no kernel stacks, and has a 256 MB ring for each CPU. Like dwell, it also records the
 end of each syscall, and each wake-up. Its report takes long, so that is timed in the first run
-only, and its complete stacks are counted among the first few thousand. The last row is from a
-longer run of dwell alone.
+only, and its complete stacks are counted among the first few thousand; perf 6.1 cannot unwind
+most children of a shell, however much it copies. The last row is from a longer run of dwell alone.
 """
 
 import json
@@ -56,7 +56,7 @@ KINDS = (
 )
 
 # The share of a run's length that each takes, and the stack that perf must copy for it.
-PROGRAMS = {"redis": (0.05, 2048), "node": (0.1, 16384), "make": (0.1, 8192)}
+PROGRAMS = {"redis": (0.05, 20480), "node": (0.1, 16384), "make": (0.1, 32768)}
 
 
 @dataclass(frozen=True)
