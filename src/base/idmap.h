@@ -39,15 +39,22 @@ static inline void dw_idmap_prefetch(const struct dw_idmap *map, uint64_t wide, 
 			&map->entries[dw_idmap_hash(wide, narrow) & (map->capacity - 1)]);
 }
 
-static inline struct dw_idmap_entry *dw_idmap_probe(const struct dw_idmap *map, uint64_t wide,
-						    uint32_t narrow)
+/* With a hash of the caller's own, for a map that never grows. */
+static inline struct dw_idmap_entry *dw_idmap_probe_from(const struct dw_idmap *map, size_t hash,
+							 uint64_t wide, uint32_t narrow)
 {
-	for (size_t i = dw_idmap_hash(wide, narrow);; i++) {
+	for (size_t i = hash;; i++) {
 		struct dw_idmap_entry *entry = &map->entries[i & (map->capacity - 1)];
 
 		if (!entry->id || (entry->wide == wide && entry->narrow == narrow))
 			return entry;
 	}
+}
+
+static inline struct dw_idmap_entry *dw_idmap_probe(const struct dw_idmap *map, uint64_t wide,
+						    uint32_t narrow)
+{
+	return dw_idmap_probe_from(map, dw_idmap_hash(wide, narrow), wide, narrow);
 }
 
 /* The id of a key, or 0. */

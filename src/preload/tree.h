@@ -27,17 +27,27 @@ static inline void dw_stack_tree_add(struct dw_stack_tree *tree, struct dw_idmap
 	*entry = (struct dw_idmap_entry){ pc, caller, DW_STACK_ROOT_COUNT + tree->nodes.count++ };
 }
 
+/*
+ * A node is stored by the hash of its frames, not by its caller's id. So no lookup waits for the
+ * one before, and in a large tree the cache misses of a whole stack overlap.
+ */
+struct dw_tree_node {
+	uint32_t id, hash;
+};
+
 /* The node for a frame under `caller`. Puts one record if it is new. */
-static inline uint32_t dw_stack_tree_child(struct dw_stack_tree *tree, struct dw_channel *channel,
-					   uint32_t caller, uint64_t pc)
+static inline struct dw_tree_node dw_stack_tree_child(struct dw_stack_tree *tree,
+						      struct dw_channel *channel,
+						      struct dw_tree_node caller, uint64_t pc)
 {
-	struct dw_idmap_entry *entry = dw_idmap_probe(&tree->nodes, pc, caller);
+	uint32_t hash = (uint32_t)dw_idmap_hash(pc, caller.hash);
+	struct dw_idmap_entry *entry = dw_idmap_probe_from(&tree->nodes, hash, pc, caller.id);
 
 	if (!entry->id) {
-		dw_stack_tree_add(tree, entry, pc, caller);
+		dw_stack_tree_add(tree, entry, pc, caller.id);
 		dw_channel_put(channel, (struct dw_heap_record){ .kind = DW_HEAP_RECORD_NODE,
 								 .address = pc,
-								 .node = caller });
+								 .node = caller.id });
 	}
-	return entry->id;
+	return (struct dw_tree_node){ entry->id, hash };
 }

@@ -172,7 +172,7 @@ static __attribute__((noinline)) struct walk walk_fully(struct dw_unwinder *unwi
 /* From frames to a node */
 
 static inline void keep_frame(struct dw_known_frame *known, uint32_t index,
-			      const struct dw_known_frame *frame, uint32_t node)
+			      const struct dw_known_frame *frame, struct dw_tree_node node)
 {
 	bool caller_needs_fp = index && known[index - 1].needs_fp;
 
@@ -211,8 +211,8 @@ static __attribute__((noinline)) bool add_python_frames(struct dw_unwinder *unwi
 	dw_python_interleave(python, &native);
 
 	const struct dw_python_frame *frames = dw_python_frames(python);
+	struct dw_tree_node last = { native.root };
 
-	*node = native.root;
 	for (uint32_t left = python->frame_count; left || native.count;) {
 		uint64_t address;
 
@@ -222,8 +222,9 @@ static __attribute__((noinline)) bool add_python_frames(struct dw_unwinder *unwi
 		} else {
 			address = (end - native.count--)->at.pc;
 		}
-		*node = dw_stack_tree_child(tree, channel, *node, address);
+		last = dw_stack_tree_child(tree, channel, last, address);
 	}
+	*node = last.id;
 	return true;
 }
 
@@ -251,7 +252,8 @@ bool dw_unwind(struct dw_unwinder *unwinder, struct dw_channel *channel,
 		return false;
 
 	uint32_t depth = walk.known_count;
-	uint32_t last = depth ? unwinder->known[depth - 1].node : walk.root;
+	struct dw_tree_node last =
+		depth ? unwinder->known[depth - 1].node : (struct dw_tree_node){ walk.root };
 
 	if (!depth)
 		unwinder->root = walk.root;
@@ -261,6 +263,6 @@ bool dw_unwind(struct dw_unwinder *unwinder, struct dw_channel *channel,
 		keep_frame(unwinder->known, depth++, &unwinder->fresh[i], last);
 	}
 	unwinder->known_count = walk.is_plain ? depth : walk.known_count;
-	*node = last;
+	*node = last.id;
 	return !unwinder->interpreter || add_python_frames(unwinder, channel, depth, node);
 }

@@ -15,7 +15,7 @@
 struct dw_known_frame {
 	struct dw_position at;
 	uint64_t fp_slot; /* where it saved its caller's fp, if that matters to the walk; or 0 */
-	uint32_t node;
+	struct dw_tree_node node;
 	bool needs_fp; /* the walk from here on depends on at.fp */
 };
 
