@@ -57,7 +57,7 @@ class Shape:
     stacks: int = 4
 
     def __str__(self) -> str:
-        return f"{self.threads:,} threads, {self.frames} frames, {self.stacks:,} stacks"
+        return f"threads {self.threads:,}, frames {self.frames}, stacks {self.stacks:,}"
 
     def command(self, action: str, count: float) -> Command:
         each = math.ceil(count / self.threads)

@@ -22,7 +22,7 @@ FILE = Path("build.dwell")
 
 def _build(prefix: Command, settings: Settings) -> tuple[float, float, float]:
     """Gives its elapsed time, all CPU time, and the time taken after its end."""
-    finished = run([*prefix, *timed(lasting("make", settings.seconds))])
+    finished = run([*prefix, *timed(lasting("make", settings.seconds / 2))])
     ended_s = last_times().ended_s
     return ended_s - finished.started_s, finished.cpu_s, finished.ended_s - ended_s
 

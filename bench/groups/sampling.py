@@ -57,7 +57,7 @@ def _gaps_of_bystander(profiler: Profiler, gaps: Command) -> float:
 
 
 def _measure_interrupts(settings: Settings) -> Table:
-    gaps: Command = [built("gaps.c"), int(50 * settings.seconds), 30]
+    gaps: Command = [built("gaps.c"), int(30 * settings.seconds), 30]
     alone = median(float(run(gaps).stdout) for _ in range(settings.repeats))
     table = Table("interrupts")
     for profiler in settings.turns():

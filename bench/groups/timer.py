@@ -21,7 +21,7 @@ def measure(settings: Settings) -> None:
     table = Table("slowdown, %")
     for hz, frames in CASES:
         row = Row(f"{hz:,} Hz, {frames} frames")
-        gaps: Command = [built("gaps.c"), int(50 * settings.seconds), frames]
+        gaps: Command = [built("gaps.c"), int(30 * settings.seconds), frames]
         for _ in range(settings.repeats):
             alone = _taken_percent(gaps)
             table.add(row, EMPTY, _taken_percent([built("empty_timer.c"), hz, *gaps]) - alone)

@@ -29,7 +29,7 @@ COMPLETE = Row("complete stacks, %", 1, has_ratio=False)
 SIZE = Row("bytes per event", 1, has_ratio=False)
 LONG_SIZE = Row("bytes per event, of a million", 1)
 
-EVENTS_PER_SECOND = 20_000
+EVENTS_PER_SECOND = 15_000
 FILE = Path("recording")
 SCRIPT_LINES = 100_000
 
