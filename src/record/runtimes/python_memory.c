@@ -42,7 +42,64 @@ DW_PYTHON_STEP dw_python_describe(struct dw_python_walk *walk)
 	return 0;
 }
 
+/* How far a search has come. */
+struct place {
+	__u64 next_thread, next_interpreter;
+};
+
+/* Under this thread pointer, each process that has been counted has a place at the end. */
+#define NO_THREAD UINT64_MAX
+
+void dw_python_census_clear(struct dw_python_census *census)
+{
+	dw_idmap_clear(&census->numbers);
+	g_clear_pointer(&census->places, g_array_unref);
+}
+
+static void add_place(struct dw_python_census *census, const struct dw_live_process *process,
+		      __u64 thread_pointer, struct place place)
+{
+	uint32_t number;
+
+	if (!census->places)
+		census->places = g_array_new(FALSE, FALSE, sizeof(place));
+	if (dw_idmap_add(&census->numbers, thread_pointer, process->id, &number))
+		g_array_append_val(census->places, place);
+}
+
+static void count_threads(struct dw_python_census *census, struct dw_python_walk *walk,
+			  const struct dw_live_process *process)
+{
+	add_place(census, process, NO_THREAD, (struct place){ 0 });
+	dw_python_begin(walk, &process->space.python, 0, NO_THREAD);
+	dw_python_begin_search(walk);
+	for (int i = 0; i < MAX_SEARCH_STEPS && !dw_python_search(walk); i++) {
+		__u64 id_address = walk->next_thread + walk->process.layout.thread_id;
+
+		if (walk->next_thread)
+			add_place(census, process, dw_python_pointer(walk, id_address),
+				  (struct place){ walk->next_thread, walk->next_interpreter });
+	}
+}
+
+/* Where a search would first meet a state of the thread. */
+static struct place find_place(struct dw_python_census *census, struct dw_python_walk *walk,
+			       const struct dw_live_thread *thread, __u64 thread_pointer)
+{
+	if (census->snapshot != thread->snapshot)
+		dw_python_census_clear(census);
+	census->snapshot = thread->snapshot;
+	if (!dw_idmap_get(&census->numbers, NO_THREAD, thread->process->id))
+		count_threads(census, walk, thread->process);
+
+	uint32_t number = dw_idmap_get(&census->numbers, thread_pointer, thread->process->id);
+
+	return number ? g_array_index(census->places, struct place, number - 1)
+		      : (struct place){ 0 };
+}
+
 struct dw_python_stack *dw_python_read_sleeper(struct dw_python_codes *codes,
+					       struct dw_python_census *census,
 					       const struct dw_live_thread *thread,
 					       const struct dw_state_record *state)
 {
@@ -54,8 +111,13 @@ struct dw_python_stack *dw_python_read_sleeper(struct dw_python_codes *codes,
 
 	reader->tid = thread->tid;
 	reader->codes = codes;
+
+	struct place place = find_place(census, walk, thread, state->user.thread_pointer);
+
 	dw_python_begin(walk, &thread->process->space.python, 0, state->user.thread_pointer);
 	dw_python_begin_search(walk);
+	walk->next_thread = place.next_thread;
+	walk->next_interpreter = place.next_interpreter;
 	for (int i = 0; i < MAX_SEARCH_STEPS && !dw_python_search(walk); i++)
 		continue;
 	if (walk->frame)

@@ -26,6 +26,7 @@ struct dw_stacks {
 	uint64_t walked[DW_USER_FRAMES];
 	uint32_t walked_sps[DW_USER_FRAMES];
 	struct dw_python_stack python;
+	struct dw_python_census census;
 
 	/* The last new stack, outermost first: the next one is likely to have the same callers. */
 	struct {
@@ -61,6 +62,7 @@ struct dw_stacks *dw_stacks_new(struct dw_stacks_parts parts)
 void dw_stacks_free(struct dw_stacks *stacks)
 {
 	dw_idmap_clear(&stacks->seen);
+	dw_python_census_clear(&stacks->census);
 	g_free(stacks);
 }
 
@@ -423,8 +425,8 @@ uint32_t dw_stacks_take_sleeping(struct dw_stacks *stacks, const struct dw_live_
 	unwind_copy(stacks, &user);
 	dw_stack_copy_free(user.copy);
 
-	g_autofree struct dw_python_stack *python =
-		dw_python_read_sleeper(stacks->parts.images->python_codes, thread, state);
+	g_autofree struct dw_python_stack *python = dw_python_read_sleeper(
+		stacks->parts.images->python_codes, &stacks->census, thread, state);
 
 	/* If it has run, only the registers can be trusted. */
 	if (!dw_proc_still_sleeps(thread->tid, state->left.run.counts.switches)) {
