@@ -20,6 +20,8 @@ KERNEL = TOP / "build/guest/kernel"  # unpacked by scripts/test and scripts/gues
 SYSTEMD = TOP / "build/guest/systemd"  # the same
 DISK_BYTES = 1 << 30
 TIMEOUT_S = 600
+# Samples to expect. On a loaded host, most of the guest's CPU time passes between its ticks.
+FEW = 3
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """The oldest supported kernel, and settings that only a virtual machine may change."""
 
 import pytest
-from guest import kernel_module
+from guest import FEW, kernel_module
 from harness import FOREVER_MS, Recording
 
 pytestmark = [pytest.mark.guest, pytest.mark.xdist_group("guest")]
@@ -57,19 +57,19 @@ def recorded(files):
 
 def test_complete_named_stacks(recorded):
     recording = recorded("launch")
-    recording.stacks().assert_rooted("_start", "main", "work", "heavy")
+    recording.stacks().assert_rooted("_start", "main", "work", "heavy", at_least=FEW)
     assert not any(recording.info()["lost"].values())
     warm = recording.info("--from", "1s")["stacks"]
     assert warm["in_kernel"] > warm["total"] / 2
 
 
 def test_kernel_frames(recorded):
-    recorded("kernel").stacks().assert_rooted("main", "read_often", "vfs_read_[k]")
+    recorded("kernel").stacks().assert_rooted("main", "read_often", "vfs_read_[k]", at_least=FEW)
 
 
 def test_attach(recorded, files):
     pid = int((files / "attach.pid").read_text())
-    recorded("attach").stacks("--pid", pid).assert_rooted("main", "work", "heavy")
+    recorded("attach").stacks("--pid", pid).assert_rooted("main", "work", "heavy", at_least=FEW)
 
 
 def test_kernel_module_names(recorded):
@@ -89,14 +89,14 @@ def test_plain_user_is_told_what_to_do(files):
 def test_offline_middle_cpu(recorded):
     recording = recorded("offline")
     for cpu in (0, 2):
-        recording.stacks("--cpu", cpu).assert_rooted("main", "work", "heavy")
+        recording.stacks("--cpu", cpu).assert_rooted("main", "work", "heavy", at_least=FEW)
     assert {sample["cpu"] for sample in recording.samples()} == {0, 2}
 
 
 def test_hidden_kernel_addresses(recorded):
     recording = recorded("restricted")
     stacks = recording.stacks()
-    stacks.assert_rooted("main", "read_often")
+    stacks.assert_rooted("main", "read_often", at_least=FEW)
     kernel_frames = {frame for stack in stacks for frame in stack.frames if frame.endswith("_[k]")}
     assert len(kernel_frames) == 1, "one placeholder, and no address"
     assert len([line for line in recording.stderr.splitlines() if "kptr_restrict" in line]) == 1

@@ -3,12 +3,10 @@
 import shutil
 
 import pytest
+from guest import FEW
 from harness import FOREVER_MS, Recording, Stacks
 
 pytestmark = [pytest.mark.guest, pytest.mark.xdist_group("privileges_guest")]
-
-# On a loaded host, most of the guest's CPU time passes between its timer's ticks.
-FEW = 3
 
 # Each step leaves NAME.out, NAME.err and NAME.status. Fixes are run as doctor gives them.
 SCRIPT = f"""

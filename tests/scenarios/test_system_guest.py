@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from guest import kernel_module
+from guest import FEW, kernel_module
 from harness import DWELL, Recording
 from tracing import of_type, rows_by
 
@@ -64,7 +64,9 @@ def test_boot_is_recorded_from_before_the_first_service(files):
     assert processes["systemd"]["pid"] == 1
     assert processes["spin"]["start_ns"] > 0 and processes["spin"]["exit_code"] == 0
     assert processes["spin"]["cgroup"] == "/system.slice/systemd-sysctl.service"
-    recording.stacks("--comm", "spin").assert_rooted("_start", "main", "work", "heavy")
+    recording.stacks("--comm", "spin").assert_rooted(
+        "_start", "main", "work", "heavy", at_least=FEW
+    )
 
 
 @pytest.fixture
@@ -108,4 +110,6 @@ def test_idle_is_neither_work_nor_waiting(machine):
 def test_root_finds_and_controls_a_users_recording(files):
     assert "spin" in (files / "root.status").read_text()
     assert (files / "owner").read_text() == "user\n"
-    Recording(files / "user.dwell").stacks().assert_rooted("_start", "main", "work", "heavy")
+    Recording(files / "user.dwell").stacks().assert_rooted(
+        "_start", "main", "work", "heavy", at_least=FEW
+    )
