@@ -21,9 +21,12 @@ if cc.get_id() == 'clang' and cc.version().version_compare('< 15')
   add_project_arguments('-Wno-unused-variable', language: 'c')
 endif
 if get_option('fuzz')
-  # The depth of the stack would depend on where it starts.
-  add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-coverage=stack-depth',
-    '-fno-sanitize-recover=all', '-gline-tables-only', language: 'c')
+  add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all', '-gline-tables-only',
+    # The depth of the stack would depend on where it starts.
+    '-fno-sanitize-coverage=stack-depth',
+    # Unlike gcc's, this check objects to NULL + 0, which is where an empty GArray ends.
+    '-fno-sanitize=pointer-overflow',
+    language: 'c')
 endif
 
 libraries = [

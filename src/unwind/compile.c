@@ -135,11 +135,13 @@ size_t dw_compile_page(struct dw_image *image, uint64_t page_address, struct dw_
 		[DW_REGION_OPAQUE] = { .kind = DW_RULE_NONE },
 	};
 	struct page page = { .start = page_address, .next = page_address, .rules = rules };
+	/* A file can claim the very last page. */
+	const uint64_t page_end = page_address + DW_PAGE_BYTES ?: UINT64_MAX;
 
-	while (page.next < page_address + DW_PAGE_BYTES) {
+	while (page.next < page_end) {
 		struct dw_region region = dw_image_region(image, page.next);
 
-		page.limit = MIN(region.end, page_address + DW_PAGE_BYTES);
+		page.limit = MIN(region.end, page_end);
 		if (region.kind == DW_REGION_FUNCTION)
 			dw_fde_visit_rows(&region.fde, add_row, &page);
 		extend(&page, region.end,

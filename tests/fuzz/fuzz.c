@@ -6,6 +6,8 @@
 #include "base/io.h"
 #include "serve/answers.h"
 
+#define MAX_SEEDS 128
+
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
@@ -31,13 +33,24 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 	return 0;
 }
 
-__attribute__((no_sanitize("address", "coverage"))) int LLVMFuzzerTestOneInput(const uint8_t *bytes,
-									       size_t size)
+/*
+ * Coverage varies with addresses and threads. Without it, libFuzzer's -seed fixes every input. It
+ * only mutates those that covered something new, so the seeds are made to seem so.
+ */
+static void hide_coverage(void)
+{
+	static unsigned count;
+
+	memset(counters_start, 0, counters_end - counters_start);
+	if (count < MAX_SEEDS)
+		counters_start[count++] = 1;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	fuzz_one(dw_cursor_over(bytes, size));
-	/* Coverage varies with addresses and threads. Without it, a seed fixes every input. */
 	if (g_getenv("FUZZ_UNGUIDED"))
-		explicit_bzero(counters_start, counters_end - counters_start);
+		hide_coverage();
 	return 0;
 }
 

@@ -82,6 +82,59 @@ static int pack(struct dw_cursor input)
 	return fuzz_file(dw_cursor_over(file->str, file->len));
 }
 
+size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size, size_t max_size);
+size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t max_size, unsigned seed);
+
+/* A small number, or one near a power of two. */
+static uint64_t pick_number(GRand *random)
+{
+	static const uint8_t exponents[] = { 0, 1, 2, 3, 4, 12, 21, 25, 31, 32, 33, 62, 63, 64 };
+	unsigned exponent = exponents[g_rand_int(random) % sizeof(exponents)];
+
+	return (exponent < 64 ? UINT64_C(1) << exponent : 0) + g_rand_int_range(random, -2, 2);
+}
+
+/* In the column that follows `from`, if there is one. */
+static void replace_number(GString *input, size_t from, GRand *random)
+{
+	struct dw_cursor rest = dw_cursor_over(input->str + from, input->len - from);
+	g_autoptr(GString) number = g_string_new(NULL);
+
+	fuzz_take_until(&rest, UNPACKED_COLUMN);
+	dw_cursor_take(&rest, sizeof(uint16_t));
+	rest = fuzz_take_until(&rest, UNPACKED_COLUMN);
+	while (g_rand_int(random) % 4 && dw_cursor_left(&rest) > 4)
+		dw_cursor_uleb(&rest);
+
+	const char *at = (const char *)rest.at;
+	gssize offset = at - input->str;
+
+	dw_cursor_uleb(&rest);
+	dw_put_uleb(number, pick_number(random));
+	g_string_erase(input, offset, (const char *)rest.at - at);
+	g_string_insert_len(input, offset, number->str, (gssize)number->len);
+}
+
+/* Most changes to bytes spoil a chunk. Changes to whole numbers get past the decoder. */
+size_t LLVMFuzzerCustomMutator(uint8_t *bytes, size_t size, size_t max_size, unsigned seed)
+{
+	if (size < sizeof(struct choice) || seed % 4 == 0)
+		return LLVMFuzzerMutate(bytes, size, max_size);
+
+	g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+	g_autoptr(GString) input = g_string_new_len((const char *)bytes, (gssize)size);
+
+	for (size_t i = 0; i < sizeof(struct choice); i++)
+		if (g_rand_int(random) % 3 == 0)
+			input->str[i] = (char)g_rand_int(random);
+	do
+		replace_number(input, g_rand_int(random) % input->len, random);
+	while (g_rand_boolean(random));
+	size = MIN(input->len, max_size);
+	memcpy(bytes, input->str, size);
+	return size;
+}
+
 struct reading {
 	struct dw_scan *scan;
 	const struct dw_measure *measure;

@@ -16,7 +16,7 @@ plain:
 	.cfi_def_cfa_register rbp
 	.cfi_remember_state
 	.cfi_register rbx, r12
-	.cfi_val_offset r13, -8
+	.cfi_escape 0x14, 13, 1 /* val_offset */
 	.cfi_same_value r14
 	leave
 	.cfi_def_cfa rsp, 8
