@@ -13,7 +13,9 @@
 #include "trace/segment_decoder.h"
 
 /* A damaged file could otherwise have one for every chunk. */
-#define MAX_WARNINGS 32
+#define MAX_WARNINGS 64
+/* They leave room for what is wrong with the file itself. */
+#define MAX_SHOWN_NOTES 32
 /* A smaller file is read before a second thread has paid for itself. */
 #define READ_AHEAD_BYTES (256U << 10)
 #define MAX_MEASURES 16384
@@ -47,8 +49,11 @@ static void warn(struct dw_trace *trace, char *text)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->tables.lock);
 
-	if (trace->warnings->len >= MAX_WARNINGS ||
-	    g_ptr_array_find_with_equal_func(trace->warnings, text, g_str_equal, NULL))
+	if (trace->warnings->len >= MAX_WARNINGS) {
+		g_free(text);
+		text = g_strdup("there is more damage, which is not listed");
+	}
+	if (g_ptr_array_find_with_equal_func(trace->warnings, text, g_str_equal, NULL))
 		g_free(text);
 	else
 		g_ptr_array_add(trace->warnings, text);
@@ -85,9 +90,17 @@ static struct dw_error *load_header(struct dw_trace *trace)
 {
 	g_autoptr(dw_payload) payload = NULL;
 
-	for (guint i = trace->contents.chunks->len; !payload && i-- > 0;)
-		if (chunk_at(trace, i)->header.kind == DW_CHUNK_HEADER)
-			payload = dw_chunk_read(trace->fd, chunk_at(trace, i));
+	for (guint i = trace->contents.chunks->len; !payload && i-- > 0;) {
+		const struct dw_chunk *chunk = chunk_at(trace, i);
+
+		if (chunk->header.kind != DW_CHUNK_HEADER)
+			continue;
+		payload = dw_chunk_read(trace->fd, chunk);
+		if (!payload)
+			warn(trace, g_strdup_printf("damage at byte %" PRIu64 " took the list of "
+						    "measures; import the file again",
+						    chunk->offset));
+	}
 	if (!payload)
 		return dw_error_new("its header is damaged or missing; copy or record it again");
 
@@ -141,7 +154,8 @@ static void load_note(struct dw_trace *trace, const struct dw_chunk *chunk)
 				   : "damage took a note from the recorder";
 
 	g_ptr_array_add(trace->notes, (char *)text);
-	warn(trace, g_strdup(text));
+	if (trace->warnings->len < MAX_SHOWN_NOTES)
+		warn(trace, g_strdup(text));
 }
 
 static void add_to_segment(struct dw_trace *trace, guint index)
@@ -153,6 +167,9 @@ static void add_to_segment(struct dw_trace *trace, guint index)
 	    g_array_index(segments, struct segment, segments->len - 1).number != header->segment) {
 		struct segment next = { header->segment, index, .range.from_ns = header->from_ns };
 
+		/* Its first chunks are missing, so it began where the one before ended. */
+		if (header->sequence)
+			next.range.from_ns = trace->info.duration_ns;
 		g_array_append_val(segments, next);
 	}
 

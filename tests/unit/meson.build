@@ -4,6 +4,7 @@ cmocka = dependency('cmocka')
 unit_tests = [
   'address_space',
   'analysis',
+  'damage',
   'excerpt',
   'formats',
   'kernel_types',
