@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 
-#define MAX_ID_RANGE 65536
+#define MAX_IDS 65536
 
 static uint64_t unit_ns(const char *name)
 {
@@ -100,8 +100,10 @@ static struct dw_error *append_id_range(char *item, GArray *ids)
 	uint64_t last = first;
 
 	if (dash)
-		DW_TRY(dw_number_parse(dash + 1, first, MIN(first + MAX_ID_RANGE, INT32_MAX),
-				       &last));
+		DW_TRY(dw_number_parse(dash + 1, first, INT32_MAX, &last));
+	if (ids->len + (last - first) >= MAX_IDS)
+		return dw_error_new("a list holds at most %s numbers",
+				    dw_count_format(MAX_IDS).text);
 	for (uint32_t id = first; id <= last; id++)
 		g_array_append_val(ids, id);
 	return NULL;

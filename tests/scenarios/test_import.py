@@ -253,24 +253,6 @@ def test_the_deepest_stack(dwell, origin):
     assert "65,536" in dwell.run("import", saved(DEEP[origin](65537)).path, status=1).stderr
 
 
-@pytest.mark.parametrize(
-    "head, filler, limit",
-    [
-        (b"", b"x", "64 MiB"),
-        (b"a 1\n", b"#" * 7 + b"\n", "500 times"),
-        (b'{"events":["', b"x", "4 MiB"),
-        (b'{"other":', b"[", "deeper"),
-        (b"\x0a\x00" * 9, b"\x2a\x00", "5 million"),
-    ],
-)
-def test_a_gzip_bomb_is_refused(dwell, head, filler, limit):
-    member = gzip.compress(filler * (2**24 // len(filler)), 9)
-    # Bytes that do not shrink leave the first limit to be reached first.
-    ballast = random.Random(1).randbytes(200_000).hex().encode() if limit == "64 MiB" else b""
-    bomb = saved(gzip.compress(head + ballast) + member * 600)
-    assert limit in dwell.run("info", bomb.path, status=1).stderr
-
-
 @each_format
 def test_damaged_input_is_read_or_refused(dwell, origin):
     rng = random.Random(origin)

@@ -21,8 +21,9 @@ MS = 1_000_000
 
 
 class Server:
-    def __init__(self, path, *options, **spawn_options):
-        self.process = spawn([DWELL, "view", *(options or ["--no-open"]), path], **spawn_options)
+    def __init__(self, path, *options, prefix=(), **spawn_options):
+        command = [*prefix, DWELL, "view", *(options or ["--no-open"]), path]
+        self.process = spawn(command, **spawn_options)
         self.line = self.process.stdout.readline()
         assert self.line, self.process.stderr.read()
         self.url = urlsplit(self.line.strip())

@@ -10,14 +10,21 @@
 #include "analysis/slots.h"
 #include "formats/import/importer.h"
 #include "formats/pprof.pb-c.h"
+#include "trace/chunk.h"
 
 #define SAMPLE_FIELD 2
 #define STRING_FIELD 6
 #define LAST_FIELD 31
 #define MAX_FIELD_HEAD_BYTES 20
-/* Of all but the samples, which protobuf-c unpacks to about ten times as much. */
+/* Of all but the samples. */
 #define MAX_TABLE_BYTES (256U << 20)
 #define MAX_TABLE_ENTRIES 5000000
+/* Once protobuf-c has unpacked them: it makes up to a hundred bytes of an empty field's two. */
+#define MAX_UNPACKED_TABLE_BYTES (1 << 30)
+#define MAX_UNPACKED_SAMPLE_BYTES (16 << 20)
+#define MALLOC_OVERHEAD_BYTES 24
+/* Its lines may all refer to one long name. */
+#define MAX_LOCATION_NAME_BYTES (16U << 20)
 
 enum wire_type {
 	WIRE_NUMBER = 0,
@@ -45,6 +52,29 @@ static void clear_pprof(struct pprof *pprof)
 	dw_idmap_clear(&pprof->locations);
 	g_array_unref(pprof->frames);
 	g_ptr_array_unref(pprof->series);
+}
+
+static void *allocate_within(void *allowance, size_t size)
+{
+	int64_t *left = allowance;
+
+	*left -= (int64_t)size + MALLOC_OVERHEAD_BYTES;
+	return *left < 0 ? NULL : malloc(size);
+}
+
+static void release(void *allowance, void *block)
+{
+	free(block);
+}
+
+/* NULL if it is damaged, or takes more memory than is left of `allowance`, which is then negative.
+ */
+static void *unpack(const ProtobufCMessageDescriptor *type, struct dw_cursor bytes,
+		    int64_t *allowance)
+{
+	return protobuf_c_message_unpack(
+		type, &(ProtobufCAllocator){ allocate_within, release, allowance },
+		dw_cursor_left(&bytes), bytes.at);
 }
 
 /* Returns the field's number, or 0 if it cannot be one of a profile. */
@@ -132,6 +162,9 @@ static void index_tables(struct pprof *pprof)
 {
 	const Pprof__Profile *profile = pprof->profile;
 
+	for (size_t i = 0; i < profile->n_string_table; i++)
+		profile->string_table[i][strnlen(profile->string_table[i], DW_STRING_MAX_BYTES)] =
+			'\0';
 	for (size_t i = 0; i < profile->n_mapping; i++)
 		dw_idmap_intern(&pprof->mappings, profile->mapping[i]->id, 0, i + 1);
 	for (size_t i = 0; i < profile->n_function; i++)
@@ -234,6 +267,8 @@ static bool is_kernel(const char *path)
 static struct dw_error *take_names(struct pprof *pprof, const Pprof__Location *location,
 				   struct dw_name *names)
 {
+	size_t name_bytes = 0;
+
 	for (size_t i = 0; i < location->n_line; i++) {
 		const Pprof__Line *line = location->line[i];
 		uint32_t number = dw_idmap_get(&pprof->functions, line->function_id, 0);
@@ -246,6 +281,10 @@ static struct dw_error *take_names(struct pprof *pprof, const Pprof__Location *l
 			(struct dw_name){ string_at(pprof, function->name ?: function->system_name),
 					  string_at(pprof, function->filename),
 					  CLAMP(line->line, 0, UINT32_MAX) };
+		name_bytes += strlen(names[i].function) + strlen(names[i].file);
+		if (name_bytes > MAX_LOCATION_NAME_BYTES)
+			return damaged(pprof,
+				       "has a location with names above the limit of 16 MiB");
 	}
 	return NULL;
 }
@@ -364,9 +403,11 @@ static struct dw_error *read_samples(struct pprof *pprof)
 		if (field.number != SAMPLE_FIELD)
 			continue;
 
-		Pprof__Sample *sample =
-			pprof__sample__unpack(NULL, dw_cursor_left(&field.body), field.body.at);
+		int64_t allowance = MAX_UNPACKED_SAMPLE_BYTES;
+		Pprof__Sample *sample = unpack(&pprof__sample__descriptor, field.body, &allowance);
 
+		if (allowance < 0)
+			return damaged(pprof, "has a sample above the limit of 16 MiB");
 		if (!sample)
 			return damaged(pprof, "has a damaged sample");
 
@@ -391,7 +432,14 @@ static struct dw_error *read_pprof(struct dw_input *input, const struct dw_impor
 				       &(struct dw_name){ "[incomplete]", "" }, 1);
 	DW_TRY(dw_input_allow_rewind(input));
 	DW_TRY(gather_tables(&pprof, tables));
-	pprof.profile = pprof__profile__unpack(NULL, tables->len, tables->data);
+
+	int64_t allowance = MAX_UNPACKED_TABLE_BYTES;
+
+	pprof.profile = unpack(&pprof__profile__descriptor,
+			       dw_cursor_over(tables->data, tables->len), &allowance);
+	if (allowance < 0)
+		return dw_error_new(
+			"its names and locations take more memory than the limit of 1 GiB");
 	if (!pprof.profile || !pprof.profile->n_string_table || !pprof.profile->n_sample_type)
 		return dw_error_new(
 			"it begins like pprof, but its strings or sample types are cut off "
