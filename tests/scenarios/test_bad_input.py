@@ -5,7 +5,8 @@ import random
 from pathlib import Path
 
 import pytest
-from harness import finish, with_private_mounts
+from harness import TOP, finish, with_private_mounts
+from importing import saved
 
 NO_SUCH_PID = str(2**22 + 1)  # above the kernel's largest pid_max
 
@@ -103,6 +104,32 @@ def test_file_that_is_not_a_recording(dwell, command, kind):
     assert "input.dwell" in result.stderr
     assert len(result.stderr.splitlines()) == 1
     assert result.stdout == ""
+
+
+@pytest.mark.unprivileged
+@pytest.mark.parametrize("command", READING_COMMANDS, ids=lambda command: command[0])
+def test_cut_or_damaged_recording(dwell, command):
+    """tests/unit/test_damage.c tries every byte."""
+    sound = (TOP / "tests/fixtures/format1_heap.dwell").read_bytes()
+    events = sound.rindex(b"DWCK\2")
+
+    def flipped(at):
+        return sound[:at] + bytes([sound[at] ^ 1]) + sound[at + 1 :]
+
+    def read(contents, status=0):
+        return dwell.run(*command, saved(contents).path, status=status)
+
+    whole = read(sound)
+    assert "first bytes are damaged" in read(flipped(8), status=1).stderr
+    assert "header is damaged" in read(flipped(70), status=1).stderr
+    assert "header is damaged" in read(sound[:70], status=1).stderr
+    assert "cut off after" in read(sound[: events + 50]).stderr
+    assert f"damage near byte {events} took the events" in read(flipped(events + 50)).stderr
+    assert "took some names" in read(flipped(sound.index(b"DWCK\3") + 50)).stderr
+    # The index has a copy of each chunk's header, and can itself be done without.
+    for harmless in (events + 20, len(sound) - 20):
+        result = read(flipped(harmless))
+        assert (result.stdout, result.stderr) == (whole.stdout, whole.stderr)
 
 
 @pytest.mark.unprivileged
