@@ -12,14 +12,13 @@
 
 /* What a user is shown. */
 struct account {
-	char *refusal;
+	bool is_refused;
 	char *facts, *warnings; /* the header and the notes; all but the notes */
 	GStrv events;
 };
 
 static void clear_account(struct account *account)
 {
-	g_free(account->refusal);
 	g_free(account->facts);
 	g_free(account->warnings);
 	g_strfreev(account->events);
@@ -33,7 +32,8 @@ static struct account read_account(int fd)
 	g_autoptr(dw_error) error = dw_trace_adopt(dup(fd), &trace);
 
 	if (error)
-		return (struct account){ g_strdup(error->message) };
+		return (struct account){ true, g_strdup(""), g_strdup(error->message),
+					 g_new0(char *, 1) };
 
 	g_autoptr(dw_filter) filter = dw_filter_new();
 	g_autoptr(dw_scan) scan = dw_scan_new(trace, filter);
@@ -49,7 +49,7 @@ static struct account read_account(int fd)
 
 		g_string_append_printf(is_note ? facts : warnings, "%s\n", *text);
 	}
-	return (struct account){ NULL, g_string_free(facts, FALSE), g_string_free(warnings, FALSE),
+	return (struct account){ false, g_string_free(facts, FALSE), g_string_free(warnings, FALSE),
 				 g_strsplit(g_strchomp(lines), "\n", -1) };
 }
 
@@ -85,9 +85,9 @@ static unsigned check(int fd, const struct account *whole, off_t at)
 	auto_account found = read_account(fd);
 	char **event = found.events;
 
-	if (found.refusal) {
+	if (found.is_refused) {
 		assert_in_range(at, 0, HEAD_BYTES);
-		assert_non_null(strchr(found.refusal, ';'));
+		assert_non_null(strchr(found.warnings, ';'));
 		return 0;
 	}
 	if (!*found.warnings && strcmp(found.facts, whole->facts) != 0)
