@@ -104,6 +104,6 @@ endforeach
 if get_option('tests')
   subdir('tests/unit')
 endif
-if get_option('fuzz')
+if get_option('tests') or get_option('fuzz')
   subdir('tests/fuzz')
 endif

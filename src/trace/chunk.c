@@ -135,7 +135,7 @@ void dw_chunk_write(struct dw_chunk_writer *writer, struct dw_chunk_header heade
 
 	raw_bytes += directory->len;
 	if (raw_bytes > DW_CHUNK_MAX_BYTES && !writer->error)
-		writer->error = dw_error_new("the names of one stack exceed the limit of 64 MiB");
+		writer->error = dw_error_new("the paths in one stack exceed the limit of 64 MiB");
 
 	/* With room for all of it, and for every extra block, each call takes its whole input. */
 	size_t room = ZSTD_compressBound(raw_bytes) + (size_t)8 * DW_COLUMN_COUNT;

@@ -1,21 +1,30 @@
-# scripts/fuzz builds and runs these.
-specimen_dependencies = [libdwell, dependency('cmocka')]
+targets = ['fuzz_import', 'fuzz_perf_map', 'fuzz_recording', 'fuzz_requests', 'fuzz_rules']
+target_dependencies = [libdwell, dependency('cmocka')]
+
+if not get_option('fuzz')
+  # Only compiled, so that any build of the tests shows when they need mending.
+  foreach name : ['fuzz', 'make_seeds'] + targets
+    static_library(name, name + '.c', dependencies: target_dependencies)
+  endforeach
+  subdir_done()
+endif
+
 # Were it instrumented, its own names for the counters would hide them from libFuzzer.
 frame = static_library('frame', 'fuzz.c', dependencies: libdwell,
   c_args: '-fno-sanitize=fuzzer-no-link')
 
-fuzz_targets = [executable('make_seeds', 'make_seeds.c', dependencies: specimen_dependencies)]
-foreach name : ['import', 'perf_map', 'recording', 'requests', 'rules']
-  fuzz_targets += executable('fuzz_' + name, 'fuzz_' + name + '.c',
+products = [executable('make_seeds', 'make_seeds.c', dependencies: target_dependencies)]
+foreach name : targets
+  products += executable(name, name + '.c',
     link_whole: frame,
-    dependencies: specimen_dependencies,
+    dependencies: target_dependencies,
     # Some kernels place a position-independent program where clang 14's ASan has its heap.
     link_args: ['-fsanitize=fuzzer', '-no-pie'],
   )
 endforeach
 
 foreach name : ['go', 'native']
-  fuzz_targets += custom_target(
+  products += custom_target(
     input: name + '_seed.S',
     output: name + '.elf',
     command: [cc.cmd_array(), '-nostdlib', '-static', '-s', '-Wl,--nmagic,--eh-frame-hdr',
@@ -23,4 +32,4 @@ foreach name : ['go', 'native']
   )
 endforeach
 
-alias_target('fuzz', fuzz_targets)
+alias_target('fuzz', products)
