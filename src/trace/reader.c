@@ -439,6 +439,14 @@ struct dw_error *dw_trace_read(struct dw_trace *trace, uint64_t from_ns, uint64_
 	return NULL;
 }
 
+static void visit_chunks_ahead(struct pass *pass, const struct dw_event_sink *sink)
+{
+	if (pass->trace->info.size_bytes < READ_AHEAD_BYTES)
+		visit_chunks(pass, sink);
+	else if (!dw_read_ahead(visit_chunks, pass, sink))
+		pass->end_segment = 0;
+}
+
 struct dw_error *dw_trace_read_needed(struct dw_trace *trace, const struct dw_needs *needs,
 				      dw_event_visitor *visit, void *context)
 {
@@ -446,10 +454,7 @@ struct dw_error *dw_trace_read_needed(struct dw_trace *trace, const struct dw_ne
 	struct dw_event_sink sink = { visit, context, needs->types };
 
 	pass.pause_ns = needs->range.to_ns;
-	if (trace->info.size_bytes < READ_AHEAD_BYTES)
-		visit_chunks(&pass, &sink);
-	else if (!dw_read_ahead(visit_chunks, &pass, &sink))
-		return NULL;
+	visit_chunks_ahead(&pass, &sink);
 	while (next_chunk(&pass))
 		skim_segment(&pass, needs, &sink);
 	return NULL;
@@ -462,6 +467,15 @@ struct dw_error *dw_trace_read_segment(struct dw_trace *trace, uint32_t segment,
 
 	visit_chunks(&pass, &(struct dw_event_sink){ visit, context });
 	return NULL;
+}
+
+void dw_trace_read_segment_types(struct dw_trace *trace, uint32_t segment, uint64_t types,
+				 dw_event_visitor *visit, void *context)
+{
+	g_auto(dw_pass) pass = { trace, segment, segment + 1, UINT64_MAX };
+	_Atomic uint64_t wanted = types;
+
+	visit_chunks_ahead(&pass, &(struct dw_event_sink){ visit, context, &wanted });
 }
 
 struct dw_time_range dw_trace_segment_range(const struct dw_trace *trace, uint32_t segment)

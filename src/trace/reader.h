@@ -96,6 +96,10 @@ struct dw_needs {
 struct dw_error *dw_trace_read_needed(struct dw_trace *trace, const struct dw_needs *needs,
 				      dw_event_visitor *visit, void *context);
 
+/* As fast, for one segment and the bits of some event types. */
+void dw_trace_read_segment_types(struct dw_trace *trace, uint32_t segment, uint64_t types,
+				 dw_event_visitor *visit, void *context);
+
 struct dw_time_range dw_trace_segment_range(const struct dw_trace *trace, uint32_t segment);
 
 /* When the last loss that began before `time_ns` is reported; 0 if there is none. */

@@ -4,6 +4,16 @@
 
 #include "trace/layout.h"
 
+/* How a chunk's events of one type are read. Most types have fields that are 0 throughout. */
+struct reading {
+	struct dw_event event;
+	bool is_planned, has_stack;
+	unsigned field_count;
+	struct {
+		uint8_t index, type;
+	} fields[DW_EVENT_MAX_FIELDS]; /* the others */
+};
+
 struct dw_segment_decoder {
 	struct dw_tables *tables;
 	unsigned hidden_flags;
@@ -13,6 +23,7 @@ struct dw_segment_decoder {
 	/* The chunk at hand. */
 	struct dw_cursor *columns;
 	uint64_t previous[DW_EVENT_COLUMN_COUNT];
+	struct reading readings[DW_EVENT_TYPE_COUNT];
 	bool failed;
 };
 
@@ -175,9 +186,6 @@ static inline uint64_t take_delta(struct dw_segment_decoder *decoder, unsigned c
 static inline uint64_t take_field(struct dw_segment_decoder *decoder, unsigned column,
 				  enum dw_field_type type)
 {
-	/* A field that is younger than the file. */
-	if (!decoder->columns[column].at)
-		return 0;
 	if (type == DW_FIELD_STACK)
 		return take_stack(decoder, column);
 	if (type == DW_FIELD_STRING)
@@ -185,17 +193,50 @@ static inline uint64_t take_field(struct dw_segment_decoder *decoder, unsigned c
 	return take_delta(decoder, column);
 }
 
-static inline void take_event(struct dw_segment_decoder *decoder, struct dw_event *event)
+/* Also a field that is younger than the file, and so has no column. */
+static bool is_all_zero(const struct dw_cursor *column)
 {
-	const struct dw_event_kind *kind = &dw_event_kinds[event->type];
-	unsigned first = dw_event_column(event->type, 0);
+	size_t size = dw_cursor_left(column);
 
+	return !column->at ||
+	       (size && !*column->at && !memcmp(column->at, column->at + 1, size - 1));
+}
+
+static void plan_reading(const struct dw_segment_decoder *decoder, unsigned type,
+			 struct reading *reading)
+{
+	const struct dw_event_kind *kind = &dw_event_kinds[type];
+	const struct dw_cursor *columns =
+		&decoder->columns[dw_event_column(type, DW_SLOT_FIRST_FIELD)];
+
+	*reading = (struct reading){ { .type = type }, true, kind->has_stack };
+	for (unsigned i = 0; kind->fields[i].name; i++) {
+		if (is_all_zero(&columns[i]))
+			continue;
+		reading->fields[reading->field_count].index = i;
+		reading->fields[reading->field_count++].type = kind->fields[i].type;
+	}
+}
+
+static inline struct dw_event *take_event(struct dw_segment_decoder *decoder, unsigned type)
+{
+	struct reading *reading = &decoder->readings[type];
+	struct dw_event *event = &reading->event;
+	unsigned first = dw_event_column(type, 0);
+
+	if (!reading->is_planned)
+		plan_reading(decoder, type, reading);
 	event->thread = (uint32_t)take_delta(decoder, first + DW_SLOT_THREAD);
 	event->cpu = (uint32_t)take(decoder, first + DW_SLOT_CPU) - 1;
-	event->stack = kind->has_stack ? take_stack(decoder, first + DW_SLOT_STACK) : 0;
-	for (unsigned i = 0; kind->fields[i].name; i++)
-		event->fields[i] =
-			take_field(decoder, first + DW_SLOT_FIRST_FIELD + i, kind->fields[i].type);
+	if (reading->has_stack)
+		event->stack = take_stack(decoder, first + DW_SLOT_STACK);
+	for (unsigned i = 0; i < reading->field_count; i++) {
+		unsigned index = reading->fields[i].index;
+
+		event->fields[index] = take_field(decoder, first + DW_SLOT_FIRST_FIELD + index,
+						  reading->fields[i].type);
+	}
+	return event;
 }
 
 static void define_all(struct dw_segment_decoder *decoder, GMutex *gate)
@@ -217,29 +258,34 @@ enum dw_decode_result dw_segment_decode(struct dw_segment_decoder *decoder,
 					struct dw_payload *payload,
 					const struct dw_event_sink *sink)
 {
-	struct dw_event event = { .time_ns = header->from_ns };
+	uint64_t time_ns = header->from_ns;
 	uint64_t types = sink->types ? *sink->types : UINT64_MAX;
 
 	decoder->columns = payload->by_id;
 	memset(decoder->previous, 0, sizeof(decoder->previous));
+	for (unsigned type = 0; type < DW_EVENT_TYPE_COUNT; type++)
+		decoder->readings[type].is_planned = false;
 	define_all(decoder, sink->gate);
 
 	for (uint64_t wanted = UINT64_MAX; sink->visit && has_more(decoder, DW_EVENTS_TYPES);
 	     wanted = types) {
 		uint64_t type = take(decoder, DW_EVENTS_TYPES);
 		uint64_t step_ns = take(decoder, DW_EVENTS_TIMES);
+		uint16_t flags = take(decoder, DW_EVENTS_FLAGS);
 
-		if (step_ns > header->to_ns - event.time_ns)
+		if (step_ns > header->to_ns - time_ns)
 			return DW_DECODE_DAMAGED;
-		event.time_ns += step_ns;
-		event.flags = (uint16_t)take(decoder, DW_EVENTS_FLAGS);
+		time_ns += step_ns;
 		/* Each type has its own columns, so the others need not be looked at. */
 		if (type >= DW_EVENT_TYPE_COUNT || !(wanted >> type & 1))
 			continue;
-		event.type = (uint16_t)type;
-		take_event(decoder, &event);
-		if (!decoder->failed && !(event.flags & decoder->hidden_flags) &&
-		    !sink->visit(sink->context, &event))
+
+		struct dw_event *event = take_event(decoder, type);
+
+		event->time_ns = time_ns;
+		event->flags = flags;
+		if (!decoder->failed && !(flags & decoder->hidden_flags) &&
+		    !sink->visit(sink->context, event))
 			return DW_DECODE_STOPPED;
 	}
 	return decoder->failed ? DW_DECODE_DAMAGED : DW_DECODE_DONE;

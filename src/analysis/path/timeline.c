@@ -59,14 +59,18 @@ static uint64_t time_at(const struct series *series, size_t size, unsigned index
 
 static unsigned count_before(struct series *series, size_t size, uint64_t time_ns)
 {
-	const unsigned near = 4;
-	unsigned low = 0;
-	unsigned high = series->items ? series->items->len : 0;
+	const unsigned count = series->items ? series->items->len : 0;
+	unsigned low = MIN(series->hint, count), high = low;
 
-	if (series->hint < high && time_at(series, size, series->hint) >= time_ns)
-		high = series->hint;
-	if (high > near && time_at(series, size, high - near) < time_ns)
-		low = high - near;
+	/* Outwards from the hint, in growing steps. */
+	for (unsigned step = 4; low && time_at(series, size, low - 1) >= time_ns; step *= 4) {
+		high = low - 1;
+		low -= MIN(step, low);
+	}
+	for (unsigned step = 4; high < count && time_at(series, size, high) < time_ns; step *= 4) {
+		low = high + 1;
+		high += MIN(step, count - high);
+	}
 	while (low < high) {
 		unsigned middle = (low + high) / 2;
 
@@ -213,9 +217,9 @@ uint64_t dw_timeline_load(struct dw_timeline *timeline, uint64_t time_ns)
 		unload(timeline);
 		timeline->loaded_segment = segment;
 		timeline->replay = dw_states_new(timeline->scan, replay_interval, timeline);
-
-		/* The pass has reported what is wrong with the file; that time stays unknown. */
-		dw_error_free(dw_trace_read_segment(trace, segment, replay_event, timeline));
+		dw_trace_read_segment_types(trace, segment,
+					    DW_STATE_EVENTS | DW_EVENT_BIT(DW_EVENT_SAMPLE),
+					    replay_event, timeline);
 		dw_states_free(timeline->replay);
 	}
 	return segment ? dw_trace_segment_range(trace, segment).from_ns : 0;
@@ -232,8 +236,12 @@ const struct dw_stint *dw_timeline_stint(struct dw_timeline *timeline,
 					 const struct dw_thread *thread, uint64_t time_ns)
 {
 	struct lane *lane = lane_of(timeline, thread);
-	const struct dw_stint *a = stint_before(&lane->long_stints, time_ns);
 	const struct dw_stint *b = stint_before(&lane->short_stints, time_ns);
+
+	if (b && b->to_ns >= time_ns)
+		return b;
+
+	const struct dw_stint *a = stint_before(&lane->long_stints, time_ns);
 
 	return !b || (a && a->from_ns > b->from_ns) ? a : b;
 }
