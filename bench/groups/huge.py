@@ -1,9 +1,9 @@
 """Every reading command on 10 million events for each second of a run, once.
 
 1,000 threads make events of every type. A real recording of a few million is prolonged by repeating
-its middle, and kept in build/huge for the next time. Growth is the CPU time for each event over that
-in a tenth as many; 1 is linear. The range is the hundredth of the time at the middle. `view` is the
-first screen, a zoom and a selection, the critical path, and the path on the timeline.
+its middle, and kept in build/huge for the next time. Growth is the CPU time for each event over
+that in a tenth as many; 1 is linear. The range is the hundredth of the time at the middle. `view`
+is the first screen, a zoom and a selection, the critical path, and the path on the timeline.
 """
 
 import json

@@ -1,10 +1,10 @@
 """Naming half a second of samples in Ceph's client, a C++ library with 240 MB of DWARF.
 
-That is compressed and in a file of its own, as packages have it; or plain and within the library, as
-a build leaves it. The wait is from the program's end until the names are there, and the CPU time is
-all but the program's. dwell gives the inlines and the line of every address, samply those of each
-function's first, and `perf script --inline` is stopped at 10 s. perf without them gives only the
-symbol table's names, and is left out of the ratios.
+That is compressed and in a file of its own, as packages have it; or plain and within the library,
+as a build leaves it. The wait is from the program's end until the names are there, and the CPU time
+is all but the program's. dwell gives the inlines and the line of every address, samply those of
+each function's first, and `perf script --inline` is stopped at 10 s. perf without them gives only
+the symbol table's names, and is left out of the ratios.
 """
 
 import re

@@ -1,7 +1,7 @@
 """Every reading command on small recordings of unlike shapes, with events of every type.
 
-The stacks are the program's call paths; the calls and kernel frames at their ends make several times
-as many. Cells are CPU time in ms, and peak MiB.
+The stacks are the program's call paths; the calls and kernel frames at their ends make several
+times as many. Cells are CPU time in ms, and peak MiB.
 """
 
 from pathlib import Path

@@ -13,6 +13,8 @@
 
 #define MAX_IMAGE_BYTES (UINT64_C(4) << 30)
 #define HUGE_PAGE_BYTES (UINT64_C(2) << 20)
+/* A virtual machine may hand free huge pages to its host, so all but a few are slow to get. */
+#define MAX_HUGE_BYTES (16 * HUGE_PAGE_BYTES)
 #define NAME_BYTES 24
 /* A section of this size takes a millisecond or more, and is worth a thread. */
 #define THREAD_BYTES (1U << 20)
@@ -117,7 +119,8 @@ static bool inflate_exactly(const void *packed, size_t packed_size, void *out, s
 /* Faulting in small pages one by one costs about as much as inflating them. */
 static char *allocate(struct memory *memory, uint64_t size)
 {
-	size_t huge_size = size < HUGE_PAGE_BYTES / 2 ? 0 : round_up(size, HUGE_PAGE_BYTES);
+	bool is_huge = size >= HUGE_PAGE_BYTES / 2 && size <= MAX_HUGE_BYTES;
+	size_t huge_size = is_huge ? round_up(size, HUGE_PAGE_BYTES) : 0;
 	size_t mapping_size = huge_size ? huge_size + HUGE_PAGE_BYTES : size;
 	char *start = mmap(NULL, mapping_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
 			   -1, 0);
