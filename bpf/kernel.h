@@ -21,7 +21,6 @@
 #define CLONE_THREAD 0x10000
 #define BINPRM_FLAGS_ENFORCE_NONDUMP 0x1
 #define PF_KTHREAD 0x200000
-#define MAX_PID_NS_LEVEL 32
 #define USER_CS_64 0x33
 
 /* Its layout is part of ptrace's interface, so it is not relocated. */

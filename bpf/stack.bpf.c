@@ -227,7 +227,7 @@ static __always_inline const struct recent_rule *plain_rule(struct scratch *scra
 }
 
 /* Calls are dear where returns are mitigated, and each turn of a loop costs the verifier time. */
-#define PLAIN_FRAMES_PER_CALL 32
+#define PLAIN_FRAMES_PER_CALL 24
 
 /* As walk_frame(), but in registers, for as long as the rules are at hand and the stack is too. */
 static __always_inline void walk_plain_frames(struct scratch *scratch)

@@ -26,31 +26,50 @@ struct {
 /* Until the recorder sets this, some hooks may be missing, and with them an exec or an end. */
 bool is_scope_open;
 
+struct id_search {
+	struct pid *pid;
+	int id;
+};
+
+static long try_level(__u32 level, struct id_search *search)
+{
+	struct upid *number = pid_number(search->pid, level);
+
+	if (BPF_CORE_READ(number, ns, ns.inum) != settings.pid_namespace)
+		return false;
+	search->id = BPF_CORE_READ(number, nr);
+	return true;
+}
+
+/* Older verifiers follow every turn of a plain loop, in each program that has it. */
 __noinline int visible_id(__u64 pid_address)
 {
 	struct pid *pid = (struct pid *)pid_address;
-	__u32 deepest = BPF_CORE_READ(pid, level);
+	struct id_search search = { pid };
 
-	for (__u32 level = 0; pid && level <= MAX_PID_NS_LEVEL && level <= deepest; level++) {
-		struct upid *number = pid_number(pid, level);
+	if (pid)
+		bpf_loop(BPF_CORE_READ(pid, level) + 1, try_level, &search, 0);
+	return search.id;
+}
 
-		if (BPF_CORE_READ(number, ns, ns.inum) == settings.pid_namespace)
-			return BPF_CORE_READ(number, nr);
-	}
-	return 0;
+/* Stops at the recorded cgroup, or past the root. */
+static long climb_cgroups(__u32 depth, struct cgroup **place)
+{
+	struct cgroup *cgroup = *place;
+
+	if (!cgroup || BPF_CORE_READ(cgroup, kn, id) == settings.cgroup_id)
+		return true;
+	*place = BPF_CORE_READ(cgroup, self.parent, cgroup);
+	return false;
 }
 
 __noinline int is_in_cgroup(__u64 task_address)
 {
 	struct task_struct *task = (struct task_struct *)task_address;
-	struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+	struct cgroup *place = BPF_CORE_READ(task, cgroups, dfl_cgrp);
 
-	for (int depth = 0; cgroup && depth < MAX_CGROUP_DEPTH; depth++) {
-		if (BPF_CORE_READ(cgroup, kn, id) == settings.cgroup_id)
-			return true;
-		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
-	}
-	return false;
+	bpf_loop(MAX_CGROUP_DEPTH, climb_cgroups, &place, 0);
+	return place && BPF_CORE_READ(place, kn, id) == settings.cgroup_id;
 }
 
 static __always_inline bool is_outside_cgroup(struct task_struct *task)
