@@ -236,11 +236,6 @@ bool dw_elf_mentions(const struct dw_elf *file, const char *table, const char *e
 	return names && memmem(names->d_buf, names->d_size, ending, strlen(ending) + 1);
 }
 
-static bool read_at(const struct dw_elf *file, uint64_t offset, void *bytes, size_t size)
-{
-	return pread(file->fd, bytes, size, (off_t)offset) == (ssize_t)size;
-}
-
 static bool section_header(const struct dw_elf *file, size_t index, GElf_Shdr *out)
 {
 	return gelf_getshdr(elf_getscn(file->elf, index), out) != NULL;
@@ -254,9 +249,10 @@ static bool is_export(const struct dw_elf *file, const GElf_Shdr *table, uint64_
 	g_autofree char *found = g_malloc(size);
 	GElf_Shdr names;
 
-	return read_at(file, table->sh_offset + index * sizeof(*out), out, sizeof(*out)) &&
+	return dw_read_all_at(file->fd, out, sizeof(*out),
+			      table->sh_offset + index * sizeof(*out)) &&
 	       out->st_shndx != SHN_UNDEF && section_header(file, table->sh_link, &names) &&
-	       read_at(file, names.sh_offset + out->st_name, found, size) &&
+	       dw_read_all_at(file->fd, found, size, names.sh_offset + out->st_name) &&
 	       memcmp(found, name, size) == 0;
 }
 
@@ -272,18 +268,20 @@ bool dw_elf_find_export(const struct dw_elf *file, const char *name, Elf64_Sym *
 	if (gelf_getclass(file->elf) != ELFCLASS64 ||
 	    !dw_elf_find_section(file, ".gnu.hash", &hashes) ||
 	    !section_header(file, hashes.header.sh_link, &table) ||
-	    !read_at(file, hashes.header.sh_offset, &head, sizeof(head)) || !head.bucket_count)
+	    !dw_read_all_at(file->fd, &head, sizeof(head), hashes.header.sh_offset) ||
+	    !head.bucket_count)
 		return false;
 
 	uint32_t hash = (uint32_t)elf_gnu_hash(name), index, entry = 0;
 	uint64_t buckets = hashes.header.sh_offset + sizeof(head) + head.filter_words * 8ULL;
 	uint64_t chains = buckets + head.bucket_count * 4ULL - head.first_symbol * 4ULL;
 
-	if (!read_at(file, buckets + hash % head.bucket_count * 4ULL, &index, 4) || !index)
+	if (!dw_read_all_at(file->fd, &index, 4, buckets + hash % head.bucket_count * 4ULL) ||
+	    !index)
 		return false;
 	/* An entry is a symbol's hash, with its lowest bit set in the last of a chain. */
 	for (uint64_t i = index; i - index < max_chain && !(entry & 1); i++) {
-		if (!read_at(file, chains + i * 4, &entry, 4))
+		if (!dw_read_all_at(file->fd, &entry, 4, chains + i * 4))
 			return false;
 		if ((entry | 1) == (hash | 1) && is_export(file, &table, i, name, out))
 			return true;
@@ -300,7 +298,7 @@ bool dw_elf_read(const struct dw_elf *file, uint64_t address, void *bytes, size_
 
 		if (segment.p_type == PT_LOAD && offset < segment.p_filesz &&
 		    size <= segment.p_filesz - offset)
-			return read_at(file, segment.p_offset + offset, bytes, size);
+			return dw_read_all_at(file->fd, bytes, size, segment.p_offset + offset);
 	}
 	return false;
 }

@@ -39,16 +39,10 @@ static void append_word(GString *out, const char *word)
 	g_string_append_c(g_string_append(g_string_append_c(out, '"'), word), '"');
 }
 
-static GString *append_key(GString *out, const char *key)
-{
-	append_word(g_string_append_c(out, ','), key);
-	return g_string_append_c(out, ':');
-}
-
 static void append_string(struct dw_event_lines *printer, const char *key, uint32_t id)
 {
 	struct snippet *snippet = DW_SLOT(printer->strings, struct snippet, id);
-	GString *out = append_key(printer->out, key);
+	GString *out = dw_append_key(printer->out, key);
 	size_t start = out->len;
 
 	if (snippet->json) {
@@ -65,7 +59,7 @@ static void append_stack(struct dw_event_lines *printer, const char *key, uint32
 	if (printer->origin)
 		dw_stack_json_append_flat(printer->stacks, printer->out, key, stack);
 	else
-		dw_stack_json_append(printer->stacks, append_key(printer->out, key), stack);
+		dw_stack_json_append(printer->stacks, dw_append_key(printer->out, key), stack);
 }
 
 static void append_field(struct dw_event_lines *printer, const struct dw_field *field,
@@ -76,7 +70,7 @@ static void append_field(struct dw_event_lines *printer, const struct dw_field *
 	GString *out = printer->out;
 
 	if (field->type != DW_FIELD_STRING && field->type != DW_FIELD_STACK)
-		append_key(out, field->name);
+		dw_append_key(out, field->name);
 	switch (field->type) {
 	case DW_FIELD_NUMBER:
 	case DW_FIELD_TIME:
@@ -206,7 +200,7 @@ static void print_state(void *state, const struct dw_interval *interval)
 		return;
 	append_head(printer, (struct head){ "state", interval->from_ns, interval->thread,
 					    interval->thread_name, interval->cpu });
-	dw_append_number(append_key(out, "duration_ns"), dw_interval_ns(interval));
+	dw_append_number(dw_append_key(out, "duration_ns"), dw_interval_ns(interval));
 
 	/* The rest is as in the event that begins such a state. */
 	struct dw_event leaving = { .type = DW_EVENT_CONTEXT_SWITCH,
@@ -260,8 +254,8 @@ struct dw_error *dw_event_lines_write(struct dw_scan *scan, struct dw_event_line
 	struct dw_event_lines *printer = dw_event_lines_new(scan);
 	g_autoptr(GString) origin = g_string_new(NULL);
 
-	dw_append_json(append_key(origin, "host"), header->host);
-	dw_append_number(append_key(origin, "start_unix_ns"), header->start_unix_ns);
+	dw_append_json(dw_append_key(origin, "host"), header->host);
+	dw_append_number(dw_append_key(origin, "start_unix_ns"), header->start_unix_ns);
 	printer->origin = options.is_flat ? origin : NULL;
 	printer->stream = stream;
 	if (options.adds_states) {

@@ -1,5 +1,6 @@
 /* The Firefox Profiler's processed format: each thread's samples and markers, column by column. */
 #include "analysis/slices.h"
+#include "base/clock.h"
 #include "formats/export.h"
 #include "formats/firefox_tables.h"
 #include "formats/text_buffer.h"
@@ -8,7 +9,6 @@
 /* The profiler upgrades older versions as it loads them. */
 #define PROCESSED_VERSION 70
 #define GECKO_VERSION 36
-#define NS_PER_MS 1000000
 
 enum slice_column {
 	TYPE,
@@ -48,12 +48,12 @@ static void keep_slice(void *state, const struct dw_slice *slice)
 
 static void append_ms(GString *out, uint64_t ns)
 {
-	dw_append_number(out, ns / NS_PER_MS);
+	dw_append_number(out, ns / DW_MILLISECOND_NS);
 
 	/* A leading 1 keeps the fraction's zeroes, and then makes way for the point. */
 	size_t point = out->len;
 
-	dw_append_number(out, NS_PER_MS + ns % NS_PER_MS);
+	dw_append_number(out, DW_MILLISECOND_NS + ns % DW_MILLISECOND_NS);
 	out->str[point] = '.';
 }
 
@@ -106,11 +106,6 @@ static void marker_category(struct writer *writer, const uint64_t *row)
 	dw_append_number(writer->out, DW_FIREFOX_SLICES + row[TYPE]);
 }
 
-static void append_key(GString *out, const char *key)
-{
-	g_string_append(g_string_append(g_string_append(out, ",\""), key), "\":");
-}
-
 static void marker_data(struct writer *writer, const uint64_t *row)
 {
 	const struct dw_slice_kind *kind = &dw_slice_kinds[row[TYPE]];
@@ -118,11 +113,11 @@ static void marker_data(struct writer *writer, const uint64_t *row)
 
 	g_string_append_c(g_string_append(g_string_append(out, "{\"type\":\""), kind->name), '"');
 	if (row[DETAIL]) {
-		append_key(out, kind->detail);
+		dw_append_key(out, kind->detail);
 		dw_append_number(out, row[DETAIL]);
 	}
 	if (kind->value) {
-		append_key(out, kind->value);
+		dw_append_key(out, kind->value);
 		dw_append_signed(out, (int64_t)row[VALUE]);
 	}
 	if (row[STACK]) {
@@ -138,7 +133,7 @@ static void write_column(struct writer *writer, const char *key, const struct dw
 {
 	g_auto(dw_packed_reader) reader = { rows };
 
-	append_key(writer->out, key);
+	dw_append_key(writer->out, key);
 	g_string_append_c(writer->out, '[');
 	for (bool is_first = true; dw_packed_next(&reader); is_first = false) {
 		if (!is_first)
@@ -152,9 +147,9 @@ static void write_column(struct writer *writer, const char *key, const struct dw
 static void append_life(GString *out, const char *start_key, uint64_t started_ns,
 			const char *end_key, uint64_t ended_ns)
 {
-	append_key(out, start_key);
+	dw_append_key(out, start_key);
 	append_ms(out, started_ns);
-	append_key(out, end_key);
+	dw_append_key(out, end_key);
 	if (ended_ns == DW_NOT_ENDED)
 		g_string_append(out, "null");
 	else
@@ -168,7 +163,7 @@ static void append_life(GString *out, const char *start_key, uint64_t started_ns
 static void append_id(GString *out, const char *key, uint32_t number, uint32_t id,
 		      struct dw_idmap *holders)
 {
-	append_key(out, key);
+	dw_append_key(out, key);
 	if (dw_idmap_intern(holders, number, 0, id + 1) == id + 1)
 		g_string_append_printf(out, "\"%u\"", number);
 	else
@@ -192,14 +187,14 @@ static void append_identity(struct writer *writer, const struct dw_track *track,
 	bool is_nobody = track->thread && !thread->index;
 	GString *out = writer->out;
 
-	append_key(out, "name");
+	dw_append_key(out, "name");
 	dw_append_printable_json(out, is_nobody ? "[no thread]" : dw_track_name(scan, track));
-	append_key(out, "processName");
+	dw_append_key(out, "processName");
 	dw_append_printable_json(out, process->id ? dw_scan_task_name(scan, process->image.label)
 						  : "[any process]");
 	append_id(out, "pid", process->pid, process->id, &holders->pids);
 	append_id(out, "tid", thread->tid, thread->id, &holders->tids);
-	append_key(out, "isMainThread");
+	dw_append_key(out, "isMainThread");
 	g_string_append(out, process->id && thread->id == process->id ? "true" : "false");
 	append_life(out, "processStartupTime", process->started_ns, "processShutdownTime",
 		    process->ended_ns);
@@ -300,7 +295,7 @@ static void append_meta(struct writer *writer)
 	dw_append_printable_json(g_string_append(out, ",\"product\":"), product);
 	append_ms(g_string_append(out, ",\"startTime\":"), header->start_unix_ns);
 	append_ms(g_string_append(out, ",\"interval\":"),
-		  header->sample_hz ? dw_sample_period_ns(header->sample_hz) : NS_PER_MS);
+		  header->sample_hz ? dw_sample_period_ns(header->sample_hz) : DW_MILLISECOND_NS);
 	if (dw_tracks_are_timed(scan, writer->measure) &&
 	    dw_scan_end_ns(scan) > scan->filter->from_ns)
 		append_life(out, "profilingStartTime", scan->filter->from_ns, "profilingEndTime",

@@ -7,10 +7,10 @@
 #include <string.h>
 
 #include "analysis/slots.h"
+#include "base/clock.h"
 #include "formats/export.h"
 #include "formats/text_buffer.h"
 
-#define MS 1000000
 #define FIRST_BASE (UINT64_C(1) << 32)
 #define MAX_FILE_BYTES (UINT64_C(1) << 32)
 #define BASE_ALIGNMENT 0x10000
@@ -120,14 +120,12 @@ static void place_files(struct writer *writer)
 
 static void put_number(struct writer *writer, const char *key, uint64_t number)
 {
-	g_string_append(g_string_append(g_string_append(writer->out, ",\""), key), "\":");
-	dw_append_number(writer->out, number);
+	dw_append_number(dw_append_key(writer->out, key), number);
 }
 
 static void put_text(struct writer *writer, const char *key, const char *text)
 {
-	g_string_append_printf(writer->out, ",\"%s\":", key);
-	dw_append_json(writer->out, text);
+	dw_append_json(dw_append_key(writer->out, key), text);
 }
 
 static void begin_event(struct writer *writer, const char *type)
@@ -185,7 +183,7 @@ static void end_event(struct writer *writer, const struct dw_sighting *sighting,
 
 	put_number(writer, "pid", sighting->thread->process->pid);
 	put_number(writer, "tid", scope == OF_PROCESS ? 0 : sighting->thread->tid);
-	put_number(writer, "timestamp", (start_ns + event->time_ns) / MS);
+	put_number(writer, "timestamp", (start_ns + event->time_ns) / DW_MILLISECOND_NS);
 	put_number(writer, "lost_samples", lost);
 	writer->lost_samples -= lost;
 	g_string_append(writer->out, ",\"stack\":[");

@@ -213,14 +213,6 @@ static void see_leaving(void *context, const struct dw_sighting *sighting)
 		state->leaving_state = TASK_ASLEEP;
 }
 
-static bool is_in_kernel(const struct dw_trace *trace, uint32_t stack)
-{
-	uint32_t frame = dw_trace_stack(trace, stack).frame;
-
-	return frame && dw_trace_module(trace, dw_trace_frame(trace, frame).module)->kind ==
-				DW_MODULE_KERNEL;
-}
-
 static void see_sample(void *state, const struct dw_sighting *sighting)
 {
 	struct writer *writer = state;
@@ -237,7 +229,7 @@ static void see_sample(void *state, const struct dw_sighting *sighting)
 		DW_SET(pid, sighting->thread->process->pid),
 		DW_SET(tid, sighting->thread->tid),
 		DW_SET(callstack_iid, dw_perfetto_callstack(&writer->packets, event->stack)),
-		DW_SET(cpu_mode, is_in_kernel(writer->scan->trace, event->stack)
+		DW_SET(cpu_mode, dw_trace_is_in_kernel(writer->scan->trace, event->stack)
 					 ? PERFETTO__PERF_SAMPLE__CPU_MODE__MODE_KERNEL
 					 : PERFETTO__PERF_SAMPLE__CPU_MODE__MODE_USER),
 	};

@@ -19,6 +19,13 @@ static inline bool dw_flush_if_full(GString *out, FILE *stream)
 void dw_append_number(GString *out, uint64_t number);
 void dw_append_signed(GString *out, int64_t number);
 
+/* Begins a JSON object's member, other than its first. `key` must need no escape. */
+static inline GString *dw_append_key(GString *out, const char *key)
+{
+	g_string_append_c(g_string_append_c(out, ','), '"');
+	return g_string_append_c(g_string_append_c(g_string_append(out, key), '"'), ':');
+}
+
 /* As a JSON string. Bytes that are not UTF-8 become U+FFFD. */
 void dw_append_json(GString *out, const char *bytes);
 

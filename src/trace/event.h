@@ -132,8 +132,7 @@ struct dw_event {
 		/* `count` events of `type` are missing between since_ns and time_ns. */
 		struct {
 			uint64_t type, count, since_ns;
-			uint64_t
-				skipped; /* the kernel did not run the hook; they may not be ours */
+			uint64_t skipped; /* its hook was not run; they may not be ours */
 		} lost;
 		struct {
 			uint64_t period_ns; /* the CPU time it stands for */
@@ -222,6 +221,12 @@ bool dw_field_is_shown(const struct dw_field *field, bool is_file_imported);
 
 /* The name of an enum's or event type's value; "unknown" for one from a later version. */
 const char *dw_field_value_name(const struct dw_field *field, uint64_t value);
+
+/* The same for a member of struct dw_event, as in DW_VALUE_NAME(DW_EVENT_IO, io.operation, 1). */
+#define DW_VALUE_NAME(type, member, value) \
+	dw_field_value_name(&dw_event_kinds[type].fields[DW_FIELD_INDEX(member)], value)
+#define DW_FIELD_INDEX(member) \
+	((offsetof(struct dw_event, member) - offsetof(struct dw_event, fields)) / sizeof(uint64_t))
 
 struct dw_source_kind {
 	const char *name; /* NULL after the last */

@@ -125,8 +125,16 @@ struct dw_frame dw_trace_frame(const struct dw_trace *trace, uint32_t frame);
 /* Never NULL for the module of a frame. */
 const struct dw_module *dw_trace_module(const struct dw_trace *trace, uint32_t module);
 
-/* NULL if nothing was stored, as for the last frames of a cut-off file. Equal names share memory.
- */
+/* Whether its innermost frame is. */
+static inline bool dw_trace_is_in_kernel(const struct dw_trace *trace, uint32_t stack)
+{
+	uint32_t frame = dw_trace_stack(trace, stack).frame;
+
+	return frame && dw_trace_module(trace, dw_trace_frame(trace, frame).module)->kind ==
+				DW_MODULE_KERNEL;
+}
+
+/* NULL if none was stored, as for a cut-off file's last frames. Equal names share memory. */
 const struct dw_location *dw_trace_location(const struct dw_trace *trace, struct dw_frame frame);
 
 /* Adds or replaces what is known about a frame, in memory. Copies `location`. */

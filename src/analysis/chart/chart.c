@@ -108,22 +108,12 @@ static void see_interval(void *state, const struct dw_interval *interval)
 	see_cpu(survey, interval->cpu);
 }
 
-static bool is_in_kernel(const struct dw_trace *trace, uint32_t stack)
-{
-	if (stack < DW_STACK_ROOT_COUNT)
-		return false;
-
-	struct dw_frame frame = dw_trace_frame(trace, dw_trace_stack(trace, stack).frame);
-
-	return dw_trace_module(trace, frame.module)->kind == DW_MODULE_KERNEL;
-}
-
 static void see_sample(struct survey *survey, const struct dw_event *event)
 {
 	uint8_t *place = DW_SLOT(survey->chart.sampled_stacks, uint8_t, event->stack);
 
 	if (!*place)
-		*place = is_in_kernel(survey->chart.scan->trace, event->stack)
+		*place = dw_trace_is_in_kernel(survey->chart.scan->trace, event->stack)
 				 ? DW_SAMPLED_IN_KERNEL
 				 : DW_SAMPLED_IN_USER;
 	see_cpu(survey, event->cpu);

@@ -259,8 +259,7 @@ static void probe_marks(struct probe *probe)
 		add_number(point, "Live", DW_CELL_BYTES, (uint64_t)best->value);
 		break;
 	case DW_TRACK_IO:
-		point->title =
-			dw_field_value_name(&dw_event_kinds[DW_EVENT_IO].fields[1], best->name);
+		point->title = DW_VALUE_NAME(DW_EVENT_IO, io.operation, best->name);
 		add_number(point, "Size", DW_CELL_BYTES, (uint64_t)best->value);
 		add_number(point, "Requests here", DW_CELL_COUNT, count);
 		break;

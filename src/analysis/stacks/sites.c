@@ -317,7 +317,7 @@ char *dw_sites_describe_stack(struct dw_sites *sites, uint32_t stack)
 			g_ptr_array_add(names, (char *)dw_sites_name(sites, ids[i]));
 	}
 	if (id != DW_STACK_COMPLETE || !names->len)
-		g_ptr_array_add(names, id ? "[incomplete]" : "[unknown]");
+		g_ptr_array_add(names, id ? DW_INCOMPLETE_NAME : "[unknown]");
 	for (unsigned i = names->len; i-- > 0;)
 		g_string_append_printf(text, "%s%s", text->len ? ";" : "", (char *)names->pdata[i]);
 	return g_string_free(text, FALSE);

@@ -47,7 +47,7 @@ struct dw_states {
 
 const char *dw_state_name(enum dw_thread_state state)
 {
-	return dw_field_value_name(&dw_event_kinds[DW_EVENT_THREAD_STATE].fields[0], state);
+	return DW_VALUE_NAME(DW_EVENT_THREAD_STATE, thread_state.state, state);
 }
 
 static void set_name(struct dw_states *states, struct course *course, uint32_t name)

@@ -142,7 +142,7 @@ static const char *kind_name(uint64_t kind)
 {
 	if (kind == DW_WAIT_NONE)
 		return "unknown";
-	return dw_field_value_name(&dw_event_kinds[DW_EVENT_CONTEXT_SWITCH].fields[1], kind);
+	return DW_VALUE_NAME(DW_EVENT_CONTEXT_SWITCH, context_switch.wait.kind, kind);
 }
 
 static uint32_t group_of(struct dw_waits *waits, struct dw_wait wait, bool ignores_numbers,

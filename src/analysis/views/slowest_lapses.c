@@ -50,10 +50,10 @@ static char *describe(const struct dw_scan *scan, const struct dw_event *event, 
 				fault->is_major ? "major" : "minor",
 				fault->is_write ? "write" : "read", name, fault->address);
 	} else {
-		g_string_printf(
-			text, "%s %s, %s, %s queued", name,
-			dw_field_value_name(&dw_event_kinds[DW_EVENT_IO].fields[1], io->operation),
-			dw_size_format(io->size_bytes).text, dw_duration_format(io->queue_ns).text);
+		g_string_printf(text, "%s %s, %s, %s queued", name,
+				DW_VALUE_NAME(DW_EVENT_IO, io.operation, io->operation),
+				dw_size_format(io->size_bytes).text,
+				dw_duration_format(io->queue_ns).text);
 	}
 	return g_string_free(text, FALSE);
 }

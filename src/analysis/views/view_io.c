@@ -206,9 +206,6 @@ static struct dw_table *new_table(bool by_thread)
 static void add_row(struct dw_table *table, const struct dw_scan *scan, const struct row *row,
 		    bool by_thread)
 {
-	const struct dw_field *origin =
-		&dw_event_kinds[DW_EVENT_IO]
-			 .fields[offsetof(struct dw_io_fields, origin) / sizeof(uint64_t)];
 	g_autofree char *requester = describe_requester(scan, row);
 	g_autofree char *detail = describe_row(row, by_thread);
 
@@ -227,7 +224,7 @@ static void add_row(struct dw_table *table, const struct dw_scan *scan, const st
 		     { row->unfinished_count }, { row->origin_counts[DW_IO_FROM_WRITEBACK] },
 		     { row->origin_counts[DW_IO_FROM_OUTSIDE] },
 		     { .text = dw_scan_task_name(scan, row->device) },
-		     { .text = dw_field_value_name(origin, row->origin) },
+		     { .text = DW_VALUE_NAME(DW_EVENT_IO, io.origin, row->origin) },
 		     { row->pid ? row->pid : DW_CELL_UNKNOWN },
 		     { row->tid ? row->tid : DW_CELL_UNKNOWN },
 		     { .text = dw_scan_task_name(scan, row->name) }, { .text = requester },

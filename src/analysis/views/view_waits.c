@@ -109,8 +109,7 @@ static void add_waker(struct ledger *ledger, const struct part *part)
 		     { .text = waker->stack ? dw_sites_function_name(ledger->sites, waker->stack)
 					    : NULL },
 		     { part->count },
-		     { .text = dw_field_value_name(&dw_event_kinds[DW_EVENT_WAKEUP].fields[0],
-						   waker->kind) },
+		     { .text = DW_VALUE_NAME(DW_EVENT_WAKEUP, wakeup.waker_kind, waker->kind) },
 		     { id_or_unknown(thread ? thread->process->pid : waker->pid) },
 		     { id_or_unknown(thread ? thread->tid : 0) });
 }
