@@ -28,6 +28,7 @@ COMPLETE = Row("complete stacks, %", 1, has_ratio=False)
 RUN_SHARE = 0.15  # of the usual length
 PACED_RUNS = 4
 FRAMES = 19
+PERF_CHOICES: tuple[list[str], ...] = ([], ["-z"])
 # The stack that perf copies, and the bytes added to each frame so that the program needs that.
 COPY_BYTES = {1024: 0, 8192: 400, 65528: 4000}
 
@@ -83,7 +84,7 @@ def _measure_rate(settings: Settings, copy_bytes: int, frame_bytes: int) -> None
         trial = attempt(partial(_perf, copy_bytes, options), math.inf)
         return trial.rate * trial.kept
 
-    options = max([], ["-z"], key=kept_rate)
+    options = max(PERF_CHOICES, key=kept_rate)
     table = Table(f"{FRAMES} frames in {copy_bytes:,} bytes; perf {' '.join(options) or 'plain'}")
     recorders: dict[str, Recorder] = {"dwell": _dwell, "perf": partial(_perf, copy_bytes, options)}
     for _ in range(settings.repeats):

@@ -7,28 +7,29 @@
 #include "base/units.h"
 #include "record/tasks/procfs.h"
 
-static struct dw_error *read_cpus(const char *path, GArray **out)
+static struct dw_error *read_cpus(const char *path, GArray *cpus)
 {
-	g_autoptr(GArray) cpus = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 	g_autofree char *list = NULL;
 
 	if (!g_file_get_contents(path, &list, NULL, NULL))
 		return dw_error_new("cannot read %s; mount sysfs on /sys", path);
-	DW_TRY(dw_id_list_parse(g_strstrip(list), cpus));
-	*out = g_steal_pointer(&cpus);
-	return NULL;
+	return dw_id_list_parse(g_strstrip(list), cpus);
 }
 
 struct dw_error *dw_online_cpus(GArray **out)
 {
-	return read_cpus("/sys/devices/system/cpu/online", out);
+	g_autoptr(GArray) cpus = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+
+	DW_TRY(read_cpus("/sys/devices/system/cpu/online", cpus));
+	*out = g_steal_pointer(&cpus);
+	return NULL;
 }
 
 struct dw_error *dw_cpu_number_limit(uint32_t *limit)
 {
-	g_autoptr(GArray) cpus = NULL;
+	g_autoptr(GArray) cpus = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 
-	DW_TRY(read_cpus("/sys/devices/system/cpu/present", &cpus));
+	DW_TRY(read_cpus("/sys/devices/system/cpu/present", cpus));
 	*limit = g_array_index(cpus, uint32_t, cpus->len - 1) + 1;
 	return NULL;
 }

@@ -61,8 +61,6 @@ static void add_place(struct dw_python_census *census, const struct dw_live_proc
 {
 	uint32_t number;
 
-	if (!census->places)
-		census->places = g_array_new(FALSE, FALSE, sizeof(place));
 	if (dw_idmap_add(&census->numbers, thread_pointer, process->id, &number))
 		g_array_append_val(census->places, place);
 }
@@ -88,6 +86,8 @@ static struct place find_place(struct dw_python_census *census, struct dw_python
 {
 	if (census->snapshot != thread->snapshot)
 		dw_python_census_clear(census);
+	if (!census->places)
+		census->places = g_array_new(FALSE, FALSE, sizeof(struct place));
 	census->snapshot = thread->snapshot;
 	if (!dw_idmap_get(&census->numbers, NO_THREAD, thread->process->id))
 		count_threads(census, walk, thread->process);
