@@ -31,7 +31,7 @@ until [ -e profile.dwell ]; do sleep 0.2; done
 switch $last 1
 switch 1 0
 switch 1 1
-for i in 1 2 3 4; do await_write; done
+for i in 1 2 3; do await_write; done
 for cpu in 1 2 $last; do taskset -c $cpu spin 400 >/dev/null; done
 kill $recorder
 wait $recorder || true

@@ -30,7 +30,7 @@ struct bpf_capture {
 	struct dw_bpf *bpf;
 	GPtrArray *links;      /* those that the skeleton does not hold */
 	GHashTable *cpu_links; /* CPU -> those of its perf events */
-	uint64_t sample_period_ns;
+	uint64_t sample_period_ns, cpu_epoch;
 	struct dw_status *status;
 	struct dw_lanes lanes;
 	struct dw_ring control_ring, copy_ring, alarm_ring;
@@ -253,14 +253,18 @@ static bool watch_new_cpus(struct bpf_capture *capture)
 {
 	g_autoptr(GArray) cpus = NULL;
 	bool has_new = false;
+	uint64_t epoch = dw_cpu_epoch();
 
+	if (epoch == capture->cpu_epoch)
+		return false;
+	capture->cpu_epoch = epoch;
 	dw_error_free(dw_online_cpus(&cpus));
 	for (guint i = 0; cpus && i < cpus->len; i++) {
 		uint32_t cpu = g_array_index(cpus, uint32_t, i);
 
-		if (dw_mmap_watch_still_sees(capture->mmaps, cpu))
+		if (dw_mmap_watch_sees(capture->mmaps, cpu))
 			continue;
-		/* If it has gone again, the next call tries once more. */
+		/* It may have gone again. */
 		dw_error_free(watch_cpu(capture, cpu));
 		has_new = true;
 	}

@@ -14,7 +14,6 @@ struct buffer {
 	struct dw_perf_ring ring;
 	struct dw_perf_ring bell; /* never read; it wakes us at every record, and can be muted */
 	uint64_t lost;
-	uint64_t enabled_ns; /* of the bell, as last read */
 };
 
 struct dw_mmap_watch {
@@ -95,16 +94,24 @@ struct dw_error *dw_mmap_watch_add(struct dw_mmap_watch *watch, uint32_t cpu)
 	return open_ring(watch, cpu, true, &buffer->bell);
 }
 
-/* Nothing tells of an event's end but that its clock stands still. */
-bool dw_mmap_watch_still_sees(struct dw_mmap_watch *watch, uint32_t cpu)
+static uint64_t enabled_ns(const struct dw_perf_ring *bell)
 {
-	struct buffer *buffer = buffer_of(watch, cpu);
-	uint64_t count_and_time[2], before_ns = buffer->enabled_ns;
+	uint64_t count_and_time[2];
 
-	if (buffer->bell.control &&
-	    read(buffer->bell.fd, count_and_time, sizeof(count_and_time)) == sizeof(count_and_time))
-		buffer->enabled_ns = count_and_time[1];
-	return buffer->enabled_ns != before_ns;
+	return read(bell->fd, count_and_time, sizeof(count_and_time)) > 0 ? count_and_time[1] : 0;
+}
+
+/* Nothing tells of an event's end but that its clock stands still. */
+bool dw_mmap_watch_sees(struct dw_mmap_watch *watch, uint32_t cpu)
+{
+	const struct dw_perf_ring *bell = &buffer_of(watch, cpu)->bell;
+
+	if (!bell->control)
+		return false;
+
+	uint64_t before_ns = enabled_ns(bell);
+
+	return enabled_ns(bell) != before_ns;
 }
 
 int dw_mmap_watch_fd(const struct dw_mmap_watch *watch)

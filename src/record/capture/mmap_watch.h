@@ -11,8 +11,8 @@ void dw_mmap_watch_close(struct dw_mmap_watch *watch);
 /* It sees every process on that CPU; the recorder drops what is not its own. */
 struct dw_error *dw_mmap_watch_add(struct dw_mmap_watch *watch, uint32_t cpu);
 
-/* Whether it has seen the CPU at all since the last call. Going offline ends its perf events. */
-bool dw_mmap_watch_still_sees(struct dw_mmap_watch *watch, uint32_t cpu);
+/* Going offline ends a CPU's perf events. To ask interrupts that CPU. */
+bool dw_mmap_watch_sees(struct dw_mmap_watch *watch, uint32_t cpu);
 
 /* Readable when a buffer is filling and, unless it is muted, at any record. */
 int dw_mmap_watch_fd(const struct dw_mmap_watch *watch);

@@ -1,9 +1,11 @@
 #include "record/capture/perf_events.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "record/tasks/procfs.h"
 
@@ -32,6 +34,15 @@ struct dw_error *dw_cpu_number_limit(uint32_t *limit)
 	DW_TRY(read_cpus("/sys/devices/system/cpu/present", cpus));
 	*limit = g_array_index(cpus, uint32_t, cpus->len - 1) + 1;
 	return NULL;
+}
+
+uint64_t dw_cpu_epoch(void)
+{
+	g_autofree char *device_events = NULL;
+	uint64_t awake_ns = dw_now_ns(), suspended_ns = dw_clock_ns(CLOCK_BOOTTIME) - awake_ns;
+
+	g_file_get_contents("/sys/kernel/uevent_seqnum", &device_events, NULL, NULL);
+	return strtoull(device_events ?: "", NULL, 10) + suspended_ns / (100 * DW_MILLISECOND_NS);
 }
 
 bool dw_perf_is_for_admins(void)

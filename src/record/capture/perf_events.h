@@ -12,6 +12,9 @@ struct dw_error *dw_online_cpus(GArray **out);
 /* Above the number of every CPU that the machine has, online or not. */
 struct dw_error *dw_cpu_number_limit(uint32_t *limit);
 
+/* It changes whenever a CPU may have come online: with any device's news, and with a suspend. */
+uint64_t dw_cpu_epoch(void);
+
 #define DW_ALLOW_PERF_COMMAND "sudo sysctl kernel.perf_event_paranoid=2"
 
 /* Opens `attributes` as a software event on `cpu`, for one thread or, with -1, for all. */
