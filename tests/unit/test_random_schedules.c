@@ -538,6 +538,53 @@ static void a_chain_drops_only_steps_that_would_not_be_shown(void **state)
 	}
 }
 
+struct pages {
+	void (*write)(const struct dw_table *table, FILE *stream);
+	FILE *stream;
+	unsigned count;
+};
+
+static void write_page(void *state, const struct dw_table *page)
+{
+	struct pages *pages = state;
+
+	pages->write(page, pages->stream);
+	pages->count++;
+}
+
+static void write_chain(struct synthetic *s, struct pages pages, unsigned page_count)
+{
+	struct dw_why_options options = { true, .see_page = page_count > 1 ? write_page : NULL,
+					  &pages };
+	g_autoptr(dw_table) last = NULL;
+
+	assert_ok(dw_why_build(new_scan(s), &options, &last));
+	write_page(&pages, last);
+	assert_int_equal(pages.count, page_count);
+}
+
+static void pages_of_a_chain_make_one_table(void **state)
+{
+	g_autoptr(synthetic) s = synthetic_new();
+
+	add_process(s, 1, 0, "app");
+	for (unsigned i = 0; i < 26000; i++, s->now_ns++) {
+		ADD_EVENT(s, SWITCH_IN, 1);
+		s->now_ns++;
+		ADD_EVENT(s, CONTEXT_SWITCH, 1, .context_switch = { DW_STATE_RUNNABLE });
+	}
+	for (int is_csv = false; is_csv <= true; is_csv++) {
+		typeof(&dw_table_write_csv) write =
+			is_csv ? dw_table_write_csv : dw_table_write_json;
+		g_autofree char *whole =
+			CAPTURE(write_chain(s, (struct pages){ write, stream }, 1));
+		g_autofree char *paged =
+			CAPTURE(write_chain(s, (struct pages){ write, stream }, 2));
+
+		assert_true(g_str_equal(paged, whole));
+	}
+}
+
 static void a_digest_gives_what_the_file_gives(void **state)
 {
 	for (uint32_t seed = 0; seed < SEEDS / 2; seed++) {
@@ -569,6 +616,7 @@ int main(void)
 		cmocka_unit_test(time_is_right_or_unknown_and_adds_up),
 		cmocka_unit_test(skipping_chunks_changes_no_figure),
 		cmocka_unit_test(a_chain_drops_only_steps_that_would_not_be_shown),
+		cmocka_unit_test(pages_of_a_chain_make_one_table),
 		cmocka_unit_test(a_digest_gives_what_the_file_gives),
 	};
 
