@@ -3,6 +3,7 @@
 import contextlib
 import signal
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -136,8 +137,9 @@ def difference(after, before):
 def loop_device(size="16M"):
     if not Path("/dev/loop-control").exists():
         pytest.skip("the kernel has no loop devices")
-    run("truncate", "--size", size, "disk.img")
-    loop = Loop(run("losetup", "--find", "--show", "disk.img").stdout.strip())
+    with tempfile.NamedTemporaryFile(prefix="dwell-test-disk-") as image:
+        run("truncate", "--size", size, image.name)
+        loop = Loop(run("losetup", "--find", "--show", image.name).stdout.strip())
     try:
         # udev, where there is one, reads each new device.
         run("sh", "-c", "udevadm settle", status=None)
