@@ -83,7 +83,7 @@ bool dw_command_is_32_bit(const char *name)
 			char *end = mempcpy(path, folders, length);
 
 			/* An empty entry is the working directory. */
-			memcpy(mempcpy(end, "/", length > 0), name, name_size);
+			memcpy(mempcpy(end, "/", length ? 1 : 0), name, name_size);
 			if (is_program(path))
 				return dw_path_is_32_bit(path);
 		}
