@@ -72,8 +72,8 @@ def test_a_line_that_never_ends():
     assert "64 MiB" in result.stderr
 
 
-def test_a_stack_of_millions_of_frames():
-    assert "65,536" in complaint(repeated(b"f;", 30) + gzip.compress(b"f 1\n"))
+def test_a_stack_of_a_million_frames():
+    assert "65,536" in complaint(repeated(b"f;", 2) + gzip.compress(b"f 1\n"))
 
 
 def test_pprof_tables_of_too_many_bytes():
