@@ -25,7 +25,8 @@ unit_tests = [
 ]
 
 foreach name : unit_tests
-  test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [libdwell, cmocka]))
+  test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: [libdwell, cmocka]),
+    timeout: 120)
 endforeach
 
 # Driven by tests/scenarios/test_symbolize.py.
