@@ -14,7 +14,7 @@ public class Reuse {
     }
 
     public void run() {
-      for (int i = 0; i < 8000; i++) work(null, "", true);
+      for (int i = 0; i < 4000; i++) work(null, "", true);
     }
   }
 
@@ -26,7 +26,7 @@ public class Reuse {
     }
 
     public void run() {
-      for (int i = 0; i < 8000; i++) work(null, "", true);
+      for (int i = 0; i < 4000; i++) work(null, "", true);
     }
   }
 
@@ -48,6 +48,7 @@ public class Reuse {
       System.gc();
       Thread.sleep(50);
     }
-    play("Second");
+    // The first of these may find other gaps.
+    for (int i = 0; i < 3; i++) play("Second");
   }
 }

@@ -76,7 +76,7 @@ def test_recorder_that_is_starved(dwell, floods, shells_calls, start):
     assert_all_counted(Recording(Path("profile.dwell")), 2 * CALLS + shells_calls)
 
 
-def test_unaccounted_time_is_unknown(lossy):
+def test_threads_whose_events_were_lost_get_no_time_twice(lossy):
     rows = lossy.report("threads")
     duration_ns = lossy.info()["duration_ns"]
     for row in rows:

@@ -37,7 +37,7 @@ BARRIERS = ["none", "file", "folder"]
 
 
 def put_in_vault(path, barrier):
-    """Moves a file into a folder of root's, where the user can read it unless there is a barrier."""
+    """Moves a file into a folder of root's, where only a barrier keeps the user from it."""
     os.mkdir("vault")
     os.chmod("vault", 0o700 if barrier == "folder" else 0o755)
     os.chmod(path, 0o600 if barrier == "file" else 0o644)

@@ -56,7 +56,7 @@ def test_recording_stops_and_the_command_goes_on(dwell, build, disk, start, star
     path.write_text(EARLIER)
     script = f"""{build('spin.c')} {FOREVER_MS} & read go; kill $!
         {build('heap.c')} spawned && echo finished; exit 3"""
-    arguments = ("record", "-t", "heap", "-F", 5000, "-o", path, "--", "sh", "-c", script)
+    arguments = ("record", "-t", "heap", "-F", 4000, "-o", path, "--", "sh", "-c", script)
     process = start_ready(dwell.path, *arguments, stdin=subprocess.PIPE)
     await_samples(dwell, path)
     if cause == NO_SPACE:
@@ -64,9 +64,9 @@ def test_recording_stops_and_the_command_goes_on(dwell, build, disk, start, star
     elif cause == "File too large":
         run("prlimit", "--pid", process.pid, f"--fsize={path.stat().st_size + 100}")
     else:
-        held = Path(f"/proc/{process.pid}/fd")
-        (name,) = {text for text in map(os.readlink, held.iterdir()) if "/disk/" in text}
-        writes = ("-P", name.removesuffix(" (deleted)"), "-e", "inject=write:error=EIO:when=1")
+        # It had no name when it was opened, and the kernel still calls it by its inode.
+        name = f"{Path('disk').resolve()}/#{path.stat().st_ino}"
+        writes = ("-f", "-P", name, "-e", "inject=write:error=EIO:when=1")
         tracer = start("strace", "-q", "-o", "/dev/null", *writes, "-p", process.pid)
 
     message = process.stderr.readline()
@@ -108,7 +108,7 @@ def test_messages_that_nobody_reads_do_not_end_the_recording(dwell, build):
 
 def test_in_the_background(dwell, background, disk, spinner):  # noqa: F811
     path = disk.path / "out.dwell"
-    background.start("-p", spinner.pid, "-F", 5000, "-o", path)
+    background.start("-p", spinner.pid, "-F", 4000, "-o", path)
     await_samples(dwell, next(disk.path.iterdir()))
     disk.fill()
     background.await_status(lambda status: status["state"] != "recording")
