@@ -48,7 +48,6 @@ public class Reuse {
       System.gc();
       Thread.sleep(50);
     }
-    // The first of these may find other gaps.
-    for (int i = 0; i < 3; i++) play("Second");
+    play("Second");
   }
 }

@@ -121,7 +121,8 @@ def test_java_without_frame_pointers_is_marked(dwell, classes):
 def test_java_code_keeps_its_name_when_its_memory_is_reused(dwell, classes):
     only_ours = ("-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,Reuse$*::work")
     flags = (FRAME_POINTERS, *DUMP, *only_ours, "-XX:-TieredCompilation", "-XX:SweeperThreshold=0")
-    stacks = contained(dwell, "java", *flags, "-Xbatch", "Reuse", cwd=classes).stacks()
+    command = ("java", *flags, "-XX:+SegmentedCodeCache", "-Xbatch", "Reuse")
+    stacks = contained(dwell, *command, cwd=classes).stacks()
     for name in ("First", "Second"):
         frames = {frame for stack in stacks if stack.thread == name for frame in stack.frames}
         methods = {frame for frame in frames if "Reuse$" in frame}
