@@ -358,3 +358,13 @@ def test_the_profiler_keeps_every_exported_sample(dwell):
     ]
     weights = saved("a 1000000000\n")
     assert "no weights" in dwell.run("export", "-f", "perfcore", weights.path, status=1).stderr
+
+
+@written_here
+def test_a_run_lasts_to_the_last_event_of_any_type(dwell):
+    switch = dict(type="context_switch", pid=0, tid=0, next_pid=5, next_tid=5, timestamp=0)
+    # Enough for several chunks, after the first of which a report decodes only what it needs.
+    calls = [dict(type="syscall", pid=5, tid=5, timestamp=i // 100) for i in range(150_001)]
+    recording = imported(dwell, {"strings": [], "events": [switch, *calls]})
+    (thread,) = json.loads(dwell.run("report", "threads", "--json", recording.path).stdout)
+    assert (thread["running_ns"], thread["unknown_ns"]) == (1500 * MS, 0)

@@ -412,8 +412,10 @@ void dw_selected_intervals_watch(struct dw_scan *scan, unsigned state_bits,
 	}
 
 	struct dw_states *states = dw_states_new(scan, visit, state);
-	/* Where a file is cut off, any event shows that the states held until then. */
-	uint64_t types = dw_trace_info(scan->trace)->finished ? DW_STATE_EVENTS : DW_ALL_EVENTS;
+	/* Without the recorder's last word, any event shows that the states held until then. */
+	bool has_last_word =
+		dw_trace_info(scan->trace)->finished && !dw_trace_is_imported(scan->trace);
+	uint64_t types = has_last_word ? DW_STATE_EVENTS : DW_ALL_EVENTS;
 
 	states->sink.states = state_bits;
 	dw_scan_observe(scan,
