@@ -2,12 +2,12 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "formats/import/importer.h"
 #include "formats/import/perfcore_code.h"
 #include "formats/import/perfcore_json.h"
 
-#define MS 1000000
 #define BLOCK_SHIFT 20
 
 /* A process or a region that the older shapes list apart from the events. */
@@ -118,9 +118,10 @@ static struct dw_error *take_sample(struct perfcore *perfcore)
 	static const struct dw_series ticks = { "cpu", .unit = DW_UNIT_NS, .has_weights = true };
 	struct dw_builder *builder = perfcore->builder;
 	struct dw_event event = { .type = DW_EVENT_SAMPLE,
-				  .sample = { .weight = MS, .samples = 1 } };
+				  .sample = { .weight = DW_MILLISECOND_NS, .samples = 1 } };
 	uint32_t missed = number(perfcore, DW_KEY_LOST_SAMPLES);
-	uint64_t since_ns = builder->now_ns - MIN(builder->now_ns, (uint64_t)missed * MS);
+	uint64_t since_ns =
+		builder->now_ns - MIN(builder->now_ns, (uint64_t)missed * DW_MILLISECOND_NS);
 
 	if (missed)
 		dw_builder_add_event(builder, &(struct dw_event){ .type = DW_EVENT_LOST,
@@ -289,7 +290,8 @@ static struct dw_error *take_read(struct perfcore *perfcore)
 	uint64_t end_ms = number(perfcore, DW_KEY_TIMESTAMP);
 
 	return put_file_call(perfcore, DW_FILE_READ, "read",
-			     (end_ms - MIN(number(perfcore, DW_KEY_START_TIMESTAMP), end_ms)) * MS,
+			     (end_ms - MIN(number(perfcore, DW_KEY_START_TIMESTAMP), end_ms)) *
+				     DW_MILLISECOND_NS,
 			     dw_perfcore_has(perfcore->from->record, DW_KEY_SUCCESS) &&
 				     !number(perfcore, DW_KEY_SUCCESS));
 }
@@ -346,7 +348,9 @@ static struct dw_error *convert_event(void *state, const struct dw_perfcore_even
 	if (!*type || !dw_perfcore_has(event->record, DW_KEY_TIMESTAMP))
 		return dw_error_new("an event has no '%s', as those of perfcore do",
 				    *type ? "timestamp" : "type");
-	DW_TRY(dw_builder_advance(perfcore->builder, ms < UINT64_MAX / MS ? ms * MS : UINT64_MAX));
+	DW_TRY(dw_builder_advance(perfcore->builder, ms < UINT64_MAX / DW_MILLISECOND_NS
+							     ? ms * DW_MILLISECOND_NS
+							     : UINT64_MAX));
 	if (!perfcore->has_started)
 		start_listed(perfcore);
 	perfcore->has_started = true;

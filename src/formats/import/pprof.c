@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "analysis/slots.h"
+#include "analysis/stacks/functions.h"
 #include "formats/import/importer.h"
 #include "formats/pprof.pb-c.h"
 #include "trace/chunk.h"
@@ -429,7 +430,7 @@ static struct dw_error *read_pprof(struct dw_input *input, const struct dw_impor
 
 	pprof.incomplete =
 		dw_builder_named_frame(builder, dw_builder_module(builder, DW_MODULE_NAMED, "", ""),
-				       &(struct dw_name){ "[incomplete]", "" }, 1);
+				       &(struct dw_name){ DW_INCOMPLETE_NAME, "" }, 1);
 	DW_TRY(dw_input_allow_rewind(input));
 	DW_TRY(gather_tables(&pprof, tables));
 
