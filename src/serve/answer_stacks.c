@@ -45,7 +45,7 @@ static void add_node(json_object *nodes, const struct dw_call_tree *calls, uint3
 		[DW_FUNCTION_MARK] = "mark",
 	};
 	const struct dw_node *node = &calls->tree->nodes[index];
-	const struct dw_function *function = dw_functions_get(calls->profile->functions, node->key);
+	const struct dw_function *function = dw_call_tree_function(calls, index);
 	json_object *object = dw_json_add_object(nodes);
 
 	dw_json_put_number(object, "node", index);

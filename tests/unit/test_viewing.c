@@ -124,6 +124,12 @@ static void an_inverted_tree_loses_only_slivers(void **state)
 	g_autofree struct dw_tree *cut = dw_tree_invert(tree, 0, &is_cut[1]);
 
 	assert_true(!is_cut[0] && is_cut[1] && cut->count < whole->count);
+	/* No path seems to end early. */
+	for (uint32_t i = 1; i < cut->count; i++) {
+		const struct dw_node *node = &cut->nodes[i];
+
+		assert_int_equal(node->self > 0, node->depth == DEPTH || node->key == DW_CUT_KEY);
+	}
 	for (unsigned path = 0; path < PATHS; path++) {
 		for (unsigned depth = 0; depth <= DEPTH; depth++) {
 			uint64_t total = 0, kept = total_along(cut, keys[path], depth);

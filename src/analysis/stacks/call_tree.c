@@ -103,6 +103,14 @@ void dw_call_tree_clear(struct dw_call_tree *calls)
 	g_clear_pointer(&calls->own_tree, g_free);
 }
 
+const struct dw_function *dw_call_tree_function(const struct dw_call_tree *calls, uint32_t node)
+{
+	static const struct dw_function cut = { "[cut short]", "", DW_FUNCTION_MARK };
+	uint32_t key = calls->tree->nodes[node].key;
+
+	return node && key == DW_CUT_KEY ? &cut : dw_functions_get(calls->profile->functions, key);
+}
+
 void dw_call_tree_head(const struct dw_call_tree *calls, struct dw_table *table)
 {
 	g_autofree char *whole = dw_profile_describe(calls->profile, calls->whole);

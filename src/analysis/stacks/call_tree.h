@@ -21,3 +21,5 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(dw_call_tree, dw_call_tree_clear)
 
 /* Gives a table of it its whole and its caption. */
 void dw_call_tree_head(const struct dw_call_tree *calls, struct dw_table *table);
+
+const struct dw_function *dw_call_tree_function(const struct dw_call_tree *calls, uint32_t node);

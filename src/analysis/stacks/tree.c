@@ -162,8 +162,14 @@ struct dw_tree *dw_tree_invert(const struct dw_tree *tree, uint32_t ample_count,
 				climbers[count++] = *climber;
 				continue;
 			}
-			*is_cut |= climber->node != 0;
-			dw_tree_builder_weigh(builder, climber->inverted, climber->weight);
+
+			uint32_t last = climber->inverted;
+
+			if (climber->node) {
+				*is_cut = true;
+				last = dw_tree_builder_child(builder, last, DW_CUT_KEY);
+			}
+			dw_tree_builder_weigh(builder, last, climber->weight);
 		}
 	}
 	return dw_tree_builder_finish(builder, DW_HEAVIEST_FIRST);

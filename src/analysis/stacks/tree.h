@@ -38,6 +38,8 @@ struct dw_tree *dw_tree_builder_finish(struct dw_tree_builder *builder, enum dw_
 
 /* A path that has less than one part in so many of the weight is a sliver. */
 #define DW_SLIVER_PARTS 5000
+/* Below the root, a node with this key stands for the rest of the slivers that were cut there. */
+#define DW_CUT_KEY 0
 
 /*
  * The tree of the same paths, each read from its end. That can have a node for every step of every

@@ -1,8 +1,9 @@
 #include "analysis/stacks/call_tree.h"
 
-static struct dw_table *tabulate(const struct dw_profile *profile, const struct dw_tree *tree,
-				 bool is_inverted)
+static struct dw_table *tabulate(const struct dw_call_tree *calls, bool is_inverted)
 {
+	const struct dw_profile *profile = calls->profile;
+	const struct dw_tree *tree = calls->tree;
 	const struct dw_column columns[] = {
 		{ "depth", NULL, DW_CELL_ID, DW_ROLE_DEPTH },
 		{ "total", "Total", profile->measure->unit, DW_ROLE_RANK },
@@ -17,8 +18,7 @@ static struct dw_table *tabulate(const struct dw_profile *profile, const struct 
 	table->layout = DW_LAYOUT_CALL_TREE;
 	for (uint32_t i = 1; i < tree->count; i++) {
 		const struct dw_node *node = &tree->nodes[i];
-		const struct dw_function *function =
-			dw_functions_get(profile->functions, node->key);
+		const struct dw_function *function = dw_call_tree_function(calls, i);
 		uint64_t self = node->self;
 
 		/* Inverted, the code that ran is at the top, and the rest only called it. */
@@ -36,7 +36,7 @@ static struct dw_error *build(struct dw_scan *scan, const struct dw_view_options
 	g_auto(dw_call_tree) calls = { 0 };
 
 	DW_TRY(dw_call_tree_build(scan, options, &calls));
-	*out = tabulate(calls.profile, calls.tree, options->invert);
+	*out = tabulate(&calls, options->invert);
 	dw_call_tree_head(&calls, *out);
 	return NULL;
 }
