@@ -132,8 +132,11 @@ def test_by_default_it_records_every_process(server, build):
 
 
 @pytest.mark.guest
-def test_the_unit_runs_under_systemd(run_in_guest, build):
-    """With no server, so that the profiles stay in the spool."""
+def test_the_unit_runs_under_systemd(run_in_guest, build, tmp_path):
+    """With no server, so that the profiles stay in the spool. The names are in a user's file."""
+    program, names = tmp_path / "spin", tmp_path / "spin.debug"
+    run("objcopy", "--only-keep-debug", build("spin.c"), names)
+    run("objcopy", "--strip-all", f"--add-gnu-debuglink={names}", build("spin.c"), program)
     options = "DWELL_OPTIONS=--push http://127.0.0.1:4040 --interval 2s\nLD_LIBRARY_PATH=/work\n"
     units = {
         "dwell-agent.service": UNIT.read_text().replace("@bindir@", "/bin"),
@@ -141,13 +144,14 @@ def test_the_unit_runs_under_systemd(run_in_guest, build):
     }
     script = """
         until ls /var/lib/dwell/*/*.push; do sleep 1; done
+        chown user /work/spin /work/spin.debug
         su user -c '/work/spin 500'
         agent=$(pidof dwell)
         kill $agent
         while kill -0 $agent; do sleep 0.2; done
         cp /var/lib/dwell/*/*.push .
     """
-    files = [build("spin.c"), "/usr/lib/x86_64-linux-gnu/libcurl.so.4"]
+    files = [program, names, "/usr/lib/x86_64-linux-gnu/libcurl.so.4"]
     spool = run_in_guest(script, files=files, units=units).directory
     pushes = [pyroscope.Push({}, path.read_bytes(), 0) for path in spool.glob("*.push")]
     programs = {push.labels["process"] for push in pushes}
