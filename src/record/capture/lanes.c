@@ -49,9 +49,11 @@ struct dw_batch *dw_lane_outlet_take(struct dw_lane_outlet *outlet, uint64_t end
 }
 
 /* Returns whether there was anything to rescue, and room for it. */
-static bool rescue_batch(struct dw_lane_outlet *outlet, uint64_t end)
+static bool rescue_batch(struct dw_lane_outlet *outlet)
 {
 	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outlet->lock);
+	/* Anew each time: a lane that was left over half full would raise no further alarm. */
+	uint64_t end = __atomic_load_n(&outlet->lane->head, __ATOMIC_ACQUIRE);
 
 	if (outlet->lane->tail + outlet->size_bytes / 8 > end ||
 	    __atomic_load_n(outlet->room_bytes, __ATOMIC_RELAXED) <= 0)
@@ -66,8 +68,6 @@ static bool rescue_batch(struct dw_lane_outlet *outlet, uint64_t end)
 
 void dw_lane_outlet_rescue(struct dw_lane_outlet *outlet)
 {
-	uint64_t end = __atomic_load_n(&outlet->lane->head, __ATOMIC_ACQUIRE);
-
-	while (rescue_batch(outlet, end))
+	while (rescue_batch(outlet))
 		continue;
 }
