@@ -10,6 +10,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/io.h"
 #include "bpf/dwell.skel.h"
 #include "record/capture/hooks.h"
 #include "record/capture/kernel_types.h"
@@ -303,8 +304,8 @@ static void supply_kernel_types(const struct dw_bpf *bpf, int fd)
 static struct dw_error *load(struct bpf_capture *capture, const struct dw_capture_options *options)
 {
 	dw_autofd int types_fd = memfd_create("dwell-types", MFD_CLOEXEC);
-	g_autofree char *types_path = g_strdup_printf("/proc/self/fd/%d", types_fd);
-	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = types_path);
+	struct dw_fd_path types_path = dw_fd_path(types_fd);
+	LIBBPF_OPTS(bpf_object_open_opts, open_options, .btf_custom_path = types_path.text);
 
 	if (types_fd < 0 || !(capture->bpf = dw_bpf__open_opts(&open_options)))
 		return explain_refusal(errno, "open");
