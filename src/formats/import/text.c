@@ -33,12 +33,19 @@ static void clear_reader(struct reader *reader)
 	g_free(reader->first_flaw);
 }
 
+/* From Ruby's "#<Class:A>", or from a thread named "#1". */
+static bool is_stack_with_hash(const struct dw_line *line)
+{
+	return (line->text[1] == '<' || g_ascii_isdigit(line->text[1])) &&
+	       strchr(line->text, ';') && dw_import_folded.recognise(line);
+}
+
 /* Build labels and network paths begin with "//" too, and a thread's name may be "#1". */
 static bool is_comment(const struct dw_line *line)
 {
 	const char *text = line->text;
 
-	return (*text == '#' ||
+	return ((*text == '#' && !is_stack_with_hash(line)) ||
 		(text[0] == '/' && text[1] == '/' && (!text[2] || text[2] == ' '))) &&
 	       !dw_is_perf_sample(line);
 }
