@@ -415,14 +415,14 @@ static void skim_segment(struct pass *pass, const struct dw_needs *needs,
 
 	while (end && earliest_ns[end - 1] > needs->range.to_ns)
 		end--;
-	if (end)
-		end = MAX(end, MIN(reach.checkpoint_chunks, reach.earliest_ns->len));
 	while (next_chunk(pass) && pass->segment == segment) {
 		bool needs_all = !is_known || needs->needs_all(sink->context);
+		bool is_checkpoint = pass->sequence < reach.checkpoint_chunks;
 
-		if (!needs_all && pass->sequence >= end)
+		/* The threads that half a checkpoint lacks would count as ended. */
+		if (!needs_all && pass->sequence >= end && !(is_checkpoint && pass->sequence))
 			leave_segment(pass);
-		else if (needs_all || pass->sequence < reach.checkpoint_chunks ||
+		else if (needs_all || is_checkpoint ||
 			 earliest_ns[pass->sequence] <= needs->range.to_ns)
 			visit_chunk(pass, sink);
 		else
