@@ -219,7 +219,7 @@ struct dw_error *dw_annotate(struct dw_scan *scan, const struct dw_annotate_opti
 
 	g_autofree struct dw_tree *tree = dw_profile_tree(profile, DW_BY_FRAME);
 	g_autoptr(dw_user) reader =
-		dw_user_behind_sudo() ?: dw_user_behind_file(dw_trace_info(scan->trace)->owner_uid);
+		dw_user_behind_file(dw_trace_info(scan->trace)->owner_uid) ?: dw_user_behind_sudo();
 	__attribute__((cleanup(clear_listing))) struct dw_listing listing = {
 		.options = options,
 		.trace = scan->trace,
