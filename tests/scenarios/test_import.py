@@ -188,10 +188,16 @@ def test_text_as_people_save_it(dwell, origin, form):
 
 
 @pytest.mark.parametrize(
-    "first", ["{main}", "[unknown]", "//tools:app", "12", "a 1.5: b: c", "#<Class:A>", "#1"]
+    "first", ["{main}", "[unknown]", "//tools:app", "12", "a 1.5: b: c"]
 )
 def test_folded_stacks_that_begin_like_something_else(first):
     assert folded(saved(f"{first};f 3\n")) == {f"{first};f": 3}
+
+
+@pytest.mark.parametrize("first", ["#<Class:A>", "#1"])
+def test_folded_stacks_that_begin_like_a_comment(first):
+    rows = saved(f"{first};f 3\n").report("functions")
+    assert {row["function"]: row["total"] for row in rows} == {first: 3, "f": 3}
 
 
 def test_a_bad_line_is_named_now_and_later(dwell):
