@@ -22,8 +22,7 @@ void dw_raise_descriptor_limit(void)
 
 void dw_favour_this_thread(void)
 {
-	/* Not a real-time policy, which would take a busy CPU from the program while another idles.
-	 */
+	/* A real-time policy would take a busy CPU from the program while another idles. */
 	struct sched_attr attributes = {
 		.size = sizeof(attributes),
 		.sched_policy = SCHED_NORMAL,
@@ -37,4 +36,19 @@ void dw_favour_this_thread(void)
 	/* Anyone may ask for short slices. */
 	attributes.sched_nice = getpriority(PRIO_PROCESS, 0);
 	syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+void dw_rush_thread(pid_t tid)
+{
+	struct sched_attr attributes = {
+		.size = sizeof(attributes),
+		.sched_policy = SCHED_FIFO,
+		.sched_flags = SCHED_FLAG_RESET_ON_FORK,
+		.sched_priority = 1,
+	};
+	struct rlimit limit;
+
+	/* Beyond that limit the kernel kills the process, which may be libdwell's user. */
+	if (getrlimit(RLIMIT_RTTIME, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY)
+		syscall(SYS_sched_setattr, tid, &attributes, 0);
 }

@@ -471,6 +471,7 @@ static uint64_t doze(struct dw_capture *base, struct pollfd fds[DW_CAPTURE_FDS])
 {
 	struct bpf_capture *capture = (void *)base;
 
+	dw_rescuer_end_rush(capture->rescuer);
 	fds[0] = (struct pollfd){ capture->control_ring.fd, POLLIN };
 	fds[1] = (struct pollfd){ dw_mmap_watch_fd(capture->mmaps), POLLIN };
 	__atomic_store_n(&capture->status->wake_for, capture->is_polling ? DW_URGENT : DW_NEWS,
