@@ -187,9 +187,7 @@ def test_text_as_people_save_it(dwell, origin, form):
     assert (result.stdout, result.stderr) == (expected, "")
 
 
-@pytest.mark.parametrize(
-    "first", ["{main}", "[unknown]", "//tools:app", "12", "a 1.5: b: c"]
-)
+@pytest.mark.parametrize("first", ["{main}", "[unknown]", "//tools:app", "12", "a 1.5: b: c"])
 def test_folded_stacks_that_begin_like_something_else(first):
     assert folded(saved(f"{first};f 3\n")) == {f"{first};f": 3}
 
