@@ -13,6 +13,7 @@ from pathlib import Path
 from bench.groups import (
     agreement,
     build,
+    exports,
     flight,
     heap,
     huge,
@@ -56,6 +57,7 @@ GROUPS = {
     "huge": huge,
     "queries": queries,
     "imports": imports,
+    "exports": exports,
 }
 
 

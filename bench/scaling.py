@@ -28,9 +28,9 @@ def cost_of(command: Command) -> Cost:
 
 
 def event_counts(settings: Settings) -> tuple[int, ...]:
-    """The largest is 100,000 for each second of a run."""
-    largest = round(100_000 * settings.seconds)
-    return largest // 10, largest
+    """The largest is a million for each second of a run."""
+    largest = round(1_000_000 * settings.seconds)
+    return largest // 100, largest // 10, largest
 
 
 def add_run(table: Table, job: str, count: int, script: str) -> None:

@@ -1,4 +1,4 @@
-"""Each importer, and the perfcore exporter, on 100,000 and a million samples.
+"""Each importer, and the perfcore exporter, on 100,000 to 10 million samples.
 
 The samples have 16 frames, in 10,000 distinct stacks, and come through a pipe. Times are dwell's
 CPU time, reading included.

@@ -1,4 +1,4 @@
-"""`dwell sql`, on recordings of 100,000 and a million syscalls."""
+"""`dwell sql`, on recordings of 100,000 to 10 million syscalls."""
 
 import shlex
 

@@ -2,13 +2,17 @@
 
 The first screen is the time from the program's start until the timeline, the top functions, the top
 waits and the flame graph have all arrived; a selection asks for the last three again. Beyond three
-million events, the recording is prolonged as in the group `huge`.
+million events, the recording is prolonged as in the group `huge`. perf's figure is what
+`perf report` would need for as many events, at its measured rate for this server's samples.
 """
 
 import time
 from pathlib import Path
 
 from bench.page import WIDTH, panels, viewing
+from bench.process import run
+from bench.profilers import Perf
+from bench.programs import built
 from bench.recordings import event_count, record_crowd
 from bench.settings import Settings
 from bench.table import Row, Table
@@ -23,6 +27,7 @@ WHY = Row("the whole critical path, s")
 
 THREADS = 1000
 EVENTS_PER_SECOND = 1_000_000
+PERF_REQUESTS = 1_500_000
 RECORDING = Path("crowd.dwell")
 
 
@@ -44,9 +49,22 @@ def view(table: Table) -> None:
         table.add(MEMORY, "dwell", page.cost().peak_mib)
 
 
+def perf_report_s(events: int) -> float:
+    perf, server = Perf(), built("crowd.c", "-g")
+    run(perf.record([server, 1, 10_000]))
+    fixed_s = min(run(perf.report()).elapsed_s for _ in range(2))
+    run(perf.record([server, THREADS, PERF_REQUESTS]))
+    samples = len(run(["perf", "script", "-F", "tid", "-G"]).stdout.split())
+    sample_s = (run(perf.report()).elapsed_s - fixed_s) / samples
+    perf.remove_files()
+    return fixed_s + sample_s * events
+
+
 def measure(settings: Settings) -> None:
     record_crowd(RECORDING, THREADS, int(EVENTS_PER_SECOND * settings.seconds))
-    table = Table(f"{event_count(RECORDING):,} events")
+    events = event_count(RECORDING)
+    table = Table(f"{events:,} events")
     for _ in range(settings.repeats):
         view(table)
+        table.add(FIRST_SCREEN, Perf.name, perf_report_s(events))
     table.print()
