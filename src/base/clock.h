@@ -11,6 +11,11 @@ static inline uint64_t dw_timespec_ns(struct timespec time)
 	return (uint64_t)time.tv_sec * DW_SECOND_NS + (uint64_t)time.tv_nsec;
 }
 
+static inline double dw_seconds(uint64_t ns)
+{
+	return (double)ns / DW_SECOND_NS;
+}
+
 static inline uint64_t dw_clock_ns(clockid_t clock)
 {
 	struct timespec now;

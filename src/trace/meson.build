@@ -4,6 +4,7 @@ library_sources += files(
   'event.c',
   'excerpt.c',
   'names_codec.c',
+  'pass.c',
   'reach.c',
   'read_ahead.c',
   'reader.c',
