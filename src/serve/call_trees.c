@@ -35,7 +35,9 @@ static struct dw_error *build_calls(void *context, struct dw_cached *out)
 				     .functions = g_steal_pointer(&calls.profile->functions) };
 	kept->calls = (struct dw_call_tree){ &kept->profile, calls.tree, calls.whole,
 					     g_steal_pointer(&calls.own_tree) };
-	*out = (struct dw_cached){ kept, free_calls, calls.tree->count * sizeof(struct dw_node) };
+	*out = (struct dw_cached){ kept, free_calls,
+				   calls.tree->count * sizeof(struct dw_node) +
+					   dw_functions_size_bytes(kept->profile.functions) };
 	return NULL;
 }
 

@@ -20,6 +20,7 @@ struct dw_functions {
 	struct dw_idmap by_name_and_module, by_name;
 	GArray *frame_spans; /* into frame_functions */
 	GArray *frame_functions;
+	size_t text_bytes;
 };
 
 struct dw_functions *dw_functions_new(const struct dw_trace *trace)
@@ -53,6 +54,16 @@ uint32_t dw_functions_count(const struct dw_functions *functions)
 	return functions->functions->len;
 }
 
+size_t dw_functions_size_bytes(const struct dw_functions *functions)
+{
+	size_t entries = functions->by_name.capacity + functions->by_name_and_module.capacity;
+
+	return functions->text_bytes + entries * sizeof(struct dw_idmap_entry) +
+	       functions->functions->len * sizeof(struct dw_function) +
+	       functions->frame_spans->len * sizeof(struct span) +
+	       functions->frame_functions->len * sizeof(uint32_t);
+}
+
 const struct dw_function *dw_functions_get(const struct dw_functions *functions, uint32_t id)
 {
 	return functions->functions->pdata[id];
@@ -66,6 +77,7 @@ static uint32_t intern_text(struct dw_functions *functions, const char **text)
 
 	if (!g_hash_table_lookup_extended(functions->text_ids, *text, &kept, &id)) {
 		kept = g_strdup(*text);
+		functions->text_bytes += strlen(kept) + 1;
 		id = GUINT_TO_POINTER(g_hash_table_size(functions->text_ids));
 		g_hash_table_insert(functions->text_ids, kept, id);
 	}

@@ -34,6 +34,7 @@ struct dw_functions *dw_functions_new(const struct dw_trace *trace);
 void dw_functions_free(struct dw_functions *functions);
 
 uint32_t dw_functions_count(const struct dw_functions *functions);
+size_t dw_functions_size_bytes(const struct dw_functions *functions);
 const struct dw_function *dw_functions_get(const struct dw_functions *functions, uint32_t id);
 
 uint32_t dw_functions_intern(struct dw_functions *functions, enum dw_function_kind kind,
