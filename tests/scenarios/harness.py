@@ -74,6 +74,10 @@ def with_private_mounts(setup):
     return ("unshare", "--mount", "sh", "-ec", f'{setup}; exec "$@"', "sh")
 
 
+def inside(cgroup, *command):
+    return ("sh", "-ec", 'echo $$ >"$0/cgroup.procs"; exec "$@"', cgroup, *command)
+
+
 def in_pid_namespace(script, *programs):
     """Runs a script as the first process of a namespace, with dwell and the programs on its PATH.
 

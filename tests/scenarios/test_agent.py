@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pyroscope
 import pytest
-from harness import DWELL, FOREVER_MS, TOP, finish, run, wait_until, with_private_mounts
+from harness import DWELL, FOREVER_MS, TOP, finish, inside, run, wait_until, with_private_mounts
 
 UNIT = TOP / "systemd/dwell-agent.service.in"
 
@@ -62,10 +62,6 @@ def end(process):
     log = finish(process).stderr
     counts = re.findall(r"(\d[\d,]*) (?:profiles? )?(\w+)", log.splitlines()[-1])
     return {word: int(count.replace(",", "")) for count, word in counts}, log
-
-
-def inside(cgroup, *command):
-    return ("sh", "-ec", 'echo $$ >"$0/cgroup.procs"; exec "$@"', cgroup, *command)
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import harness
 import pytest
-from harness import FOREVER_MS, PYTHON, Stacks, run
+from harness import FOREVER_MS, PYTHON, Stacks, inside, run
 
 MS = 1_000_000
 USER, OTHER_USER = 61000, 61001
@@ -396,3 +396,13 @@ def test_doctor_for_root_and_with_capabilities(dwell):
     assert {row["works"] for row in checkups(dwell, ()).values()} == {"yes"}
     rows = checkups(dwell, as_user(*BPF_CAPABILITIES))
     assert {name for name, row in rows.items() if row["works"] == "no"} == {"all_processes"}
+
+
+def test_a_move_to_another_cgroup_is_seen_at_the_next_exec(dwell, cgroup):
+    cgroup.chmod(0o755)
+    for group in (cgroup, cgroup / "inner"):
+        os.chown(group / "cgroup.procs", USER, USER)
+    command = inside(cgroup / "inner", "sleep", 1)
+    recording = dwell.record(*command, prefix=inside(cgroup, *as_user()))
+    (process,) = recording.report("processes")
+    assert process["cgroup"] == f"/{cgroup.name}/inner"

@@ -13,6 +13,7 @@ from harness import (
     Recording,
     finish,
     in_pid_namespace,
+    inside,
     run,
     wait_until,
 )
@@ -192,8 +193,7 @@ def test_a_process_that_enters_and_execs_before_dwell_looks(dwell, build, cgroup
     recorder = start(dwell.path, "record", "--cgroup", cgroup)
     wait_until(Path("profile.dwell").exists, "the recording")
     recorder.send_signal(signal.SIGSTOP)
-    enter = 'echo $$ >"$0/cgroup.procs"; exec "$@"'
-    start("sh", "-c", enter, cgroup, build("spin.c"), FOREVER_MS).stdout.readline()
+    start(*inside(cgroup, build("spin.c"), FOREVER_MS)).stdout.readline()
     recorder.send_signal(signal.SIGCONT)
     recorder.send_signal(signal.SIGINT)
     finish(recorder)
@@ -201,6 +201,21 @@ def test_a_process_that_enters_and_execs_before_dwell_looks(dwell, build, cgroup
     (arrival,), (exec,) = (of_type(recorded(), f"process_{what}") for what in ("start", "exec"))
     assert (arrival["label"], exec["label"]) == ("sh", "spin")
     assert all(event["time_ns"] >= exec["time_ns"] for event in of_type(recorded(), "mapping"))
+
+
+def test_a_process_that_moves_on_or_ends_before_dwell_looks(dwell, build, cgroup, start):
+    recorder = start(dwell.path, "record", "--cgroup", cgroup)
+    wait_until(Path("profile.dwell").exists, "the recording")
+    recorder.send_signal(signal.SIGSTOP)
+    run(*inside(cgroup, *inside(cgroup / "inner", "true")))
+    start(*inside(cgroup, *inside(cgroup / "inner", build("spin.c"), FOREVER_MS))).stdout.readline()
+    recorder.send_signal(signal.SIGCONT)
+    recorder.send_signal(signal.SIGINT)
+    finish(recorder)
+
+    starts, moves = (of_type(recorded(), f"process_{what}") for what in ("start", "move"))
+    assert [event["cgroup"] for event in starts] == [f"/{cgroup.name}"] * 2
+    assert [event["cgroup"] for event in moves] == [f"/{cgroup.name}/inner"] * 2
 
 
 def test_moves_into_within_and_out_of_a_cgroup(dwell, build, cgroup, start_ready):

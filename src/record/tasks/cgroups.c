@@ -1,5 +1,6 @@
 #include "record/tasks/cgroups.h"
 
+#include <fcntl.h>
 #include <linux/magic.h>
 #include <mntent.h>
 #include <stdio.h>
@@ -7,10 +8,14 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "base/cleanup.h"
+#include "base/io.h"
 #include "record/tasks/procfs.h"
 
-/* NULL if it is not mounted. */
-static char *find_hierarchy(void)
+/* The kernel's type for a file handle that is nothing but an id. */
+#define FILEID_KERNFS 0xfe
+
+char *dw_cgroup_hierarchy(void)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
 	char *folder = NULL, text[2 * PATH_MAX];
@@ -35,7 +40,7 @@ static bool is_on(const char *path, long filesystem_type)
 
 struct dw_error *dw_cgroup_find(const char *path, uint64_t *id)
 {
-	g_autofree char *hierarchy = find_hierarchy();
+	g_autofree char *hierarchy = dw_cgroup_hierarchy();
 	struct stat status;
 
 	if (!hierarchy)
@@ -57,7 +62,7 @@ struct dw_error *dw_cgroup_find(const char *path, uint64_t *id)
 	return NULL;
 }
 
-char *dw_cgroup_of(uint32_t tid)
+static char *present_name(uint32_t tid)
 {
 	g_autofree char *text = dw_proc_read(tid, "cgroup", NULL);
 
@@ -68,4 +73,36 @@ char *dw_cgroup_of(uint32_t tid)
 		}
 	}
 	return g_strdup("");
+}
+
+/* This takes CAP_DAC_READ_SEARCH, and a cgroup that still exists. */
+static char *name_by_id(const char *hierarchy, uint64_t id)
+{
+	g_autofree struct file_handle *handle = g_malloc(sizeof(*handle) + sizeof(id));
+
+	*handle = (struct file_handle){ sizeof(id), FILEID_KERNFS };
+	memcpy(handle->f_handle, &id, sizeof(id));
+
+	dw_autofd int top = open(hierarchy, O_RDONLY | O_CLOEXEC);
+	dw_autofd int fd = open_by_handle_at(top, handle, O_PATH | O_CLOEXEC);
+	g_autofree char *folder = g_file_read_link(dw_fd_path(fd).text, NULL);
+
+	if (!folder || !g_str_has_prefix(folder, hierarchy))
+		return g_strdup("");
+	dw_strip_deleted(folder);
+	return g_build_filename("/", folder + strlen(hierarchy), NULL);
+}
+
+char *dw_cgroup_name(const char *hierarchy, uint32_t id, uint32_t tid)
+{
+	g_autofree char *name = present_name(tid);
+
+	if (!hierarchy || !id)
+		return g_steal_pointer(&name);
+
+	g_autofree char *folder = g_build_filename(hierarchy, name, NULL);
+	struct stat status;
+	bool has_left = !*name || (stat(folder, &status) == 0 && (uint32_t)status.st_ino != id);
+
+	return has_left ? name_by_id(hierarchy, id) : g_steal_pointer(&name);
 }

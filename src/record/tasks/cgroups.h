@@ -6,5 +6,11 @@
 /* `path` is a cgroup's folder, or its name as /proc/PID/cgroup gives it. */
 struct dw_error *dw_cgroup_find(const char *path, uint64_t *id);
 
-/* A thread's cgroup, as our cgroup namespace sees it; "" if the thread is gone. */
-char *dw_cgroup_of(uint32_t tid);
+/* Where it is mounted, or NULL. */
+char *dw_cgroup_hierarchy(void);
+
+/*
+ * The cgroup that a thread was seen in, though it may have moved or ended since; "" if that cannot
+ * be told. `id` is the low half of the cgroup's; with 0, this gives the one that the thread is in.
+ */
+char *dw_cgroup_name(const char *hierarchy, uint32_t id, uint32_t tid);

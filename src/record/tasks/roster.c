@@ -11,6 +11,7 @@ struct dw_roster {
 	struct dw_task_log log; /* at the record in hand */
 	struct dw_images *images;
 	struct dw_roster_observer observer;
+	char *cgroup_hierarchy;
 
 	GHashTable *threads;   /* by id */
 	GHashTable *processes; /* by pid; each lives as long as its threads */
@@ -29,6 +30,7 @@ struct dw_roster *dw_roster_new(struct dw_images *images, struct dw_roster_obser
 		.log.writer = images->writer,
 		.images = images,
 		.observer = observer,
+		.cgroup_hierarchy = dw_cgroup_hierarchy(),
 		.threads = g_hash_table_new(NULL, NULL),
 		.processes = g_hash_table_new(NULL, NULL),
 	};
@@ -56,13 +58,13 @@ size_t dw_roster_count(const struct dw_roster *roster)
 
 /* Starts and ends */
 
-/* Another process that is there spares us /proc, where a brief one may be gone already. */
-static char *find_cgroup(const struct dw_live_process *relative,
+/* Another process that is there spares us the search. */
+static char *find_cgroup(const struct dw_roster *roster, const struct dw_live_process *relative,
 			 const struct dw_task_record *record)
 {
 	if (relative && relative->cgroup_id == record->cgroup && *relative->cgroup)
 		return g_strdup(relative->cgroup);
-	return dw_cgroup_of(record->tid);
+	return dw_cgroup_name(roster->cgroup_hierarchy, record->cgroup, record->tid);
 }
 
 static struct dw_live_process *new_process(struct dw_roster *roster,
@@ -79,7 +81,7 @@ static struct dw_live_process *new_process(struct dw_roster *roster,
 		.started_ns = roster->log.moment.time_ns,
 		.identity = { record->pid, record->own_pid, record->uid, record->process_start_ns },
 		.lineage = { { record->pid, record->parent_pid } },
-		.cgroup = find_cgroup(parent, record),
+		.cgroup = find_cgroup(roster, parent, record),
 		.cgroup_id = record->cgroup,
 		.is_in_exec = is_command,
 		.is_of_command = is_command || (creator && creator->process->is_of_command),
@@ -181,12 +183,20 @@ static void follow_cgroup(struct dw_roster *roster, struct dw_live_thread *threa
 			  const struct dw_task_record *record)
 {
 	struct dw_live_process *process = thread->process;
+	/* Without BPF there are no ids, and no word of a move; most come just before an exec. */
+	bool has_moved = process->cgroup_id != record->cgroup;
+	bool may_have_moved = !record->cgroup && record->head.kind == DW_RECORD_EXEC;
 
 	/* Threads can be in cgroups of their own. */
-	if (process->cgroup_id == record->cgroup || record->tid != record->pid)
+	if (!(has_moved || may_have_moved) || record->tid != record->pid)
+		return;
+
+	g_autofree char *name = find_cgroup(roster, NULL, record);
+
+	if (!has_moved && (!*name || g_str_equal(name, process->cgroup)))
 		return;
 	g_free(process->cgroup);
-	process->cgroup = dw_cgroup_of(record->tid);
+	process->cgroup = g_steal_pointer(&name);
 	process->cgroup_id = record->cgroup;
 	dw_log_task(roster->log, thread, DW_EVENT_PROCESS_MOVE);
 }
@@ -342,5 +352,6 @@ void dw_roster_free(struct dw_roster *roster)
 	dw_roster_empty(roster);
 	g_hash_table_unref(roster->threads);
 	g_hash_table_unref(roster->processes);
+	g_free(roster->cgroup_hierarchy);
 	g_free(roster);
 }
