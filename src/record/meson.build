@@ -11,6 +11,7 @@ library_sources += files(
   'resources.c',
   'session.c',
   'capture/bpf_capture.c',
+  'capture/bpf_programs.c',
   'capture/capture.c',
   'capture/hooks.c',
   'capture/kernel_types.c',

@@ -106,3 +106,23 @@ def test_cpus_that_come_online_or_come_back_are_recorded(run_in_guest, build):
     recording = Recording(files / "profile.dwell")
     for cpu in (1, 2, GUEST_CPUS - 1):
         assert recording.stacks("--cpu", cpu).through("main", "work").total > 0
+    assert "a CPU came online" in run(DWELL, "report", recording.path).stderr
+
+
+@pytest.mark.guest
+def test_a_plain_user_is_told_of_a_cpu_that_came_online(run_in_guest):
+    script = """
+        echo 2 >/proc/sys/kernel/perf_event_paranoid
+        echo 0 >/sys/devices/system/cpu/cpu1/online
+        su user -c 'dwell record -o /tmp/same.dwell -- true'
+        su user -c 'dwell record -o /tmp/more.dwell -- sh -c "
+            touch /tmp/started; until [ -e /tmp/online ]; do sleep 0.1; done"' &
+        until [ -e /tmp/started ]; do sleep 0.1; done
+        echo 1 >/sys/devices/system/cpu/cpu1/online
+        touch /tmp/online
+        wait $!
+        cp /tmp/*.dwell .
+    """
+    files = run_in_guest(script).directory
+    assert "a CPU came online" not in run(DWELL, "report", files / "same.dwell").stderr
+    assert "a CPU came online" in run(DWELL, "report", files / "more.dwell").stderr

@@ -99,6 +99,10 @@ void dw_losses_update_skipped(struct dw_losses *losses, const uint64_t *counts)
 void dw_losses_write(struct dw_losses *losses, struct dw_writer *writer, uint64_t start_ns,
 		     uint64_t now_ns)
 {
+	if (losses->uncounted && !losses->has_noted_uncounted) {
+		dw_writer_add_note(writer, losses->uncounted);
+		losses->has_noted_uncounted = true;
+	}
 	for (int skipped = false; skipped <= true; skipped++) {
 		for (int type = 0; type < DW_EVENT_TYPE_COUNT; type++) {
 			struct dw_loss *loss =

@@ -9,6 +9,8 @@ struct dw_losses {
 	uint64_t total;
 	bool affects_tasks;        /* so what we know of threads and mappings needs mending */
 	unsigned affected_sources; /* since the recorder last cleared it */
+	const char *uncounted;     /* what is missing and cannot be counted, in words; or NULL */
+	bool has_noted_uncounted;
 
 	/* Not yet written. */
 	struct dw_loss {

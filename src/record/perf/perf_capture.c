@@ -204,9 +204,12 @@ static void end_drain(struct dw_capture *base, const struct dw_capture_sink *sin
 	dw_perf_look(capture, false);
 }
 
-/* Every drain counts them all. */
+/* Every drain counts the others. */
 static void poll_losses(struct dw_capture *base, struct dw_losses *losses)
 {
+	if (dw_perf_feed_lacks_a_cpu(((struct dw_perf_capture *)base)->feed))
+		losses->uncounted =
+			"a CPU came online, and what ran on it is missing; record again";
 }
 
 static const struct dw_capture_driver driver = {

@@ -244,6 +244,19 @@ void dw_perf_feed_close(struct dw_perf_feed *feed)
 	g_free(feed);
 }
 
+bool dw_perf_feed_lacks_a_cpu(const struct dw_perf_feed *feed)
+{
+	g_autoptr(GArray) online = NULL;
+	guint found = 0;
+
+	dw_error_free(dw_online_cpus(&online));
+	/* Both are in order. */
+	for (guint i = 0; online && i < feed->cpus->len && found < online->len; i++)
+		found += g_array_index(feed->cpus, uint32_t, i) ==
+			 g_array_index(online, uint32_t, found);
+	return online && found < online->len;
+}
+
 bool dw_perf_feed_sees_kernel(const struct dw_perf_feed *feed)
 {
 	return feed->sees_kernel;

@@ -39,6 +39,9 @@ void dw_perf_feed_close(struct dw_perf_feed *feed);
 /* Whether the kernel lets us have the samples and faults that happen in its own code. */
 bool dw_perf_feed_sees_kernel(const struct dw_perf_feed *feed);
 
+/* Whether one is online that was not when it was opened. */
+bool dw_perf_feed_lacks_a_cpu(const struct dw_perf_feed *feed);
+
 /* How much of the stack a sample has; less where little memory may be locked. */
 size_t dw_perf_feed_stack_bytes(const struct dw_perf_feed *feed);
 
