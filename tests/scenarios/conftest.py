@@ -24,8 +24,10 @@ COMPILERS = {
 C_FLAGS = ["-O2", "-g", "-fomit-frame-pointer", "-fno-optimize-sibling-calls", "-pthread"]
 
 
-# A shell ignores it for what it runs in the background, and the programs would inherit that.
+# A shell's `&` and nohup ignore these, and the programs would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def pytest_runtest_setup(item):

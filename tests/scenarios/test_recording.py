@@ -148,7 +148,6 @@ class Terminal:
     @staticmethod
     def take_control():
         fcntl.ioctl(0, termios.TIOCSCTTY)
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     def type(self, keys):
         os.write(self.master, keys)
