@@ -17,6 +17,7 @@ enum dw_record_kind {
 	DW_RECORD_DEPARTURE,
 	DW_RECORD_HIDING, /* it runs a program that the recorder's user may not watch */
 
+	DW_RECORD_CGROUP,         /* struct dw_cgroup_record, in the control ring */
 	DW_RECORD_FILE,           /* struct dw_file_record, in the control ring */
 	DW_RECORD_STATE_SNAPSHOT, /* struct dw_state_record, from an iterator */
 
@@ -91,6 +92,13 @@ struct dw_task_record {
 	__u16 args_bytes;     /* EXEC */
 	__u8 args_are_cut;    /* EXEC */
 	__u8 has_lost_marker; /* since the last that was sent */
+};
+
+/* A cgroup that was just made. */
+struct dw_cgroup_record {
+	struct dw_record head;
+	__u64 id;
+	char path[1024]; /* from the very root; the kernel cuts it at this size */
 };
 
 #define DW_USER_FRAMES 1024

@@ -307,6 +307,25 @@ int BPF_PROG(on_move, struct cgroup *cgroup, const char *path, struct task_struc
 	return 0;
 }
 
+/* A brief service's cgroup is gone before the recorder could ask for its name. */
+SEC("tp_btf/cgroup_mkdir")
+int BPF_PROG(on_new_cgroup, struct cgroup *cgroup, const char *path)
+{
+	if (cgroup->root->hierarchy_id)
+		return 0;
+
+	struct dw_cgroup_record *record = bpf_ringbuf_reserve(&control_ring, sizeof(*record), 0);
+
+	if (!record)
+		return 0;
+	begin_record(&record->head, DW_RECORD_CGROUP, 0, sizeof(*record));
+	record->id = cgroup->kn->id;
+	bpf_probe_read_kernel_str(record->path, sizeof(record->path), path);
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+	wake_reader(DW_NEWS);
+	return 0;
+}
+
 SEC("iter/task")
 int take_snapshot(struct bpf_iter__task *context)
 {

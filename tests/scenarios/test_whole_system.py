@@ -208,14 +208,19 @@ def test_a_process_that_moves_on_or_ends_before_dwell_looks(dwell, build, cgroup
     wait_until(Path("profile.dwell").exists, "the recording")
     recorder.send_signal(signal.SIGSTOP)
     run(*inside(cgroup, *inside(cgroup / "inner", "true")))
+    (cgroup / "brief").mkdir()
+    run(*inside(cgroup, *inside(cgroup / "brief", "true")))
+    (cgroup / "brief").rmdir()
     start(*inside(cgroup, *inside(cgroup / "inner", build("spin.c"), FOREVER_MS))).stdout.readline()
     recorder.send_signal(signal.SIGCONT)
     recorder.send_signal(signal.SIGINT)
     finish(recorder)
 
     starts, moves = (of_type(recorded(), f"process_{what}") for what in ("start", "move"))
-    assert [event["cgroup"] for event in starts] == [f"/{cgroup.name}"] * 2
-    assert [event["cgroup"] for event in moves] == [f"/{cgroup.name}/inner"] * 2
+    assert [event["cgroup"] for event in starts] == [f"/{cgroup.name}"] * 3
+    is_first_namespace = Path("/proc/self/ns/cgroup").stat().st_ino == 0xEFFFFFFB
+    inner, brief = f"/{cgroup.name}/inner", f"/{cgroup.name}/brief" if is_first_namespace else ""
+    assert [event["cgroup"] for event in moves] == [inner, brief, inner]
 
 
 def test_moves_into_within_and_out_of_a_cgroup(dwell, build, cgroup, start_ready):

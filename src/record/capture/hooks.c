@@ -16,6 +16,7 @@ const struct dw_hook dw_hooks[] = {
 	{ "on_rename", ALWAYS, DW_RECORD_RENAME },
 	{ "on_exec", ALWAYS, DW_RECORD_EXEC },
 	{ "on_move", ALWAYS, DW_RECORD_MOVE },
+	{ "on_new_cgroup", ALWAYS, DW_RECORD_DETAIL },
 	{ "on_switch", RUNS, DW_RECORD_SWITCH_OUT },
 	{ "on_last_switch", ALWAYS, DW_RECORD_SWITCH_OUT, .unless = RUNS },
 	{ "take_snapshot", ALWAYS, DW_RECORD_SNAPSHOT },

@@ -14,8 +14,21 @@
 
 /* The kernel's type for a file handle that is nothing but an id. */
 #define FILEID_KERNFS 0xfe
+#define FIRST_CGROUP_NAMESPACE 0xeffffffb
+/* A prime, since ids come in even steps. */
+#define REMEMBERED_CGROUPS 1021
 
-char *dw_cgroup_hierarchy(void)
+struct dw_cgroup_names {
+	char *hierarchy;
+	bool sees_very_root;
+	struct new_cgroup {
+		uint32_t id;
+		char *name;
+	} made[REMEMBERED_CGROUPS]; /* by id; the later one holds */
+};
+
+/* NULL if it is not mounted. */
+static char *find_hierarchy(void)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
 	char *folder = NULL, text[2 * PATH_MAX];
@@ -40,7 +53,7 @@ static bool is_on(const char *path, long filesystem_type)
 
 struct dw_error *dw_cgroup_find(const char *path, uint64_t *id)
 {
-	g_autofree char *hierarchy = dw_cgroup_hierarchy();
+	g_autofree char *hierarchy = find_hierarchy();
 	struct stat status;
 
 	if (!hierarchy)
@@ -60,6 +73,35 @@ struct dw_error *dw_cgroup_find(const char *path, uint64_t *id)
 				    path, hierarchy);
 	*id = status.st_ino;
 	return NULL;
+}
+
+struct dw_cgroup_names *dw_cgroup_names_new(void)
+{
+	struct dw_cgroup_names *names = g_new0(struct dw_cgroup_names, 1);
+	struct stat own;
+
+	names->hierarchy = find_hierarchy();
+	names->sees_very_root =
+		stat("/proc/self/ns/cgroup", &own) == 0 && own.st_ino == FIRST_CGROUP_NAMESPACE;
+	return names;
+}
+
+void dw_cgroup_names_free(struct dw_cgroup_names *names)
+{
+	for (size_t i = 0; i < REMEMBERED_CGROUPS; i++)
+		g_free(names->made[i].name);
+	g_free(names->hierarchy);
+	g_free(names);
+}
+
+void dw_cgroup_names_add(struct dw_cgroup_names *names, const struct dw_cgroup_record *record)
+{
+	struct new_cgroup *made = &names->made[(uint32_t)record->id % REMEMBERED_CGROUPS];
+
+	if (!names->sees_very_root || strlen(record->path) + 1 == sizeof(record->path))
+		return;
+	g_free(made->name);
+	*made = (struct new_cgroup){ (uint32_t)record->id, g_strdup(record->path) };
 }
 
 static char *present_name(uint32_t tid)
@@ -93,16 +135,19 @@ static char *name_by_id(const char *hierarchy, uint64_t id)
 	return g_build_filename("/", folder + strlen(hierarchy), NULL);
 }
 
-char *dw_cgroup_name(const char *hierarchy, uint32_t id, uint32_t tid)
+char *dw_cgroup_name(const struct dw_cgroup_names *names, uint32_t id, uint32_t tid)
 {
+	const struct new_cgroup *made = &names->made[id % REMEMBERED_CGROUPS];
+
+	if (made->name && made->id == id)
+		return g_strdup(made->name);
+	if (!names->hierarchy || !id)
+		return present_name(tid);
+
 	g_autofree char *name = present_name(tid);
-
-	if (!hierarchy || !id)
-		return g_steal_pointer(&name);
-
-	g_autofree char *folder = g_build_filename(hierarchy, name, NULL);
+	g_autofree char *folder = g_build_filename(names->hierarchy, name, NULL);
 	struct stat status;
 	bool has_left = !*name || (stat(folder, &status) == 0 && (uint32_t)status.st_ino != id);
 
-	return has_left ? name_by_id(hierarchy, id) : g_steal_pointer(&name);
+	return has_left ? name_by_id(names->hierarchy, id) : g_steal_pointer(&name);
 }

@@ -11,7 +11,7 @@ struct dw_roster {
 	struct dw_task_log log; /* at the record in hand */
 	struct dw_images *images;
 	struct dw_roster_observer observer;
-	char *cgroup_hierarchy;
+	struct dw_cgroup_names *cgroups;
 
 	GHashTable *threads;   /* by id */
 	GHashTable *processes; /* by pid; each lives as long as its threads */
@@ -30,7 +30,7 @@ struct dw_roster *dw_roster_new(struct dw_images *images, struct dw_roster_obser
 		.log.writer = images->writer,
 		.images = images,
 		.observer = observer,
-		.cgroup_hierarchy = dw_cgroup_hierarchy(),
+		.cgroups = dw_cgroup_names_new(),
 		.threads = g_hash_table_new(NULL, NULL),
 		.processes = g_hash_table_new(NULL, NULL),
 	};
@@ -64,7 +64,7 @@ static char *find_cgroup(const struct dw_roster *roster, const struct dw_live_pr
 {
 	if (relative && relative->cgroup_id == record->cgroup && *relative->cgroup)
 		return g_strdup(relative->cgroup);
-	return dw_cgroup_name(roster->cgroup_hierarchy, record->cgroup, record->tid);
+	return dw_cgroup_name(roster->cgroups, record->cgroup, record->tid);
 }
 
 static struct dw_live_process *new_process(struct dw_roster *roster,
@@ -293,6 +293,8 @@ void dw_roster_update(struct dw_roster *roster, const struct dw_record *record, 
 		if (process)
 			dw_images_map(roster->images, roster->log, process->threads.head->data,
 				      mapping);
+	} else if (record->kind == DW_RECORD_CGROUP) {
+		dw_cgroup_names_add(roster->cgroups, (const void *)record);
 	} else if (record->kind == DW_RECORD_SNAPSHOT_BEGIN) {
 		roster->snapshot++;
 		roster->distrusts_this_snapshot = roster->distrusts_next_snapshot;
@@ -352,6 +354,6 @@ void dw_roster_free(struct dw_roster *roster)
 	dw_roster_empty(roster);
 	g_hash_table_unref(roster->threads);
 	g_hash_table_unref(roster->processes);
-	g_free(roster->cgroup_hierarchy);
+	dw_cgroup_names_free(roster->cgroups);
 	g_free(roster);
 }

@@ -18,7 +18,7 @@ struct dw_roster_observer {
 struct dw_roster *dw_roster_new(struct dw_images *images, struct dw_roster_observer observer);
 void dw_roster_free(struct dw_roster *roster);
 
-/* Takes any record about threads, mappings or snapshots. */
+/* Takes any record about threads, mappings, cgroups or snapshots. */
 void dw_roster_update(struct dw_roster *roster, const struct dw_record *record, uint64_t time_ns);
 
 /* Both give NULL for one that is not known. */
