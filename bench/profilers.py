@@ -79,12 +79,13 @@ class Dwell(Profiler):
         return flaw_of(self.files[0])
 
     def profile(self) -> Profile:
-        events = map(json.loads, run([DWELL, "events"]).stdout.splitlines())
+        """Without Python's frames, which the peers lack."""
+        events = map(json.loads, run([DWELL, "events", "--native"]).stdout.splitlines())
         return Counter(
             _stack(
                 (re.sub(r".*\+0x\w+$", "", frame["function"]), frame.get("kernel", False))
                 for frame in event["stack"]
-                if not frame.get("inlined")
+                if not frame.get("inlined") and not re.search(r"\.py$|^<", frame["module"])
             )
             for event in events
             if event["type"] == "sample"

@@ -42,9 +42,14 @@ def record_maze(recording: Path, shape: Shape, least_events: int, program: Path)
 
 
 def record_crowd(recording: Path, threads: int, events: int) -> None:
-    """With the default types."""
-    # A request makes two or three events.
-    requests = min(events, SEED_EVENTS * 5 // 4) // 2
-    run([DWELL, "record", "-o", recording, "--", built("crowd.c", "-g"), threads, requests])
-    if events > event_count(recording) > SEED_EVENTS:
+    """With the default types, and at least that many events."""
+    least = min(events, SEED_EVENTS)
+    # A request makes one to three events.
+    requests = least // 2
+    while True:
+        run([DWELL, "record", "-o", recording, "--", built("crowd.c", "-g"), threads, requests])
+        if (count := event_count(recording)) >= least:
+            break
+        requests = round(1.05 * requests * least / count)
+    if count < events:
         prolong(recording, events, recording)
