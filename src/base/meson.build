@@ -11,6 +11,7 @@ library_sources += files(
   'pclntab.c',
   'spill.c',
   'text.c',
+  'thread.c',
   'units.c',
   'user.c',
 )

@@ -2,18 +2,15 @@
 #pragma once
 
 #include <glib.h>
-#include <signal.h>
+#include <sys/types.h>
 
 /* It blocks every signal, so that none meant for a signalfd or for the program is lost to it. */
-static inline GThread *dw_thread_start(const char *name, GThreadFunc run, void *context)
-{
-	sigset_t all, before;
+GThread *dw_thread_start(const char *name, GThreadFunc run, void *context);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
+/* The same, for work that the caller can do itself: NULL if there can be no more threads. */
+GThread *dw_thread_try_start(const char *name, GThreadFunc run, void *context);
 
-	GThread *thread = g_thread_new(name, run, context);
+#define DW_THREAD_SLOTS 32
 
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return thread;
-}
+/* Each running thread has a slot, while there are any left. 0 for a free one. It takes no lock. */
+pid_t dw_thread_in_slot(unsigned slot);

@@ -38,17 +38,23 @@ void dw_favour_this_thread(void)
 	syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-void dw_rush_thread(pid_t tid)
+bool dw_rush_thread(pid_t tid, enum dw_rush priority)
 {
 	struct sched_attr attributes = {
 		.size = sizeof(attributes),
 		.sched_policy = SCHED_FIFO,
 		.sched_flags = SCHED_FLAG_RESET_ON_FORK,
-		.sched_priority = 1,
+		.sched_priority = priority,
 	};
 	struct rlimit limit;
 
 	/* Beyond that limit the kernel kills the process, which may be libdwell's user. */
-	if (getrlimit(RLIMIT_RTTIME, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY)
-		syscall(SYS_sched_setattr, tid, &attributes, 0);
+	return getrlimit(RLIMIT_RTTIME, &limit) == 0 && limit.rlim_cur == RLIM_INFINITY &&
+	       syscall(SYS_sched_setattr, tid, &attributes, 0) == 0;
+}
+
+/* Unlike sched_setattr(), this leaves the nice value as it was. */
+void dw_slow_thread(pid_t tid)
+{
+	syscall(SYS_sched_setscheduler, tid, SCHED_NORMAL | SCHED_RESET_ON_FORK, &(int){ 0 });
 }

@@ -6,6 +6,7 @@
 #include <zstd.h>
 
 #include "base/io.h"
+#include "base/thread.h"
 
 #ifndef ELFCOMPRESS_ZSTD
 #define ELFCOMPRESS_ZSTD 2
@@ -178,7 +179,7 @@ static bool run_transfers(const struct dw_elf *file, struct transfer *transfers,
 		transfers[i].out = image + transfers[i].image_offset;
 		if (transfers[i].size >= THREAD_BYTES)
 			threads[i] =
-				g_thread_try_new("dwell-names", run_transfer, &transfers[i], NULL);
+				dw_thread_try_start("dwell-names", run_transfer, &transfers[i]);
 	}
 	for (size_t i = 0; i < WANTED_COUNT; i++)
 		is_done &= threads[i] || run_transfer(&transfers[i]);

@@ -3,6 +3,8 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "base/thread.h"
+
 /* Few enough to stay in the cache, and large enough that handing one over costs little. */
 #define BATCH_COUNT 4
 #define BATCH_BYTES (256U << 10)
@@ -83,7 +85,7 @@ bool dw_read_ahead(dw_event_source *produce, void *source, const struct dw_event
 	for (unsigned i = 0; i < BATCH_COUNT; i++)
 		g_async_queue_push(empty, g_new0(struct batch, 1));
 
-	GThread *producer = g_thread_try_new("decode", run_producer, &relay, NULL);
+	GThread *producer = dw_thread_try_start("decode", run_producer, &relay);
 
 	if (!producer) {
 		produce(source, sink);

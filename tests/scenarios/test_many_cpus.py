@@ -55,11 +55,15 @@ def is_in(call, task):
     return (task / "syscall").read_text().split()[0] == call
 
 
+def threads_named(name, pid):
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            if (task / "comm").read_text() == f"{name}\n":
+                yield task
+
+
 def rescuer_is_idle(pid):
-    return any(
-        (task / "comm").read_text() == "dwell-rescuer\n" and is_in(POLL, task)
-        for task in Path(f"/proc/{pid}/task").iterdir()
-    )
+    return any(is_in(POLL, task) for task in threads_named("dwell-rescuer", pid))
 
 
 @contextlib.contextmanager
@@ -90,12 +94,20 @@ def test_a_recorder_that_is_held_up_keeps_more_than_its_lanes_hold(start_ready):
     recorder = start_ready(
         DWELL, "record", *options, "--", *ON_ONE_CPU, "sh", "-c", bursts, stdin=subprocess.PIPE
     )
+    wait_until(lambda: any(threads_named("dwell-names", recorder.pid)), "the naming thread")
+    namer, rescuer = (
+        int(next(threads_named(name, recorder.pid)).name)
+        for name in ("dwell-names", "dwell-rescuer")
+    )
 
     with first_thread_held(recorder.pid):
         for _ in range(2):
             print(file=recorder.stdin, flush=True)
             last_pid = int(recorder.stdout.readline())
             wait_until(lambda: rescuer_is_idle(recorder.pid), "the rescue")
+    # Where real-time priorities are allowed, the flag shows that it has had one.
+    usual = os.SCHED_RESET_ON_FORK if os.sched_getparam(rescuer).sched_priority else 0
+    wait_until(lambda: os.sched_getscheduler(namer) == usual, "the naming thread to slow down")
     finish(recorder, input="")
     assert Recording(Path("profile.dwell")).info("--pid", last_pid)["events"]["syscall"] > 10_000
 

@@ -8,6 +8,9 @@
 #include "base/thread.h"
 #include "record/resources.h"
 
+/* Enough to finish a syscall. */
+#define HELPERS_RUSH_MS 1
+
 struct dw_rescuer {
 	struct dw_queue *queue;
 	struct dw_ring *alarm_ring;
@@ -21,19 +24,50 @@ static void ignore_alarm(void *context, const void *record, size_t size_bytes)
 {
 }
 
+/*
+ * A thread of ours that is preempted within mmap() keeps the reader from its page faults, and
+ * behind a thousand others that lasts a tenth of a second, whatever its nice value.
+ */
+static void rush_helpers(const struct dw_rescuer *rescuer, pid_t rushed[DW_THREAD_SLOTS])
+{
+	for (unsigned i = 0; i < DW_THREAD_SLOTS; i++) {
+		pid_t tid = dw_thread_in_slot(i);
+
+		if (tid && tid != rescuer->reader && tid != gettid() &&
+		    dw_rush_thread(tid, DW_RUSH_WORKER))
+			rushed[i] = tid;
+	}
+}
+
+static void slow_helpers(pid_t rushed[DW_THREAD_SLOTS])
+{
+	for (unsigned i = 0; i < DW_THREAD_SLOTS; i++) {
+		if (rushed[i] && rushed[i] == dw_thread_in_slot(i))
+			dw_slow_thread(rushed[i]);
+		rushed[i] = 0;
+	}
+}
+
 static void *stand_by(void *context)
 {
 	struct dw_rescuer *rescuer = context;
 	struct pollfd fds[] = { { rescuer->stop_fd, POLLIN }, { rescuer->alarm_ring->fd, POLLIN } };
+	pid_t helpers[DW_THREAD_SLOTS] = { 0 };
 
 	dw_favour_this_thread();
-	dw_rush_thread(gettid());
+
+	bool outranks_helpers = dw_rush_thread(gettid(), DW_RUSH_RESCUER);
+
 	while (poll(fds, G_N_ELEMENTS(fds), -1) < 0 || !fds[0].revents) {
 		dw_ring_drain(rescuer->alarm_ring, ignore_alarm, NULL);
-		/* First, since the reader may be waiting for a CPU with a lane's lock held. */
-		dw_rush_thread(rescuer->reader);
+		/* First, since they may be waiting for a CPU with a lock held. */
+		dw_rush_thread(rescuer->reader, DW_RUSH_WORKER);
 		__atomic_store_n(&rescuer->is_rushing, true, __ATOMIC_RELEASE);
+		if (outranks_helpers)
+			rush_helpers(rescuer, helpers);
 		dw_queue_rescue(rescuer->queue);
+		poll(fds, G_N_ELEMENTS(fds), HELPERS_RUSH_MS);
+		slow_helpers(helpers);
 	}
 	return NULL;
 }
