@@ -7,7 +7,7 @@ times as many. Cells are CPU time in ms, and peak MiB.
 from pathlib import Path
 from statistics import median
 
-from bench.programs import SHAPES, Shape
+from bench.programs import SHAPES
 from bench.readings import JOBS, cost_of_job, for_each
 from bench.recordings import event_count, record_maze
 from bench.settings import Settings
@@ -25,7 +25,7 @@ def measure(settings: Settings) -> None:
         return f"{spread}, {max(cost.peak_mib for cost in costs):.0f}"
 
     columns = [["threads, frames, stacks", "events", *JOBS]]
-    for shape in (*SHAPES, Shape(frames=200, stacks=100_000)):
+    for shape in SHAPES:
         record_maze(RECORDING, shape, round(EVENTS_PER_SECOND * settings.seconds), Path("maze"))
         title = f"{shape.threads}, {shape.frames}, {shape.stacks}"
         columns.append([title, f"{event_count(RECORDING):,}", *for_each(JOBS, cell).values()])
