@@ -29,5 +29,11 @@ static inline const struct dw_chunk *dw_trace_chunk(const struct dw_trace *trace
 	return &g_array_index(trace->contents.chunks, struct dw_chunk, index);
 }
 
-/* Takes `text`. Reading a segment again repeats its warnings, which are kept once. */
-void dw_trace_warn(struct dw_trace *trace, char *text);
+static inline struct dw_segment *dw_trace_segment(const struct dw_trace *trace, guint index)
+{
+	return &g_array_index(trace->segments, struct dw_segment, index);
+}
+
+/* Reading a segment again repeats its warnings, which are kept once. */
+__attribute__((format(printf, 2, 3))) void dw_trace_warn(struct dw_trace *trace, const char *format,
+							 ...);

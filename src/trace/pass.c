@@ -31,18 +31,13 @@ static void end_pass(struct pass *pass)
 typedef struct pass dw_pass;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(dw_pass, end_pass)
 
-static const struct dw_segment *segment_at(const struct dw_trace *trace, guint index)
-{
-	return &g_array_index(trace->segments, struct dw_segment, index);
-}
-
 static struct pass plan_pass(struct dw_trace *trace, uint64_t from_ns, uint64_t to_ns)
 {
 	guint first = 0, end = trace->segments->len;
 
-	while (first < end && segment_at(trace, first)->range.to_ns < from_ns)
+	while (first < end && dw_trace_segment(trace, first)->range.to_ns < from_ns)
 		first++;
-	while (first < end && segment_at(trace, end - 1)->range.from_ns > to_ns)
+	while (first < end && dw_trace_segment(trace, end - 1)->range.from_ns > to_ns)
 		end--;
 	return (struct pass){ trace, first, end, UINT64_MAX };
 }
@@ -59,7 +54,7 @@ static const struct dw_chunk *next_chunk(struct pass *pass)
 	struct dw_trace *trace = pass->trace;
 
 	for (; pass->segment < pass->end_segment; leave_segment(pass)) {
-		const struct dw_segment *segment = segment_at(trace, pass->segment);
+		const struct dw_segment *segment = dw_trace_segment(trace, pass->segment);
 
 		if (!pass->decoder) {
 			pass->decoder = dw_segment_decoder_new(&trace->tables, trace->hidden_flags);
@@ -88,11 +83,9 @@ static void visit_chunk(struct pass *pass, const struct dw_event_sink *sink)
 	if (result == DW_DECODE_DAMAGED) {
 		dw_trace_warn(
 			pass->trace,
-			g_strdup_printf(
-				"damage near byte %" PRIu64
-				" took the events from %.3f s to %.3f s",
-				chunk->offset, dw_seconds(pass->whole_until_ns),
-				dw_seconds(segment_at(pass->trace, pass->segment)->range.to_ns)));
+			"damage near byte %" PRIu64 " took the events from %.3f s to %.3f s",
+			chunk->offset, dw_seconds(pass->whole_until_ns),
+			dw_seconds(dw_trace_segment(pass->trace, pass->segment)->range.to_ns));
 		leave_segment(pass);
 	}
 	pass->whole_until_ns = chunk->header.to_ns;
@@ -112,7 +105,7 @@ static void skim_segment(struct pass *pass, const struct dw_needs *needs,
 			 const struct dw_event_sink *sink)
 {
 	const guint segment = pass->segment;
-	const guint reach_chunk = segment_at(pass->trace, segment)->reach_chunk;
+	const guint reach_chunk = dw_trace_segment(pass->trace, segment)->reach_chunk;
 	g_auto(dw_reach) reach = { 0 };
 	/* In a file that is cut off, whatever comes last decides how long a state is known. */
 	const bool is_known =
@@ -188,5 +181,5 @@ void dw_trace_read_segment_types(struct dw_trace *trace, uint32_t segment, uint6
 
 struct dw_time_range dw_trace_segment_range(const struct dw_trace *trace, uint32_t segment)
 {
-	return segment_at(trace, segment)->range;
+	return dw_trace_segment(trace, segment)->range;
 }

@@ -17,8 +17,16 @@
 #define MAX_SHOWN_NOTES 32
 #define MAX_MEASURES 16384
 
-void dw_trace_warn(struct dw_trace *trace, char *text)
+void dw_trace_warn(struct dw_trace *trace, const char *format, ...)
 {
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	char *text = g_strdup_vprintf(format, arguments);
+
+	va_end(arguments);
+
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&trace->tables.lock);
 
 	if (trace->warnings->len >= MAX_WARNINGS) {
@@ -65,9 +73,9 @@ static struct dw_error *load_header(struct dw_trace *trace)
 		payload = dw_chunk_read(trace->fd, chunk);
 		if (!payload)
 			dw_trace_warn(trace,
-				      g_strdup_printf("damage at byte %" PRIu64 " took the list of "
-						      "measures; import the file again",
-						      chunk->offset));
+				      "damage at byte %" PRIu64 " took the list of "
+				      "measures; import the file again",
+				      chunk->offset);
 	}
 	if (!payload)
 		return dw_error_new("its header is damaged or missing; copy or record it again");
@@ -108,9 +116,9 @@ static void load_names(struct dw_trace *trace)
 		if (!payload || chunk->header.sequence != sequence++ ||
 		    !dw_names_decode(payload, strings, &trace->locations)) {
 			dw_trace_warn(trace,
-				      g_strdup_printf("damage at byte %" PRIu64 " took some names; "
-						      "'dwell symbolize' can look them up again",
-						      chunk->offset));
+				      "damage at byte %" PRIu64 " took some names; "
+				      "'dwell symbolize' can look them up again",
+				      chunk->offset);
 			return;
 		}
 	}
@@ -124,27 +132,33 @@ static void load_note(struct dw_trace *trace, const struct dw_chunk *chunk)
 
 	g_ptr_array_add(trace->notes, (char *)text);
 	if (trace->warnings->len < MAX_SHOWN_NOTES)
-		dw_trace_warn(trace, g_strdup(text));
+		dw_trace_warn(trace, "%s", text);
+}
+
+/* The latest segment, if the chunk belongs to it; or NULL. */
+static struct dw_segment *open_segment(const struct dw_trace *trace, guint chunk)
+{
+	guint count = trace->segments->len;
+	struct dw_segment *last = count ? dw_trace_segment(trace, count - 1) : NULL;
+
+	return last && last->number == dw_trace_chunk(trace, chunk)->header.segment ? last : NULL;
 }
 
 static void add_to_segment(struct dw_trace *trace, guint index)
 {
 	const struct dw_chunk_header *header = &dw_trace_chunk(trace, index)->header;
-	GArray *segments = trace->segments;
 
-	if (!segments->len ||
-	    g_array_index(segments, struct dw_segment, segments->len - 1).number !=
-		    header->segment) {
+	if (!open_segment(trace, index)) {
 		struct dw_segment next = { header->segment, index,
 					   .range.from_ns = header->from_ns };
 
 		/* Its first chunks are missing, so it began where the one before ended. */
 		if (header->sequence)
 			next.range.from_ns = trace->info.duration_ns;
-		g_array_append_val(segments, next);
+		g_array_append_val(trace->segments, next);
 	}
 
-	struct dw_segment *segment = &g_array_index(segments, struct dw_segment, segments->len - 1);
+	struct dw_segment *segment = dw_trace_segment(trace, trace->segments->len - 1);
 
 	segment->last_chunk = index;
 	segment->range.to_ns = header->to_ns;
@@ -153,13 +167,10 @@ static void add_to_segment(struct dw_trace *trace, guint index)
 /* It follows its segment's events. */
 static void note_reach(struct dw_trace *trace, guint index)
 {
-	GArray *segments = trace->segments;
-	struct dw_segment *last =
-		segments->len ? &g_array_index(segments, struct dw_segment, segments->len - 1)
-			      : NULL;
+	struct dw_segment *segment = open_segment(trace, index);
 
-	if (last && last->number == dw_trace_chunk(trace, index)->header.segment)
-		last->reach_chunk = index;
+	if (segment)
+		segment->reach_chunk = index;
 }
 
 static void survey_chunks(struct dw_trace *trace)
@@ -173,9 +184,9 @@ static void survey_chunks(struct dw_trace *trace)
 		/* Time that runs backwards makes a chunk as good as missing. */
 		if (kind == DW_CHUNK_EVENTS && chunk->header.from_ns < info->duration_ns) {
 			dw_trace_warn(trace,
-				      g_strdup_printf("the events from byte %" PRIu64
-						      " on are out of order, and were skipped",
-						      chunk->offset));
+				      "the events from byte %" PRIu64
+				      " on are out of order, and were skipped",
+				      chunk->offset);
 			break;
 		}
 		if (kind == DW_CHUNK_EVENTS)
@@ -193,17 +204,15 @@ static void survey_chunks(struct dw_trace *trace)
 	info->segment_count = trace->segments->len;
 
 	if (!info->finished)
-		dw_trace_warn(
-			trace,
-			g_strdup_printf("the recording is cut off after %.3f s: the recorder "
-					"was killed or is still running, or the copy is partial",
-					dw_seconds(info->duration_ns)));
+		dw_trace_warn(trace,
+			      "the recording is cut off after %.3f s: the recorder "
+			      "was killed or is still running, or the copy is partial",
+			      dw_seconds(info->duration_ns));
 	if (trace->contents.damaged_bytes)
-		dw_trace_warn(trace, g_strdup_printf("%" PRIu64
-						     " damaged bytes were skipped, the first at "
-						     "byte %" PRIu64,
-						     trace->contents.damaged_bytes,
-						     trace->contents.first_damage_offset));
+		dw_trace_warn(trace,
+			      "%" PRIu64 " damaged bytes were skipped, the first at "
+			      "byte %" PRIu64,
+			      trace->contents.damaged_bytes, trace->contents.first_damage_offset);
 }
 
 struct dw_error *dw_trace_adopt(int fd, struct dw_trace **out)
