@@ -183,15 +183,15 @@ static void follow_cgroup(struct dw_roster *roster, struct dw_live_thread *threa
 			  const struct dw_task_record *record)
 {
 	struct dw_live_process *process = thread->process;
-	/* Without BPF there are no ids, and no word of a move; most come just before an exec. */
 	bool has_moved = process->cgroup_id != record->cgroup;
+	/* Without BPF there are no ids, and no word of a move; most come just before an exec. */
 	bool may_have_moved = !record->cgroup && record->head.kind == DW_RECORD_EXEC;
 
 	/* Threads can be in cgroups of their own. */
 	if (!(has_moved || may_have_moved) || record->tid != record->pid)
 		return;
 
-	g_autofree char *name = find_cgroup(roster, NULL, record);
+	g_autofree char *name = dw_cgroup_name(roster->cgroups, record->cgroup, record->tid);
 
 	if (!has_moved && (!*name || g_str_equal(name, process->cgroup)))
 		return;
