@@ -18,7 +18,7 @@ VIEWS = (
     "io io-threads kmalloc heap heap-timeline markers"
 ).split()
 STACK_VIEWS = ("functions", "tree", "tree --invert", "callers --function act")
-FORMATS = ("folded", "svg", "pprof", "callgrind", "firefox", "speedscope", "perfetto", "perfcore")
+WEIGHED_FORMATS = ("folded", "svg", "pprof", "callgrind", "firefox", "speedscope")
 FILTERED = [
     "info",
     *(f"report {view}" for view in VIEWS),
@@ -30,8 +30,8 @@ FILTERED = [
     "events",
     "sql 'SELECT type, count(*) FROM events GROUP BY type'",
     "diff --measure wall",
-    *(f"export --measure blocked --format {name}" for name in FORMATS[:-2]),
-    *(f"export --format {name}" for name in FORMATS[-2:]),
+    *(f"export --measure blocked --format {name}" for name in WEIGHED_FORMATS),
+    *(f"export --format {name}" for name in ("perfetto", "perfcore")),
 ]
 JOBS = [*FILTERED, "symbolize", "libdwell", "view"]
 

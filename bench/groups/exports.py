@@ -7,13 +7,13 @@ output. Times are dwell's CPU time, reading included.
 
 from pathlib import Path
 
+from bench.readings import WEIGHED_FORMATS
 from bench.recordings import event_count, record_crowd
 from bench.scaling import TIMED_DWELL, add_run, event_counts
 from bench.settings import Settings
 from bench.table import Table
 
-WEIGHED = ("folded", "svg", "pprof", "firefox", "speedscope", "callgrind")
-JOBS = {name: f"export --measure blocked --format {name}" for name in WEIGHED} | {
+JOBS = {name: f"export --measure blocked --format {name}" for name in WEIGHED_FORMATS} | {
     "perfetto": "export --format perfetto",
     "flat events": "events --flat",
 }

@@ -1,7 +1,7 @@
 """`dwell view` on a server of 1,000 threads, with a million events for each second of a run.
 
 The first screen is the time from the program's start until the timeline, the top functions, the top
-waits and the flame graph have all arrived; a selection asks for the last three again. Beyond three
+waits and the flame graph have all arrived; a selection asks for the last three again. Beyond a few
 million events, the recording is prolonged as in the group `huge`. perf's figure is what
 `perf report` would need for as many events, at its measured rate for this server's samples.
 """
