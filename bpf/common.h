@@ -94,6 +94,17 @@ struct {
 	__type(value, struct dw_task);
 } tasks __weak SEC(".maps");
 
+/*
+ * By task address, for threads to which the kernel refused storage. It cannot wait for memory in a
+ * hook, so a busy lock will do for that, or a cgroup that the page cache has filled to its limit.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 4096);
+	__type(key, __u64);
+	__type(value, struct dw_task);
+} spare_tasks __weak SEC(".maps");
+
 /* By address space. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -144,10 +155,22 @@ static __always_inline __u64 kernel_stack_end(struct task_struct *task)
 	return as_number((void *)bpf_task_pt_regs(task));
 }
 
+static __always_inline struct dw_task *find_state(struct task_struct *task, bool may_be_spare)
+{
+	struct dw_task *state = bpf_task_storage_get(&tasks, task, NULL, 0);
+
+	if (state || !may_be_spare)
+		return state;
+
+	__u64 address = (__u64)task;
+
+	return bpf_map_lookup_elem(&spare_tasks, &address);
+}
+
 /* NULL unless the thread is being recorded. */
 static __always_inline struct dw_task *recorded(struct task_struct *task)
 {
-	struct dw_task *state = bpf_task_storage_get(&tasks, task, NULL, 0);
+	struct dw_task *state = find_state(task, status.has_spare_tasks);
 
 	return state && state->id ? state : NULL;
 }
@@ -165,6 +188,7 @@ static __always_inline void begin_record(struct dw_record *head, enum dw_record_
 
 /* output.bpf.c */
 int wake_reader(int urgency);
+int mind_control_ring(void); /* after writing to it */
 int count_loss(int kind);
 int try_lane(struct scratch *scratch, int with_stack); /* returns whether there was room */
 
@@ -180,8 +204,7 @@ static __always_inline bool send_to_control_ring(struct dw_record *record, __u64
 
 	if (is_lost)
 		count_loss(record->kind);
-	if (bpf_ringbuf_query(&control_ring, BPF_RB_AVAIL_DATA) > settings.control_ring_bytes / 4)
-		wake_reader(DW_URGENT);
+	mind_control_ring();
 	return !is_lost;
 }
 

@@ -41,6 +41,18 @@ __noinline int wake_reader(int urgency)
 	return 0;
 }
 
+__noinline int mind_control_ring(void)
+{
+	__u64 used_bytes = bpf_ringbuf_query(&control_ring, BPF_RB_AVAIL_DATA);
+
+	if (used_bytes > settings.control_ring_bytes / 2)
+		bpf_ringbuf_output(&alarm_ring, &used_bytes, sizeof(used_bytes),
+				   BPF_RB_FORCE_WAKEUP);
+	if (used_bytes > settings.control_ring_bytes / 4)
+		wake_reader(DW_URGENT);
+	return 0;
+}
+
 __noinline int count_loss(int kind)
 {
 	struct dw_loss_tally *tally = &status.tallies[bpf_get_smp_processor_id() % DW_LOSS_TALLIES];

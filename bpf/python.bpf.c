@@ -141,7 +141,7 @@ static __always_inline void hand_over(struct dw_python_walk *walk, struct scratc
 
 static __always_inline int add_frames(__u32 context)
 {
-	struct dw_task *state = recorded(bpf_get_current_task_btf());
+	struct dw_task *state = find_state(bpf_get_current_task_btf(), true);
 	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &context);
 	struct work *work = bpf_map_lookup_elem(&works, &context);
 

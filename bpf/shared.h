@@ -94,7 +94,8 @@ enum dw_urgency {
 
 struct dw_status {
 	/* Every CPU reads these, so they lie apart from what is often written. */
-	__u32 wake_for;   /* the least enum dw_urgency that wakes the reader */
+	__u32 wake_for; /* the least enum dw_urgency that wakes the reader */
+	__u32 has_spare_tasks;
 	__u64 file_epoch; /* the reader changes it to have all files described anew */
 	/* Set after a loss is counted; the reader resets it to 0 before it adds the tallies up. */
 	__u64 losing_since_ns[DW_RECORD_KIND_COUNT];
@@ -114,7 +115,7 @@ struct dw_kernel_mapping {
 	__u32 space, version; /* of the mappings when it was found */
 };
 
-/* Task storage, which only recorded threads have. */
+/* Only recorded threads have one. */
 struct dw_task {
 	__u32 id;    /* 0 before the thread is announced, and after its end */
 	__u32 space; /* shared by the threads of a process, until it execs */
@@ -126,7 +127,6 @@ struct dw_task {
 	struct dw_open_call call;
 	__u64 fault_start_ns, fault_flags;
 	struct dw_kernel_mapping mapping; /* of its last fault */
-	__u32 starts_at_exec;             /* set by the recorder on the command it has forked */
 	__u32 has_lost_marker;            /* since the last that was sent */
 };
 

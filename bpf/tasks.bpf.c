@@ -26,6 +26,9 @@ struct {
 /* Until the recorder sets this, some hooks may be missing, and with them an exec or an end. */
 bool is_scope_open;
 
+/* The command that the recorder has forked, until its exec. */
+__u32 command_pid;
+
 struct id_search {
 	struct pid *pid;
 	int id;
@@ -77,6 +80,13 @@ static __always_inline bool is_outside_cgroup(struct task_struct *task)
 	return settings.scope == DW_SCOPE_CGROUP && !is_in_cgroup(as_number(task));
 }
 
+static __always_inline bool starts_at_exec(struct task_struct *task)
+{
+	__u32 pid = command_pid;
+
+	return pid && pid == (__u32)visible_id((__u64)BPF_CORE_READ(task, thread_pid));
+}
+
 /* Whether to record a thread, whoever started it. The recorder would feed on its own events. */
 static __always_inline bool is_in_scope(struct task_struct *task)
 {
@@ -94,6 +104,30 @@ static __always_inline __u32 new_id(void)
 	return __sync_fetch_and_add(&status.last_id, 1) + 1;
 }
 
+/* Finds a thread's state, or makes it. Another CPU may be doing the same. */
+static __always_inline struct dw_task *need_state(struct task_struct *task)
+{
+	static const struct dw_task blank;
+	__u64 address = (__u64)task;
+
+	if (!find_state(task, status.has_spare_tasks) &&
+	    !bpf_task_storage_get(&tasks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE)) {
+		status.has_spare_tasks = true;
+		bpf_map_update_elem(&spare_tasks, &address, &blank, BPF_NOEXIST);
+	}
+	return find_state(task, true);
+}
+
+SEC("tp_btf/sched_process_free")
+int BPF_PROG(on_task_freed, struct task_struct *task)
+{
+	__u64 address = (__u64)task;
+
+	if (status.has_spare_tasks)
+		bpf_map_delete_elem(&spare_tasks, &address);
+	return 0;
+}
+
 /* A snapshot and the fork hook can both meet a new thread. True for the one that got there first.
  */
 static __always_inline bool claim(struct dw_task *state)
@@ -104,8 +138,7 @@ static __always_inline bool claim(struct dw_task *state)
 /* Of a thread whose creator we did not see. Its leader keeps it, even after its own end. */
 static __always_inline __u32 space_of_process(struct task_struct *task)
 {
-	struct dw_task *leader = bpf_task_storage_get(&tasks, task->group_leader, NULL,
-						      BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct dw_task *leader = need_state(task->group_leader);
 
 	if (!leader)
 		return new_id();
@@ -151,8 +184,7 @@ int BPF_PROG(on_new_task, struct task_struct *task, __u64 clone_flags)
 	if (!creator && (clone_flags & CLONE_THREAD) && !recorded(creator_task->group_leader))
 		return 0;
 
-	struct dw_task *state =
-		bpf_task_storage_get(&tasks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct dw_task *state = need_state(task);
 
 	if (!state)
 		return count_loss(DW_RECORD_THREAD_START);
@@ -180,36 +212,47 @@ int BPF_PROG(on_new_task, struct task_struct *task, __u64 clone_flags)
 	return 0;
 }
 
+static __always_inline void send_name(struct task_struct *task, const struct dw_task *state,
+				      enum dw_record_kind kind, __u32 thread, const char *name)
+{
+	struct dw_task_record record;
+
+	describe_task(&record, kind, task, state);
+	bpf_probe_read_kernel_str(record.name, sizeof(record.name), name);
+	record.head.thread = thread;
+	send_to_control_ring(&record.head, sizeof(record));
+}
+
+static __always_inline void start_command(struct task_struct *task, const char *name)
+{
+	struct dw_task *state = need_state(task);
+
+	if (!state) {
+		count_loss(DW_RECORD_THREAD_START);
+		return;
+	}
+	state->space = new_id();
+	send_name(task, state, DW_RECORD_THREAD_START, state->space, name);
+	/* Only now, or a sample could come before the thread's start. */
+	state->id = state->space;
+}
+
 /* An exec renames its thread once the old image is gone, and before it maps the new one. */
 SEC("tp_btf/task_rename")
 int BPF_PROG(on_rename, struct task_struct *task, const char *name)
 {
-	struct dw_task *state = bpf_task_storage_get(&tasks, task, NULL, 0);
 	struct task_struct *current = bpf_get_current_task_btf();
-	enum dw_record_kind kind = DW_RECORD_RENAME;
-	struct dw_task_record record;
+	struct dw_task *state = recorded(task);
 
-	if (!state)
-		return 0;
-	if (state->starts_at_exec) {
-		state->starts_at_exec = false;
-		if (is_outside_cgroup(task))
-			return 0;
-		state->space = new_id();
-		kind = DW_RECORD_THREAD_START;
-	} else if (!state->id) {
-		return 0;
-	} else if (task->pid == current->pid && (__u64)BPF_CORE_READ(task, mm) != state->mm) {
-		state->space = new_id();
+	if (state) {
+		if (task->pid == current->pid && (__u64)BPF_CORE_READ(task, mm) != state->mm)
+			state->space = new_id();
+		send_name(task, state, DW_RECORD_RENAME, state->id, name);
+	} else if (starts_at_exec(task)) {
+		if (!is_outside_cgroup(task))
+			start_command(task, name);
+		command_pid = 0;
 	}
-
-	describe_task(&record, kind, task, state);
-	bpf_probe_read_kernel_str(record.name, sizeof(record.name), name);
-	if (kind == DW_RECORD_THREAD_START)
-		record.head.thread = state->space;
-	send_to_control_ring(&record.head, sizeof(record));
-	/* Only now, or a sample could come before the thread's start. */
-	state->id = record.head.thread;
 	return 0;
 }
 
@@ -256,17 +299,16 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_pid, struct linux_binprm
 
 static __always_inline struct dw_task *attach(struct task_struct *task)
 {
-	if (task->exit_state || !is_in_scope(task))
+	if (task->exit_state || !is_in_scope(task) || starts_at_exec(task))
 		return NULL;
 
-	struct dw_task *state =
-		bpf_task_storage_get(&tasks, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct dw_task *state = need_state(task);
 
 	if (!state) {
 		count_loss(DW_RECORD_THREAD_START);
 		return NULL;
 	}
-	if (state->starts_at_exec || !claim(state))
+	if (!claim(state))
 		return NULL;
 	state->space = space_of_process(task);
 	state->call = (struct dw_open_call){ .left_cpu_ns = bpf_ktime_get_ns() };

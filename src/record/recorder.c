@@ -209,8 +209,7 @@ struct dw_error *dw_recorder_start(struct dw_recorder *recorder, int fd)
 	recorder->fd = fd;
 	dw_favour_this_thread();
 	if (options->command_pid && !options->pids)
-		DW_TRY(capture->driver->follow_exec(capture, options->command_pid,
-						    options->command_pidfd));
+		DW_TRY(capture->driver->follow_exec(capture, options->command_pid));
 	if (dw_recorder_attaches(options))
 		DW_TRY(capture->driver->attach(capture, options->pids));
 	/* Again, since a process can have changed meanwhile, or its pid have gone to another. */

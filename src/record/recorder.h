@@ -24,7 +24,6 @@ struct dw_recorder_options {
 	/* A child that is about to exec, or 0. With `pids`, it is not recorded. */
 	char *const *command; /* its arguments */
 	uint32_t command_pid;
-	int command_pidfd;
 	struct dw_heap_keeper *heap_keeper; /* borrowed; NULL unless the child's heap is recorded */
 };
 

@@ -15,7 +15,6 @@ static struct dw_error *fork_command(struct dw_session *session)
 	recorder->heap_keeper = session->heap_keeper;
 	recorder->command = session->options.command;
 	recorder->command_pid = (uint32_t)session->child->pid;
-	recorder->command_pidfd = session->child->pidfd;
 	return NULL;
 }
 

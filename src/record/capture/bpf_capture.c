@@ -150,13 +150,11 @@ static struct dw_error *start_rescuer(struct bpf_capture *capture)
 		       : dw_rescuer_start(capture->queue, &capture->alarm_ring, &capture->rescuer);
 }
 
-static struct dw_error *follow_exec(struct dw_capture *base, uint32_t pid, int pidfd)
+static struct dw_error *follow_exec(struct dw_capture *base, uint32_t pid)
 {
 	struct bpf_capture *capture = (void *)base;
-	struct dw_task task = { .starts_at_exec = true };
 
-	if (bpf_map_update_elem(bpf_map__fd(capture->bpf->maps.tasks), &pidfd, &task, BPF_ANY) != 0)
-		return dw_error_os(errno, "cannot mark the command for recording");
+	capture->bpf->bss->command_pid = pid;
 	return start_rescuer(capture);
 }
 

@@ -55,7 +55,7 @@ struct dw_capture_driver {
 	void (*close)(struct dw_capture *capture);
 
 	/* Records the process from its next exec on. */
-	struct dw_error *(*follow_exec)(struct dw_capture *capture, uint32_t pid, int pidfd);
+	struct dw_error *(*follow_exec)(struct dw_capture *capture, uint32_t pid);
 
 	/* Records these processes (uint32_t), or with NULL the scope's, and takes a snapshot. */
 	struct dw_error *(*attach)(struct dw_capture *capture, const GArray *pids);

@@ -12,6 +12,7 @@
 
 /* clang-format off */
 const struct dw_hook dw_hooks[] = {
+	{ "on_task_freed", ALWAYS, DW_RECORD_DETAIL },
 	{ "on_new_task", ALWAYS, DW_RECORD_THREAD_START },
 	{ "on_rename", ALWAYS, DW_RECORD_RENAME },
 	{ "on_exec", ALWAYS, DW_RECORD_EXEC },

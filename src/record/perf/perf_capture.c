@@ -33,7 +33,7 @@ static void close_capture(struct dw_capture *base)
 
 /* Threads */
 
-static struct dw_error *follow_exec(struct dw_capture *base, uint32_t pid, int pidfd)
+static struct dw_error *follow_exec(struct dw_capture *base, uint32_t pid)
 {
 	struct dw_perf_capture *capture = (void *)base;
 
