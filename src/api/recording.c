@@ -161,7 +161,7 @@ static struct dw_error *start(struct dwell_recording *recording,
 	if (recording->order_fd < 0)
 		return dw_error_os(errno, "cannot start the recorder");
 	DW_TRY(translate(options, &recording->options));
-	recording->thread = dw_thread_start("dwell-recorder", run_recorder, recording);
+	DW_TRY(dw_thread_start("dwell-recorder", run_recorder, recording, &recording->thread));
 	return await_answer(recording).error;
 }
 

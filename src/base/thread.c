@@ -54,11 +54,9 @@ GThread *dw_thread_try_start(const char *name, GThreadFunc run, void *context)
 	return thread;
 }
 
-GThread *dw_thread_start(const char *name, GThreadFunc run, void *context)
+struct dw_error *dw_thread_start(const char *name, GThreadFunc run, void *context, GThread **out)
 {
-	GThread *thread = dw_thread_try_start(name, run, context);
-
-	if (!thread)
-		g_error("cannot start a thread; raise 'ulimit -u', or the cgroup's pids.max");
-	return thread;
+	if ((*out = dw_thread_try_start(name, run, context)))
+		return NULL;
+	return dw_error_new("cannot start a thread; raise 'ulimit -u', or the cgroup's pids.max");
 }

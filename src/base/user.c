@@ -126,9 +126,12 @@ struct dw_error *dw_user_run_as(const struct dw_user *user, void (*work)(void *c
 				void *context)
 {
 	struct errand errand = { user, work, context };
+	GThread *thread;
 
-	if (user && user->uid != geteuid())
-		return g_thread_join(dw_thread_start("errand", run_errand, &errand));
-	work(context);
-	return NULL;
+	if (!user || user->uid == geteuid()) {
+		work(context);
+		return NULL;
+	}
+	DW_TRY(dw_thread_start("errand", run_errand, &errand, &thread));
+	return g_thread_join(thread);
 }

@@ -184,7 +184,7 @@ static struct dw_error *run(const struct request *request)
 	DW_TRY(dw_agent_new(&request->agent, &agent));
 	DW_TRY(dw_session_new(&request->recording->session, &session));
 	DW_TRY(dw_session_start(session));
-	dw_agent_start(agent);
+	DW_TRY(dw_agent_start(agent));
 
 	struct pollfd signals = { signal_fd, POLLIN };
 	g_autofree char *greeting = g_strdup_printf(

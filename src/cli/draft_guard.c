@@ -53,10 +53,10 @@ struct dw_draft_guard *dw_draft_guard_new(const struct dw_draft *draft)
 	guard->name = g_strdup(draft->temporary_name);
 	guard->signal_fd = signalfd(-1, &stops, SFD_CLOEXEC);
 	guard->dismissal_fd = eventfd(0, EFD_CLOEXEC);
-	if (guard->signal_fd >= 0 && guard->dismissal_fd >= 0) {
+	if (guard->signal_fd >= 0 && guard->dismissal_fd >= 0)
+		guard->thread = dw_thread_try_start("draft guard", stand_guard, guard);
+	if (guard->thread)
 		pthread_sigmask(SIG_BLOCK, &stops, NULL);
-		guard->thread = dw_thread_start("draft guard", stand_guard, guard);
-	}
 	return guard;
 }
 

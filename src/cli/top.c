@@ -239,10 +239,8 @@ static int run_top(struct top *top)
 	struct dw_error *error = begin(top);
 	bool has_begun = !error, has_quit = false;
 
-	if (has_begun) {
-		dw_top_display_start(top->display);
-		error = record_until_over(top);
-	}
+	if (has_begun)
+		error = dw_top_display_start(top->display) ?: record_until_over(top);
 
 	int failure =
 		top->display ? dw_cli_report(dw_top_display_finish(top->display, &has_quit)) : 0;

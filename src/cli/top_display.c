@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 
 #include "base/cleanup.h"
+#include "base/thread.h"
 #include "cli/reading.h"
 #include "cli/terminal.h"
 
@@ -19,6 +20,7 @@ struct dw_top_display {
 	GAsyncQueue *messages;
 	int message_fd, ended_fd, signal_fd;
 	GThread *thread;
+	sigset_t blocked_signals;
 
 	/* The thread's own. */
 	struct dw_terminal terminal;
@@ -226,6 +228,10 @@ static struct dw_error *serve(struct dw_top_display *display)
 static void *run(void *context)
 {
 	struct dw_top_display *display = context;
+
+	/* With SIGTTOU blocked, it would take the terminal even in the background. */
+	pthread_sigmask(SIG_SETMASK, &display->blocked_signals, NULL);
+
 	struct dw_error *error = serve(display);
 
 	dw_terminal_give_back(&display->terminal);
@@ -233,9 +239,10 @@ static void *run(void *context)
 	return error;
 }
 
-void dw_top_display_start(struct dw_top_display *display)
+struct dw_error *dw_top_display_start(struct dw_top_display *display)
 {
-	display->thread = g_thread_new("dwell-display", run, display);
+	pthread_sigmask(SIG_BLOCK, NULL, &display->blocked_signals);
+	return dw_thread_start("dwell-display", run, display, &display->thread);
 }
 
 int dw_top_display_ended_fd(const struct dw_top_display *display)

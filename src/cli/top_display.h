@@ -16,7 +16,7 @@ struct dw_top_display;
 /* It blocks the terminal's signals, so call it while the process has one thread. */
 struct dw_error *dw_top_display_new(struct dw_top_display_options options,
 				    struct dw_top_display **out);
-void dw_top_display_start(struct dw_top_display *display);
+struct dw_error *dw_top_display_start(struct dw_top_display *display);
 
 /* Readable once it wants no more. */
 int dw_top_display_ended_fd(const struct dw_top_display *display);

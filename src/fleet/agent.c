@@ -138,10 +138,17 @@ static void *digest_backlog(void *context)
 	return NULL;
 }
 
-void dw_agent_start(struct dw_agent *agent)
+struct dw_error *dw_agent_start(struct dw_agent *agent)
 {
-	agent->courier = dw_courier_start(agent->endpoint, agent->spool, agent->options.log);
-	agent->digester = dw_thread_start("dwell digest", digest_backlog, agent);
+	DW_TRY(dw_courier_start(agent->endpoint, agent->spool, agent->options.log,
+				&agent->courier));
+
+	struct dw_error *error =
+		dw_thread_start("dwell digest", digest_backlog, agent, &agent->digester);
+
+	if (error)
+		dw_courier_stop(agent->courier, 0);
+	return error;
 }
 
 void dw_agent_submit(struct dw_agent *agent, struct dw_excerpt *excerpt)

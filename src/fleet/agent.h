@@ -36,7 +36,7 @@ typedef struct dw_agent dw_agent;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(dw_agent, dw_agent_free)
 
 /* Starts its threads. It must then be stopped. */
-void dw_agent_start(struct dw_agent *agent);
+struct dw_error *dw_agent_start(struct dw_agent *agent);
 
 /* Takes the excerpt, and never waits. Time between it and the one before is counted as missed. */
 void dw_agent_submit(struct dw_agent *agent, struct dw_excerpt *excerpt);

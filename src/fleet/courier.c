@@ -145,17 +145,22 @@ static void *send_parcels(void *context)
 	return NULL;
 }
 
-struct dw_courier *dw_courier_start(struct dw_endpoint *endpoint, struct dw_spool *spool,
-				    dw_log_writer *log)
+struct dw_error *dw_courier_start(struct dw_endpoint *endpoint, struct dw_spool *spool,
+				  dw_log_writer *log, struct dw_courier **out)
 {
 	struct dw_courier *courier = g_new(struct dw_courier, 1);
+	struct dw_error *error = NULL;
 
 	*courier = (struct dw_courier){ endpoint, log, .spool = spool };
 	g_mutex_init(&courier->lock);
 	g_cond_init(&courier->changed);
-	for (unsigned i = 0; i < SENDER_COUNT; i++)
-		courier->senders[i] = dw_thread_start("dwell push", send_parcels, courier);
-	return courier;
+	for (unsigned i = 0; i < SENDER_COUNT && !error; i++)
+		error = dw_thread_start("dwell push", send_parcels, courier, &courier->senders[i]);
+	if (error)
+		dw_courier_stop(courier, 0);
+	else
+		*out = courier;
+	return error;
 }
 
 void dw_courier_add(struct dw_courier *courier, GBytes *request)
@@ -204,7 +209,7 @@ struct dw_deliveries dw_courier_stop(struct dw_courier *courier, uint64_t grace_
 
 	dw_endpoint_abort(courier->endpoint);
 	for (unsigned i = 0; i < SENDER_COUNT; i++)
-		g_thread_join(courier->senders[i]);
+		g_clear_pointer(&courier->senders[i], g_thread_join);
 
 	struct dw_deliveries deliveries = dw_courier_deliveries(courier);
 

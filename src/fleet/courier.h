@@ -16,8 +16,8 @@ typedef void dw_log_writer(const char *line);
 struct dw_courier;
 
 /* Borrows both, and starts sending. */
-struct dw_courier *dw_courier_start(struct dw_endpoint *endpoint, struct dw_spool *spool,
-				    dw_log_writer *log);
+struct dw_error *dw_courier_start(struct dw_endpoint *endpoint, struct dw_spool *spool,
+				  dw_log_writer *log, struct dw_courier **out);
 
 /* Neither waits for the network. */
 void dw_courier_add(struct dw_courier *courier, GBytes *request);

@@ -143,7 +143,6 @@ static void assemble(struct dw_intake *intake, struct dw_writer *writer,
 	intake->time_ns = header->start_monotonic_ns;
 	intake->teacher = (struct dw_teacher){ capture->rule_cache, capture->code_tables_fd };
 	intake->copies = dw_stack_copies_new();
-	intake->namer = dw_namer_new();
 	dw_images_init(&intake->images, writer, &intake->teacher, capture->python,
 		       intake->inputs.keep_args);
 	intake->services = (struct dw_services){
@@ -168,13 +167,16 @@ struct dw_error *dw_intake_open(struct dw_intake_inputs inputs,
 				const struct dw_trace_header *header, int fd,
 				struct dw_intake **out)
 {
+	g_autoptr(dw_namer) namer = NULL;
 	struct dw_writer *writer;
 
+	DW_TRY(dw_namer_new(&namer));
 	DW_TRY(dw_writer_open(fd, header, &writer));
 
 	struct dw_intake *intake = g_new0(struct dw_intake, 1);
 
 	intake->inputs = inputs;
+	intake->namer = g_steal_pointer(&namer);
 	assemble(intake, writer, header);
 
 	struct dw_error *error = dw_sources_open(&intake->services, &intake->sources);

@@ -16,6 +16,17 @@ static void note_type(void *viewing, const struct dw_sighting *sighting)
 		((struct dw_viewing *)viewing)->event_types |= DW_EVENT_BIT(sighting->event->type);
 }
 
+static void end_pass(struct dw_viewing *viewing, struct dw_error *error)
+{
+	dw_viewing_end_work(viewing, &viewing->pass_work);
+
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&viewing->lock);
+
+	viewing->failure = error;
+	viewing->has_passed = true;
+	g_cond_broadcast(&viewing->passed);
+}
+
 static void *make_pass(void *context)
 {
 	struct dw_viewing *viewing = context;
@@ -24,13 +35,7 @@ static void *make_pass(void *context)
 	for (const char *const *text = dw_trace_warnings(viewing->trace); *text; text++)
 		g_ptr_array_add(viewing->warnings, g_strdup(*text));
 	g_ptr_array_extend_and_steal(viewing->warnings, dw_losses_describe(&viewing->pass->losses));
-	dw_viewing_end_work(viewing, &viewing->pass_work);
-
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&viewing->lock);
-
-	viewing->failure = error;
-	viewing->has_passed = true;
-	g_cond_broadcast(&viewing->passed);
+	end_pass(viewing, error);
 	return NULL;
 }
 
@@ -52,7 +57,11 @@ struct dw_viewing *dw_viewing_start(struct dw_trace *trace, const char *path)
 	dw_scan_observe(viewing->pass, (struct dw_observer){ DW_ALL_EVENTS, note_type, viewing });
 	viewing->pass_work.range.to_ns = dw_trace_info(trace)->duration_ns;
 	dw_viewing_begin_work(viewing, &viewing->pass_work);
-	viewing->reader = dw_thread_start("pass", make_pass, viewing);
+
+	struct dw_error *error = dw_thread_start("pass", make_pass, viewing, &viewing->reader);
+
+	if (error)
+		end_pass(viewing, error);
 	return viewing;
 }
 
@@ -68,7 +77,7 @@ void dw_viewing_end(struct dw_viewing *viewing)
 void dw_viewing_free(struct dw_viewing *viewing)
 {
 	dw_viewing_end(viewing);
-	g_thread_join(viewing->reader);
+	g_clear_pointer(&viewing->reader, g_thread_join);
 	if (viewing->native) {
 		g_autoptr(dw_trace) trace = viewing->native->trace;
 

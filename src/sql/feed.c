@@ -37,8 +37,8 @@ void dw_feed_free(struct dw_feed *feed)
 		feed->is_cancelled = feed->scan->stopped = true;
 		take_turn(&feed->to_producer, &feed->to_consumer);
 	}
-	if (feed->producer) {
-		g_thread_join(feed->producer);
+	g_clear_pointer(&feed->producer, g_thread_join);
+	if (feed->scan) {
 		dw_catalog_learn(feed->catalog, feed->scan);
 		dw_scan_free(feed->scan);
 	}
@@ -90,8 +90,8 @@ static void *produce(void *data)
 void dw_feed_start(struct dw_feed *feed, const struct dw_filter *filter)
 {
 	feed->scan = dw_scan_new(feed->catalog->scan->trace, filter);
-	feed->has_ended = false;
-	feed->producer = dw_thread_start("rows", produce, feed);
+	feed->error = dw_thread_start("rows", produce, feed, &feed->producer);
+	feed->has_ended = feed->error != NULL;
 }
 
 struct dw_error *dw_feed_look_up(struct dw_feed *feed, int64_t key)

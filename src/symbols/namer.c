@@ -102,13 +102,7 @@ static void *run_jobs(void *context)
 	}
 }
 
-static void start_thread(struct dw_namer *namer)
-{
-	if (!namer->thread)
-		namer->thread = dw_thread_start("dwell-names", run_jobs, namer);
-}
-
-struct dw_namer *dw_namer_new(void)
+struct dw_error *dw_namer_new(struct dw_namer **out)
 {
 	struct dw_namer *namer = g_new0(struct dw_namer, 1);
 
@@ -116,7 +110,15 @@ struct dw_namer *dw_namer_new(void)
 	namer->search = dw_debug_search_new(NULL, NULL);
 	namer->jobs = g_async_queue_new_full(job_free);
 	namer->answers = g_async_queue_new_full(job_free);
-	return namer;
+
+	/* At once, before the recorded program can use up the threads that we are allowed. */
+	struct dw_error *error = dw_thread_start("dwell-names", run_jobs, namer, &namer->thread);
+
+	if (error)
+		dw_namer_free(namer);
+	else
+		*out = namer;
+	return error;
 }
 
 void dw_namer_free(struct dw_namer *namer)
@@ -151,7 +153,6 @@ void dw_namer_add_module(struct dw_namer *namer, uint32_t module, int fd, const 
 	if (root)
 		job->load->search = dw_debug_search_new_in(root);
 	g_hash_table_insert(namer->modules, GUINT_TO_POINTER(module), job->load);
-	start_thread(namer);
 	g_async_queue_push_front(namer->jobs, job);
 }
 
@@ -159,7 +160,6 @@ static void hand_over_batch(struct dw_namer *namer)
 {
 	if (!namer->batch)
 		return;
-	start_thread(namer);
 	g_async_queue_push(namer->jobs, g_steal_pointer(&namer->batch));
 	namer->batches_sent++;
 }

@@ -1,13 +1,17 @@
 /* Names addresses in ELF files on a thread of its own, so that no debug file delays recording. */
 #pragma once
 
+#include "base/error.h"
 #include "trace/model.h"
 
 struct dw_namer;
 
 /* It reads local files only. */
-struct dw_namer *dw_namer_new(void);
+struct dw_error *dw_namer_new(struct dw_namer **out);
 void dw_namer_free(struct dw_namer *namer);
+
+typedef struct dw_namer dw_namer;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(dw_namer, dw_namer_free)
 
 /*
  * Introduces a module, just before its first request. `fd` is duplicated,

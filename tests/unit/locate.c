@@ -32,8 +32,13 @@ int main(int argc, char **argv)
 		return 2;
 	}
 
-	struct dw_namer *namer = dw_namer_new();
+	struct dw_namer *namer;
+	g_autoptr(dw_error) error = dw_namer_new(&namer);
 
+	if (error) {
+		fprintf(stderr, "%s\n", error->message);
+		return 1;
+	}
 	dw_namer_add_module(namer, 1, fd, argv[1], NULL);
 	while (fgets(line, sizeof(line), stdin)) {
 		char *rest;

@@ -83,9 +83,8 @@ struct dw_error *dw_rescuer_start(struct dw_queue *queue, struct dw_ring *alarm_
 	struct dw_rescuer *rescuer = g_new(struct dw_rescuer, 1);
 
 	*rescuer = (struct dw_rescuer){ queue, alarm_ring, stop_fd, gettid() };
-	rescuer->thread = dw_thread_start("dwell-rescuer", stand_by, rescuer);
 	*out = rescuer;
-	return NULL;
+	return dw_thread_start("dwell-rescuer", stand_by, rescuer, &rescuer->thread);
 }
 
 void dw_rescuer_end_rush(struct dw_rescuer *rescuer)
@@ -99,7 +98,7 @@ void dw_rescuer_stop(struct dw_rescuer *rescuer)
 	if (!rescuer)
 		return;
 	eventfd_write(rescuer->stop_fd, 1);
-	g_thread_join(rescuer->thread);
+	g_clear_pointer(&rescuer->thread, g_thread_join);
 	dw_rescuer_end_rush(rescuer);
 	close(rescuer->stop_fd);
 	g_free(rescuer);

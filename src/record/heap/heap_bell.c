@@ -36,9 +36,15 @@ struct dw_error *dw_heap_bell_open(struct dw_heap_arena *arena, struct dw_heap_b
 	struct dw_heap_bell *bell = g_new(struct dw_heap_bell, 1);
 
 	*bell = (struct dw_heap_bell){ arena, fd };
-	bell->thread = dw_thread_start("heap bell", listen_for_rings, bell);
-	*out = bell;
-	return NULL;
+
+	struct dw_error *error =
+		dw_thread_start("heap bell", listen_for_rings, bell, &bell->thread);
+
+	if (error)
+		dw_heap_bell_close(bell);
+	else
+		*out = bell;
+	return error;
 }
 
 void dw_heap_bell_close(struct dw_heap_bell *bell)
@@ -47,7 +53,7 @@ void dw_heap_bell_close(struct dw_heap_bell *bell)
 		return;
 	DW_STORE(bell->is_closing, true);
 	dw_arena_ring_bell(bell->arena);
-	g_thread_join(bell->thread);
+	g_clear_pointer(&bell->thread, g_thread_join);
 	close(bell->fd);
 	g_free(bell);
 }

@@ -122,9 +122,14 @@ static void *load(void *context)
 
 void dw_python_programs_load(struct dw_python_programs *programs)
 {
-	if (!programs->has_begun)
-		programs->loader = dw_thread_start("dwell-python", load, programs);
+	if (programs->has_begun)
+		return;
 	programs->has_begun = true;
+
+	struct dw_error *error = dw_thread_start("dwell-python", load, programs, &programs->loader);
+
+	if (error)
+		programs->error = error;
 }
 
 void dw_python_programs_await(struct dw_python_programs *programs)
