@@ -1,11 +1,15 @@
 #include "record/doctor.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/openat2.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/cleanup.h"
+#include "base/io.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "record/capture/capture.h"
@@ -212,6 +216,18 @@ static void check_reach(struct doctor *doctor)
 		add(doctor, "all_processes", DW_ABLE, "-a, --cgroup and any process", NULL);
 }
 
+/* The files of a process that has ended are opened in its root, which takes openat2(). */
+static void check_brief_programs(struct doctor *doctor)
+{
+	dw_autofd int fd = dw_find_regular(AT_FDCWD, "/proc/self/stat", RESOLVE_NO_MAGICLINKS,
+					   &(struct stat){ 0 });
+
+	add(doctor, "brief_programs", fd < 0 ? DW_UNABLE : DW_ABLE,
+	    fd < 0 ? "their names and stacks need openat2; allow it in the seccomp filter"
+		   : "the names and stacks of programs that end at once",
+	    NULL);
+}
+
 /* The stack of a thread that is asleep is read as a debugger would. */
 static void check_sleepers(struct doctor *doctor)
 {
@@ -257,6 +273,7 @@ static void examine(struct doctor *doctor)
 		check_type(doctor, kind, !lacks_some);
 	check_kernel_names(doctor);
 	check_reach(doctor);
+	check_brief_programs(doctor);
 	if (!doctor->no_perf)
 		check_sleepers(doctor);
 	if (doctor->no_bpf && !doctor->no_perf)

@@ -398,6 +398,12 @@ def test_doctor_for_root_and_with_capabilities(dwell):
     assert {name for name, row in rows.items() if row["works"] == "no"} == {"all_processes"}
 
 
+def test_doctor_notices_a_filter_on_openat2(dwell, monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", os.environ["ASAN_OPTIONS"] + ":detect_leaks=0")
+    rows = checkups(dwell, ("strace", "-o", "/dev/null", "-e", "inject=openat2:error=ENOSYS"))
+    assert {name for name, row in rows.items() if row["works"] == "no"} == {"brief_programs"}
+
+
 def test_a_move_to_another_cgroup_is_seen_at_the_next_exec(dwell, cgroup):
     cgroup.chmod(0o755)
     for group in (cgroup, cgroup / "inner"):
