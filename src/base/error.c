@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 
 #define FORMAT_ARGUMENTS(format) \
@@ -26,7 +27,8 @@ struct dw_error *dw_error_new(const char *format, ...)
 struct dw_error *dw_error_os(int os_code, const char *format, ...)
 {
 	g_autofree char *text = FORMAT_ARGUMENTS(format);
-	struct dw_error *error = dw_error_new("%s: %s", text, g_strerror(os_code));
+	struct dw_error *error = dw_error_new("%s: %s%s", text, g_strerror(os_code),
+					      os_code == EMFILE ? "; raise 'ulimit -n'" : "");
 
 	error->os_code = os_code;
 	return error;
@@ -41,6 +43,10 @@ struct dw_error *dw_error_wrap(struct dw_error *error, const char *format, ...)
 
 struct dw_error *dw_error_hint(struct dw_error *error, const char *format, ...)
 {
+	/* That has one remedy, whatever was being opened. */
+	if (error->os_code == EMFILE)
+		return error;
+
 	g_autofree char *text = FORMAT_ARGUMENTS(format);
 
 	return reword(error, g_strconcat(error->message, "; ", text, NULL));

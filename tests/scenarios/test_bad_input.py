@@ -5,7 +5,7 @@ import random
 from pathlib import Path
 
 import pytest
-from harness import TOP, finish, with_private_mounts
+from harness import TOP, finish, run, with_private_mounts
 from importing import saved
 
 NO_SUCH_PID = str(2**22 + 1)  # above the kernel's largest pid_max
@@ -82,6 +82,11 @@ def test_kernel_without_btf(dwell, start):
 
 
 @pytest.mark.unprivileged
+def test_too_few_descriptors(dwell):
+    outcome = run("prlimit", "--nofile=40", dwell.path, "record", "--", "true", status=125)
+    assert outcome.stderr.endswith("Too many open files; raise 'ulimit -n'\n")
+
+
 def test_record_without_a_target(dwell):
     assert dwell.run("record", status=125).stderr
     assert not os.listdir()

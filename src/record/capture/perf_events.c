@@ -14,7 +14,8 @@ static struct dw_error *read_cpus(const char *path, GArray *cpus)
 	g_autofree char *list = NULL;
 
 	if (!g_file_get_contents(path, &list, NULL, NULL))
-		return dw_error_new("cannot read %s; mount sysfs on /sys", path);
+		return dw_error_hint(dw_error_os(errno, "cannot read %s", path),
+				     "mount sysfs on /sys");
 	return dw_id_list_parse(g_strstrip(list), cpus);
 }
 
