@@ -273,9 +273,10 @@ static void examine(struct doctor *doctor)
 		check_type(doctor, kind, !lacks_some);
 	check_kernel_names(doctor);
 	check_reach(doctor);
-	check_brief_programs(doctor);
-	if (!doctor->no_perf)
+	if (!doctor->no_perf) {
+		check_brief_programs(doctor);
 		check_sleepers(doctor);
+	}
 	if (doctor->no_bpf && !doctor->no_perf)
 		check_stack_copies(doctor);
 }
