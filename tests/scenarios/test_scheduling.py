@@ -147,7 +147,8 @@ def test_pipeline_of_processes(record, schedules):
 def test_tcp_client_and_server(tcp):
     path = why(tcp)
     assert total(path, name="server", on="handle_request", via_kind="socket") == about(285)
-    assert total(path, state="blocked", kind="sleep", function="ask") >= 50 * MS
+    # Of 50 ms. A nap is off the path if the server has not had a CPU to begin its wait.
+    assert total(path, state="blocked", kind="sleep", function="ask") > 20 * MS
     # Loopback delivers in a softirq, on behalf of the sender.
     wait = where(tcp.report("waits"), kind="socket")[0]
     assert re.fullmatch(r"recvfrom tcp 127.0.0.1:\d+ <-> 127.0.0.1:\d+", wait["name"])
