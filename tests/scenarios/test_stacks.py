@@ -38,7 +38,9 @@ def test_cfa_expression_is_followed_and_missing_cfi_is_not_guessed(dwell, build)
 @pytest.mark.parametrize("flags", [(), ("-Wl,-z,ibtplt",), ("-fuse-ld=lld",)], ids=" ".join)
 def test_plt_stubs_are_unwound_and_named(dwell, build, flags):
     library = build("library.c", *SHARED, name="libspin.so")
-    stacks = dwell.record(build("plt_caller.c", library, *flags)).stacks()
+    # How often the CPU takes an interrupt in a stub varies widely from one process to the next.
+    five_times = ("sh", "-c", "$0; $0; $0; $0; $0")
+    stacks = dwell.record(*five_times, build("plt_caller.c", library, *flags)).stacks()
     assert stacks.through("main", "call_often", "nothing@plt"), stacks
     assert stacks.through("main", "call_often", "nothing"), stacks
     assert not stacks.matching("nothing").where(lambda stack: not stack.complete)
