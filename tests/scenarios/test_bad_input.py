@@ -81,12 +81,12 @@ def test_kernel_without_btf(dwell, start):
     assert_record_refuses(start, (*prefix, dwell.path, "record", "-t", "io"), "BTF")
 
 
-@pytest.mark.unprivileged
 def test_too_few_descriptors(dwell):
     outcome = run("prlimit", "--nofile=40", dwell.path, "record", "--", "true", status=125)
     assert outcome.stderr.endswith("Too many open files; raise 'ulimit -n'\n")
 
 
+@pytest.mark.unprivileged
 def test_record_without_a_target(dwell):
     assert dwell.run("record", status=125).stderr
     assert not os.listdir()
