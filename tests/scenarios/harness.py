@@ -22,6 +22,8 @@ FOREVER_MS = 1000 * TIMEOUT_S
 
 SHARED = ("-shared", "-fPIC")
 ON_ONE_CPU = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
+# The leak check does not work under strace.
+STRACE = ("strace", "-E", "LSAN_OPTIONS=detect_leaks=0")
 NEW_PID_NAMESPACE = ("unshare", "--pid", "--fork", "--mount-proc")
 
 

@@ -7,7 +7,17 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 import pytest
-from harness import PROGRAMS, PYTHON, SHARED, TOP, Recording, in_pid_namespace, run, wait_until
+from harness import (
+    PROGRAMS,
+    PYTHON,
+    SHARED,
+    STRACE,
+    TOP,
+    Recording,
+    in_pid_namespace,
+    run,
+    wait_until,
+)
 from tracing import functions_of, loop_device, of_type, weights
 
 SCENES = PROGRAMS / "python_scenes.py"
@@ -286,8 +296,7 @@ def test_without_bpf_the_summary_says_so(dwell):
 
 def test_other_targets_load_none_of_it(dwell, brief):
     def loads(*command):
-        # The leak check does not work under strace.
-        tracer = ("strace", "-fe", "bpf", "-E", "LSAN_OPTIONS=detect_leaks=0", "-o", "calls")
+        tracer = (*STRACE, "-fe", "bpf", "-o", "calls")
         dwell.record(*command, prefix=tracer)
         return Path("calls").read_text().count('map_name="descriptions"')
 

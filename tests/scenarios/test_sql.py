@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import DWELL, TOP, Recording, run
+from harness import DWELL, STRACE, TOP, Recording, run
 
 pytestmark = pytest.mark.xdist_group("sql")
 
@@ -212,8 +212,7 @@ def test_every_plan_gives_what_plain_tables_give(errands):
 def test_a_join_does_not_read_the_file_for_each_row(errands):
     query = """SELECT count(*) FROM syscall a CROSS JOIN syscall b
                ON a.time_ns = b.time_ns AND a.tid = b.tid CROSS JOIN threads t ON t.tid = b.tid"""
-    # The leak check does not work under strace.
-    tracer = ("strace", "-f", "-qq", "-E", "LSAN_OPTIONS=detect_leaks=0", "-e", "pread64", "-P")
+    tracer = (*STRACE, "-f", "-qq", "-e", "pread64", "-P")
 
     def count_reads(query):
         return run(*tracer, errands.path, DWELL, "sql", query, errands.path).stderr.count("pread")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import harness
 import pytest
-from harness import FOREVER_MS, PYTHON, Stacks, inside, run
+from harness import FOREVER_MS, PYTHON, STRACE, Stacks, inside, run
 
 MS = 1_000_000
 USER, OTHER_USER = 61000, 61001
@@ -398,9 +398,8 @@ def test_doctor_for_root_and_with_capabilities(dwell):
     assert {name for name, row in rows.items() if row["works"] == "no"} == {"all_processes"}
 
 
-def test_doctor_notices_a_filter_on_openat2(dwell, monkeypatch):
-    monkeypatch.setenv("ASAN_OPTIONS", os.environ["ASAN_OPTIONS"] + ":detect_leaks=0")
-    rows = checkups(dwell, ("strace", "-o", "/dev/null", "-e", "inject=openat2:error=ENOSYS"))
+def test_doctor_notices_a_filter_on_openat2(dwell):
+    rows = checkups(dwell, (*STRACE, "-o", "/dev/null", "-e", "inject=openat2:error=ENOSYS"))
     assert {name for name, row in rows.items() if row["works"] == "no"} == {"brief_programs"}
 
 
